@@ -1,0 +1,25 @@
+"""Association rules from transaction logs of any size, on Spark."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
+_PUBLIC = {
+    "InputError": "errors",
+    "LimitError": "errors",
+    "RulesiftError": "errors",
+}
+
+__all__ = sorted(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'rulesift' has no attribute '{name}'")
+    return getattr(import_module(f"rulesift.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

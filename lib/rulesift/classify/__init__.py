@@ -1,0 +1,1 @@
+"""Discretising, the IACD rule classifier, and folds."""

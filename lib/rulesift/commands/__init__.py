@@ -1,0 +1,1 @@
+"""Options in, files out: the only code that starts a Spark session."""

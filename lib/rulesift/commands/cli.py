@@ -1,0 +1,55 @@
+"""The `rulesift` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from rulesift import __version__
+from rulesift.errors import RulesiftError, task_errors
+
+# Each module defines `command`, and imports Spark only once that runs.
+_MODULES = {
+    "run": "run",
+    "mine": "mine",
+    "sift": "sift",
+    "inspect": "inspect_input",
+    "recommend": "recommend",
+    "compare": "compare",
+    "train": "train",
+    "predict": "predict",
+    "cross-validate": "cross_validate",
+    "oversample": "oversample",
+    "compare-samplers": "compare_samplers",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        return import_module(f"rulesift.commands.{_MODULES[cmd_name]}").command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="rulesift")
+def cli() -> None:
+    """From a transaction log to the few association rules worth acting on."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with task_errors():
+            cli.main(arguments, prog_name="rulesift")
+    except RulesiftError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_code)
+
+
+def launch(command: str) -> None:
+    """Run one command with the process's arguments, as a file in jobs/ does."""
+    main([command, *sys.argv[1:]])

@@ -1,0 +1,33 @@
+"""Keeping a DataFrame that is read more than once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pyspark import StorageLevel
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+
+
+def materialise(frame: DataFrame) -> DataFrame:
+    """Keep the rows from their first use on, with their lineage, so that a lost executor costs only time.
+
+    Where the platform refuses caching, the rows are computed again at each use.
+    """
+    try:
+        return frame.persist(StorageLevel.MEMORY_AND_DISK)
+    except PySparkException:
+        return frame
+
+
+def release(frame: DataFrame) -> None:
+    with suppress(PySparkException):
+        frame.unpersist()
+
+
+@contextmanager
+def materialised(frame: DataFrame) -> Iterator[DataFrame]:
+    kept = materialise(frame)
+    try:
+        yield kept
+    finally:
+        release(kept)

@@ -1,0 +1,1 @@
+"""Baskets to itemsets to rules with counts."""

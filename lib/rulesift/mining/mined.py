@@ -1,0 +1,40 @@
+"""What mining hands to the steps after it."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from rulesift.reading.packing import Baskets
+
+
+@dataclass(frozen=True)
+class MiningSummary:
+    """The thresholds as resolved, and the size of the search. Stored in run.json under `mining`."""
+
+    n: int
+    # Distinct items in the log, and those of them that reach min_count.
+    n_items: int
+    n_frequent_items: int
+    min_count: int
+    # Why this count, when it was chosen from the data; otherwise None.
+    min_count_reason: str | None
+    min_confidence: float
+    # 0 for no limit.
+    max_length: int
+    length_limit_reached: bool
+    max_consequent: int
+    itemsets: str
+    consequents: list[str]
+    excluded: list[str]
+    n_itemsets: int
+
+
+@dataclass(frozen=True)
+class Mined:
+    """Frequent itemsets and scored rules, with the baskets that they came from."""
+
+    itemsets: DataFrame
+    # None when mined with no_rules.
+    rules: DataFrame | None
+    baskets: Baskets
+    summary: MiningSummary

@@ -1,0 +1,1 @@
+"""pyspark.ml estimators and transformers."""

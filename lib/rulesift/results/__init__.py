@@ -1,0 +1,1 @@
+"""Publishing and opening a result folder."""

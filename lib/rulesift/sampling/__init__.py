@@ -1,0 +1,1 @@
+"""Exact neighbours, samplers and their comparison."""

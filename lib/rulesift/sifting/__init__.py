@@ -1,0 +1,1 @@
+"""Scored rules to clusters of measures and a shortlist."""
