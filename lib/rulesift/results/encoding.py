@@ -1,0 +1,51 @@
+"""How a result's small files are spelled."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def plain(value: Any, text: Callable[[str], str] = str) -> Any:
+    """A value in strict JSON's types, with `text` applied to its strings. NaN is null, infinity a string."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {text(str(key)): plain(inner, text) for key, inner in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value)
+    if isinstance(value, list | tuple):
+        return [plain(inner, text) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    return text(value if isinstance(value, str) else str(value))
+
+
+def json_text(data: Any) -> str:
+    return json.dumps(plain(data), indent=2, ensure_ascii=False) + "\n"
+
+
+def csv_text(table: "pd.DataFrame") -> str:
+    """RFC 4180, with lists as JSON arrays, and no text that a spreadsheet would run as a formula."""
+    safe = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].map(_cell)
+    return safe.rename(columns=_cell).to_csv(index=False, lineterminator="\r\n")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        return json.dumps(plain(value), ensure_ascii=False)
+    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=")):
+        return f"'{value}"
+    return value

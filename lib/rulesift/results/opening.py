@@ -1,0 +1,104 @@
+"""Opening a result that an earlier command wrote."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rulesift import __version__
+from rulesift.errors import InputError
+from rulesift.results.folder import FORMAT, FORMAT_VERSION, JOURNAL, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.locations import resolve, without_globs
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """A whole result. `record` is its run.json."""
+
+    folder: Folder
+    record: dict[str, Any]
+
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    def has(self, name: str) -> bool:
+        """Whether the command wrote this file or table."""
+        return any(path.partition("/")[0] == name for path in self.record["files"])
+
+    def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
+        self._require(name)
+        table = self.folder / name
+        found = {f"{name}/{path}": size for path, size in table.file_sizes().items()}
+        written = {path: size for path, size in self.record["files"].items() if path.startswith(f"{name}/")}
+        if differing := sorted(found.items() ^ written.items()):
+            raise self._damaged(f"{differing[0][0]} was added, removed or changed after it was written")
+        return spark.read.parquet(without_globs(table.uri))
+
+    def read_text(self, name: str) -> str:
+        self._require(name)
+        try:
+            return self.folder.read_text(name)
+        except (FileNotFoundError, UnicodeDecodeError):
+            raise self._damaged(f"{name} is missing or is not UTF-8 text") from None
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read_text(name))
+        except json.JSONDecodeError as error:
+            raise self._damaged(f"{name} is not JSON ({error})") from None
+
+    def _require(self, name: str) -> None:
+        if not self.has(name):
+            raise InputError(f"{self} has no {name}: that `rulesift {self.record['command']}` wrote none.")
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"The result in {self} is damaged: {cause}. Restore it, or run the job again.")
+
+
+def open_result(path: str | os.PathLike[str], commands: Sequence[str] = ()) -> StoredResult:
+    """Open the `--out` folder of an earlier command, which must be one of `commands` if any are given."""
+    folder = Folder(resolve(path))
+    if not folder.has(RECORD) and (journal := folder.read_mapping(JOURNAL)):
+        folder = folder / journal["whole_copy"]
+    record = folder.read_mapping(RECORD)
+    if record.get("format") != FORMAT:
+        raise InputError(_why_no_result(folder))
+    check_format_version(folder, record)
+    if not isinstance(record.get("files"), dict) or "command" not in record:
+        raise InputError(f"The result in {folder} is damaged: {RECORD} lacks `files` or `command`.")
+    if commands and record["command"] not in commands:
+        wanted = " or ".join(f"`rulesift {command}`" for command in commands)
+        raise InputError(
+            f"{folder} was written by `rulesift {record['command']}`. Give the --out folder of {wanted}."
+        )
+    return StoredResult(folder, record)
+
+
+def check_format_version(folder: Folder, record: dict[str, Any]) -> None:
+    version = record.get("format_version")
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has result format {version}, which is newer than rulesift {__version__} reads "
+            f"(up to {FORMAT_VERSION}). Upgrade rulesift."
+        )
+
+
+def _why_no_result(folder: Folder) -> str:
+    way_out = "Give the --out folder of an earlier rulesift command."
+    if not folder.fs.exists(folder.path):
+        return f"{folder} does not exist. {way_out}"
+    if not folder.fs.isdir(folder.path):
+        return f"{folder} is a file. {way_out}"
+    names = folder.names()
+    if RECORD in names:
+        return f"{folder}/{RECORD} is damaged, or is not rulesift's. {way_out}"
+    if any(name.startswith(STAGING_PREFIX) for name in names):
+        return (
+            f"{folder} is unfinished: it has no {RECORD}, as its job is still running or was stopped. "
+            "Wait for that job, or run it again."
+        )
+    return f"{folder} has no {RECORD}, so it is unfinished or is not a rulesift result. {way_out}"

@@ -1,0 +1,137 @@
+"""Publishing a result, so that it is whole or absent whenever the process dies.
+
+A run writes into a staging folder of its own. On a local disk that folder then takes the place of `--out` in
+one step. Elsewhere it is copied into place, run.json last, while a journal points readers to the whole copy.
+A lock turns a second run away where there are locks; elsewhere the later run revokes the earlier one's claim.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path
+from uuid import uuid4
+
+from rulesift.errors import InputError, RulesiftError
+from rulesift.results import local_disk
+from rulesift.results.encoding import json_text
+from rulesift.results.folder import JOURNAL, LOCK, RECORD, STAGING_PREFIX, Folder, entries_of
+from rulesift.results.guards import check_place, replaceable_entries
+from rulesift.results.locations import local_path, resolve
+from rulesift.results.writing import ResultWriter
+
+_CLAIM = "_claim"
+
+
+@contextmanager
+def publishing(
+    path: str | os.PathLike[str], command: str, *, overwrite: bool = False, inputs: Iterable[str] = ()
+) -> Iterator[ResultWriter]:
+    """Check and claim the folder now, and publish what was written if the block ends without an error."""
+    out = Folder(resolve(path))
+    name = f"{STAGING_PREFIX}{uuid4().hex[:12]}"
+    with ExitStack() as cleanup:
+        try:
+            check_place(out, inputs)
+            replaceable_entries(out, overwrite=overwrite)
+            if local := local_path(out.uri):
+                cleanup.enter_context(_local_folder(local))
+            cleanup.callback(_clear_litter, out, name)
+            _claim(out, name)
+        except BlockingIOError:
+            raise InputError(
+                f"Another rulesift job is writing to --out {out}. Wait for it, or give another folder."
+            ) from None
+        except OSError as error:
+            raise InputError(f"--out {out} cannot be written ({error}). Give another folder.") from None
+
+        result = ResultWriter(out, out / name, command)
+        try:
+            yield result
+            result.seal()
+        except Exception:
+            # Writing fails in many ways once a later run has cleared the staging folder.
+            _require_claim(out, name)
+            raise
+        _require_claim(out, name)
+        old_entries = replaceable_entries(out, overwrite=overwrite)
+        if not (local and local_disk.swap_in(local / name, local)):
+            _copy_in(out, name, old_entries)
+        out.remove(_CLAIM)
+
+
+@contextmanager
+def _local_folder(out: Path) -> Iterator[None]:
+    """Make and lock the folder. The folders made for it go again if they stay empty."""
+    made = list(takewhile(lambda folder: not folder.exists(), [out, *out.parents]))
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with local_disk.locked(out / LOCK):
+            local_disk.clear_swapped(out)
+            try:
+                yield
+            finally:
+                local_disk.clear_swapped(out)
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+
+
+def _stagings(out: Folder) -> list[str]:
+    return [name for name in out.names() if name.startswith(STAGING_PREFIX)]
+
+
+def _claim(out: Folder, name: str) -> None:
+    out.fs.makedirs(out.at(name), exist_ok=True)
+    out.fs.pipe_file(out.at(f"{name}/{_CLAIM}"), b"claimed\n")
+    for other in set(_stagings(out)) - {name}:
+        # Revoke, then look; the other run seals, then looks. So one that may yet publish keeps its files.
+        out.remove(f"{other}/{_CLAIM}")
+        if not out.has(f"{other}/{RECORD}"):
+            out.remove(other)
+
+
+def _require_claim(out: Folder, name: str) -> None:
+    if not out.has(f"{name}/{_CLAIM}"):
+        raise _superseded(out)
+
+
+def _superseded(out: Folder) -> RulesiftError:
+    return RulesiftError(f"A later rulesift job took over --out {out}, so this one's result was dropped.")
+
+
+def _copy_in(out: Folder, name: str, old_entries: set[str]) -> None:
+    staging = out / name
+    record = staging.read_mapping(RECORD)
+    entries = sorted(old_entries | entries_of(record))
+    out.write_text(JOURNAL, json_text({"whole_copy": name, "entries": entries}), via=staging)
+
+    def require_journal() -> None:
+        if out.read_mapping(JOURNAL).get("whole_copy") != name:
+            raise _superseded(out)
+
+    for entry in [RECORD, *entries]:
+        require_journal()
+        out.remove(entry)
+    for path in record["files"]:
+        require_journal()
+        out.fs.makedirs(out.at(path).rpartition("/")[0], exist_ok=True)
+        out.fs.cp_file(staging.at(path), out.at(path))
+    require_journal()
+    out.write_text(RECORD, staging.read_text(RECORD), via=staging)
+    out.remove(JOURNAL)
+
+
+def _clear_litter(out: Folder, name: str) -> None:
+    """Remove this run's staging folder and those of earlier runs, but never the only whole copy."""
+    stagings = _stagings(out)
+    if any(other != name and out.has(f"{other}/{_CLAIM}") for other in stagings):
+        # A later run is in charge, and will clear the rest.
+        stagings = [name]
+    whole_copy = out.read_mapping(JOURNAL).get("whole_copy")
+    if whole_copy == name and out.has(RECORD):
+        out.remove(JOURNAL)
+        whole_copy = None
+    for staging in set(stagings) - {whole_copy}:
+        out.remove(staging)

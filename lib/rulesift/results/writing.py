@@ -1,0 +1,50 @@
+"""The result that a command is writing."""
+
+from typing import TYPE_CHECKING, Any
+
+from rulesift.errors import InputError
+from rulesift.results.encoding import csv_text, json_text, plain
+from rulesift.results.folder import FORMAT, FORMAT_VERSION, RECORD, Folder
+from rulesift.results.locations import without_globs
+from rulesift.results.redaction import redact
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyspark.sql import DataFrame, SparkSession
+
+
+class ResultWriter:
+    """Nothing written here is seen under `out` until the result is published. `record` becomes run.json."""
+
+    def __init__(self, out: Folder, staging: Folder, command: str) -> None:
+        self.out = out
+        self._staging = staging
+        self.record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command}
+
+    def write_table(self, name: str, frame: "DataFrame") -> None:
+        table = self._staging / name
+        frame.write.parquet(table.uri)
+        # Even an empty table has one file.
+        if not table.file_sizes():
+            raise InputError(
+                f"Spark wrote {name}/ to a disk that this process cannot see, so --out {self.out} is not "
+                "shared. Use a folder that every machine mounts, or a URI such as s3a://bucket/folder."
+            )
+
+    def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
+        """A table just written. It can be read until the result is published."""
+        return spark.read.parquet(without_globs((self._staging / name).uri))
+
+    def write_text(self, name: str, text: str) -> None:
+        self._staging.write_text(name, text)
+
+    def write_json(self, name: str, data: Any) -> None:
+        self.write_text(name, json_text(data))
+
+    def write_csv(self, name: str, table: "pd.DataFrame") -> None:
+        self.write_text(name, csv_text(table))
+
+    def seal(self) -> None:
+        """Write run.json, with the list of all other files."""
+        self.record["files"] = self._staging.file_sizes()
+        self.write_json(RECORD, plain(self.record, redact))
