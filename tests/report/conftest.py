@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+
+
+@pytest.fixture
+def open_page(browser, tmp_path):
+    """Open HTML with its charts drawn. The test fails on a console error, a dialog or a request."""
+    problems = []
+    page = browser.new_page(viewport={"width": 1200, "height": 900})
+    path = tmp_path / "report.html"
+
+    def note_request(request):
+        if request.url != path.as_uri() and not request.url.startswith("data:"):
+            problems.append(request.url)
+
+    page.on("request", note_request)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+
+    def open_html(html):
+        path.write_text(html, encoding="utf-8")
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-charts=drawn]")
+        return page
+
+    yield open_html
+    page.close()
+    assert problems == []
