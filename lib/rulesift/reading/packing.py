@@ -4,8 +4,9 @@ import json
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.materialise import materialise, release
+from rulesift.reading.accounting import account
 from rulesift.reading.block_kernels import recode
 from rulesift.reading.blocks import BLOCK_COLUMNS, BLOCK_SCHEMA, Block, blocks_in
 
@@ -30,6 +32,23 @@ class Baskets:
     sizes: dict[int, int]
     # Where the input's rows and cells went, for run.json and the report.
     tallies: dict[str, int]
+    # How the input was read.
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        """What run.json holds under `input`."""
+        sizes = [list(pair) for pair in self.sizes.items()]
+        return {"notices": [], **self.facts, **account(self.tallies), "n": self.n, "sizes": sizes}
+
+    @classmethod
+    def from_stored(cls, blocks: DataFrame, record: dict[str, Any]) -> "Baskets":
+        """The baskets of an earlier run, from its `baskets/` and its record."""
+        tallies = {"rows": record["rows"], **record["rows_left_out"], **record["counts"]}
+        return cls(blocks, dict(record["sizes"]), tallies, record)
+
+    def spelling(self, item: str) -> str:
+        """An item that a user typed, as these baskets spell it."""
+        return clean_items(pa.array([item]))[0].as_py() or ""
 
     @property
     def n(self) -> int:
@@ -102,6 +121,8 @@ def _pack_block(baskets: pa.ListArray, clean: bool) -> pa.RecordBatch:
 
     n_blank = int(np.count_nonzero((new_code < 0)[raw_codes])) if cleaned.null_count else 0
     tallies = {
+        "rows": len(baskets),
+        "no_item": len(baskets) - len(block.sizes),
         "items_used": len(codes),
         "blank_items": n_blank,
         "repeated_items": len(raw_codes) - len(codes) - n_blank,

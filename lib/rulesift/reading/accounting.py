@@ -1,0 +1,85 @@
+"""Where each input row went, for run.json, `inspect` and the reports."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# Why a row is left out. A row counts under the first reason that applies.
+REASONS = {
+    "empty": "empty",
+    "header": "a title or a repeated header",
+    "where": "filtered out by --where",
+    "no_time": "no date",
+    "window": "outside the time window",
+    "quantity": "quantity missing, zero or less",
+    "no_key": "no basket key",
+    "no_item": "no item",
+    "repeat": "repeats an item of its basket",
+}
+
+# What else is counted on the way.
+COUNTS = {
+    "items_used": "Items in baskets",
+    "blank_items": "Empty cells that are no item",
+    "repeated_items": "Items repeated in their basket, counted once",
+    "tidied_items": "Items trimmed or normalised",
+    "empty_baskets": "Baskets left with no item",
+    "negative_quantities": "Lines with a negative quantity, kept",
+}
+
+_FACTS = {
+    "source": "Input",
+    "format": "Format",
+    "files": "Files",
+    "sheets": "Sheets",
+    "encoding": "Encoding",
+    "delimiter": "Delimiter",
+    "title_rows": "Title rows above the header",
+    "layout": "Layout",
+    "basket": "Basket key",
+    "item": "Items",
+    "ignored": "Ignored columns",
+    "where": "Condition",
+    "window": "Time window",
+    "files_outside_window": "Files outside the window, not read",
+}
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
+
+
+def account(tallies: Mapping[str, int]) -> dict[str, Any]:
+    """`rows` is `rows_used` plus the sum of `rows_left_out`."""
+    left_out = {reason: tallies[reason] for reason in REASONS if tallies.get(reason)}
+    rows = tallies.get("rows", 0)
+    return {
+        "rows": rows,
+        "rows_used": rows - sum(left_out.values()),
+        "rows_left_out": left_out,
+        "counts": {name: tallies[name] for name in COUNTS if tallies.get(name)},
+    }
+
+
+def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A record of baskets or of a table, as labels and values in plain words."""
+    lines = []
+    for key, label in _FACTS.items():
+        if value := record.get(key):
+            shown = ", ".join(value) if isinstance(value, list) else str(value)
+            lines.append((label, _DELIMITERS.get(shown, shown) if key == "delimiter" else shown))
+    counted = [("Rows read", record["rows"]), ("Rows used", record["rows_used"])]
+    counted += [(f"Rows left out: {REASONS[why]}", rows) for why, rows in record["rows_left_out"].items()]
+    if "n" in record:
+        counted.append(("Baskets", record["n"]))
+    counted += [(COUNTS[name], count) for name, count in record["counts"].items()]
+    return lines + [(label, f"{count:,}") for label, count in counted]
+
+
+def why_nothing_is_left(record: Mapping[str, Any]) -> str:
+    source = record.get("source", "The input")
+    if not record["rows"]:
+        window = f" in the window {record['window']}" if record.get("window") else ""
+        return f"{source} has no rows{window}. Check that it is the input that you meant."
+    reasons = "; ".join(f"{REASONS[why]}: {rows:,}" for why, rows in record["rows_left_out"].items())
+    window = f" The window is {record['window']}." if record.get("window") else ""
+    return (
+        f"{source} has {record['rows']:,} rows, but all were left out ({reasons}).{window} "
+        "Check the columns and filters that you gave."
+    )
