@@ -7,6 +7,9 @@ __version__ = "0.1.0"
 
 # Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
 _PUBLIC = {
+    "add_measures": "measures.scoring",
+    "register_measure": "measures.catalogue",
+    "unregister_measure": "measures.catalogue",
     "InputError": "errors",
     "LimitError": "errors",
     "RulesiftError": "errors",

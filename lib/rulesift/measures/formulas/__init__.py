@@ -1,0 +1,1 @@
+"""The built-in measures, one definition each. The catalogue finds them by module."""

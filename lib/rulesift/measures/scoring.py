@@ -1,0 +1,90 @@
+"""Adding measure columns to rules that carry the four counts."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType, NumericType, StructField, StructType
+
+from rulesift.errors import InputError
+from rulesift.measures.catalogue import built_in, resolve_measures
+from rulesift.measures.counts import COUNT_COLUMNS, Counts, Floats, Parameters
+from rulesift.measures.definition import Measure
+from rulesift.measures.distinct import distinct_rows
+from rulesift.measures.sub_rules import SUB_RULE_CONFIDENCE, with_sub_rule_confidence
+
+# Column metadata that lets a later process rank by a user's measure without its code.
+LOWER_IS_BETTER = "rulesift.lower_is_better"
+_SCORES = "_rulesift_scores"
+
+
+def add_measures(
+    rules: DataFrame,
+    measures: str | Iterable[str] | None = None,
+    *,
+    min_support: float = Parameters.min_support,
+    min_confidence: float = Parameters.min_confidence,
+    level: float = Parameters.level,
+) -> DataFrame:
+    """Append one double per measure to rules with `n`, `n_antecedent`, `n_consequent` and `n_both`.
+
+    `measures` are names or aliases from docs/measures.md, by default the 40 and any that are registered.
+    A column that has a measure's name is replaced. 0/0 is null, and x/0 is infinite.
+    `min_support` and `min_confidence` are the mining thresholds, for std_lift; `level` is for hyper_lift.
+    """
+    chosen = resolve_measures(measures)
+    parameters = Parameters(min_support, min_confidence, level)
+    _check_counts(rules)
+    inputs = list(COUNT_COLUMNS)
+    if any(measure.needs == "sub-rules" for measure in chosen.values()):
+        rules = with_sub_rule_confidence(rules)
+        inputs.append(SUB_RULE_CONFIDENCE)
+
+    def score(*columns: pd.Series) -> pd.DataFrame:
+        values = score_rows(np.column_stack(columns), list(chosen.values()), parameters)
+        return pd.DataFrame(values.T, columns=list(chosen), copy=False)
+
+    schema = StructType([StructField(name, DoubleType()) for name in chosen])
+    scores = F.pandas_udf(score, schema)(*(F.expr(f"double({name})") for name in inputs))  # type: ignore[call-overload]
+    replaced = {name.lower() for name in chosen}
+    scored = (
+        rules.withColumn(_SCORES, scores)
+        .drop(*(name for name in rules.columns if name.lower() in replaced))
+        .select("*", f"{_SCORES}.*")
+        .drop(_SCORES, SUB_RULE_CONFIDENCE)
+    )
+    for name, measure in chosen.items():
+        if not built_in(name):
+            scored = scored.withMetadata(name, {LOWER_IS_BETTER: measure.lower_is_better})
+    return scored
+
+
+def score_rows(rows: Floats, measures: Sequence[Measure], parameters: Parameters) -> Floats:
+    """One row of values per measure, from rows that start with the four counts. A missing count gives NaN."""
+    tables, places = distinct_rows(rows)
+    missing = np.isnan(tables[:, :4]).any(axis=1)
+    tables[missing] = 1
+    counts = Counts(*tables.T, parameters=parameters)  # type: ignore[misc]
+    cells = np.array([counts.a, counts.b, counts.c, counts.d])
+    impossible = ~((cells >= 0) & (cells == np.rint(cells))).all(axis=0) | (counts.n > 2**53)
+    if impossible.any():
+        found = ", ".join(map("{}={:.15g}".format, COUNT_COLUMNS, tables[impossible][0]))
+        raise InputError(
+            f"No set of baskets gives {found}. The four columns are whole counts of baskets, not shares."
+        )
+    values = np.array([measure(counts) for measure in measures], np.float64)
+    values[:, missing] = np.nan
+    return values.take(places, axis=1)
+
+
+def _check_counts(rules: DataFrame) -> None:
+    types = {field.name.lower(): field.dataType for field in rules.schema}
+    for name in COUNT_COLUMNS:
+        if not isinstance(types.get(name), NumericType):
+            found = f"is of type {types[name].simpleString()}" if name in types else "is missing"
+            raise InputError(
+                f"Measures need the numeric columns {', '.join(COUNT_COLUMNS)}, but '{name}' {found}. "
+                "Rename or cast your counts."
+            )

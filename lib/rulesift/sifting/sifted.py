@@ -1,0 +1,159 @@
+"""What sifting finds: plain data on the driver, of a size that does not grow with the log."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rulesift.sifting.settings import SiftSettings
+
+Way = Literal["medoid", "common", "scaled"]
+Resemblance = Literal["same_items", "same_baskets", "item_used_twice"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    rule_id: str
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+    n: int
+    n_antecedent: int
+    n_consequent: int
+    n_both: int
+
+    @property
+    def support(self) -> float:
+        return self.n_both / self.n
+
+    @property
+    def confidence(self) -> float:
+        return self.n_both / self.n_antecedent
+
+    @property
+    def lift(self) -> float:
+        return self.n * self.n_both / (self.n_antecedent * self.n_consequent)
+
+
+@dataclass(frozen=True)
+class AssessedRule(Rule):
+    """A rule that was counted among baskets of like size."""
+
+    # n_both over the count that the sizes of the antecedent's baskets lead one to expect.
+    adjusted_lift: float
+    # The largest among the tests of its items. It is 0 below about 1e-308.
+    p_value: float
+    # What p_value may not exceed, for a rule of this length.
+    critical_value: float
+
+
+@dataclass(frozen=True)
+class Related:
+    """A sound rule that was passed over, and what it has in common with a pick."""
+
+    rule: AssessedRule
+    resemblance: Resemblance
+
+
+@dataclass(frozen=True)
+class Pick:
+    rank: int
+    rule: AssessedRule
+    # The medoid whose turn it was, and its value for this rule (None if undefined; it may be infinite).
+    chosen_by: str
+    value: float | None
+    # The best few of the n_related rules that are folded under this one.
+    related: list[Related]
+    n_related: int
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """How many rules were left after each step, and so what was left out."""
+
+    n_rules: int
+    # Those whose own four counts made them worth testing.
+    n_screened: int
+    # Below n_screened when the log is large and the shortlist filled before all were counted.
+    n_tested: int
+    n_sound: int
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    picks: list[Pick]
+    # Why there are fewer picks than were asked for, in a sentence or two. None for a full list.
+    why_short: str | None
+    # The best few thousand of funnel.n_sound: the picks, then by the best place that a medoid gives them.
+    sound: list[AssessedRule]
+    # Under a short list, the rules that came nearest to passing. Otherwise empty.
+    unconfirmed: list[AssessedRule]
+    funnel: Funnel
+    # 1 for a table, or when all baskets are of like size: adjusted lift is then plain lift.
+    n_bands: int
+
+
+@dataclass(frozen=True)
+class RuleList:
+    """A cluster's best rules, taken in one of the paper's three ways."""
+
+    way: Way
+    # What `values` are values of: the medoid, or for "scaled" the member with the fewest rules in [0.9, 1].
+    measure: str
+    # At most 15, best first.
+    rules: list[Rule]
+    values: list[float | None]
+    # For "common", how deep the members' top lists were read. For "scaled", how many rules lie in [0.9, 1].
+    extent: int | None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    medoid: str
+    # By falling silhouette.
+    members: list[str]
+    # One for each way, in the order medoid, common, scaled.
+    rule_lists: list[RuleList]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The best clustering found for one k."""
+
+    k: int
+    silhouette: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The strong or the weak clustering. With no measure that varies, k is 0 and the collections are empty."""
+
+    name: Literal["strong", "weak"]
+    k: int
+    silhouette: float
+    cost: float
+    # Largest first.
+    clusters: list[Cluster]
+    trials: list[Trial]
+    # By measure: its silhouette, and its place in a classical scaling of this branch's distances.
+    silhouettes: dict[str, float]
+    projection: dict[str, tuple[float, float]]
+    # The share of the distances' variation that the two axes show, from 0 to 1.
+    projection_share: float
+
+
+@dataclass(frozen=True)
+class Correlation:
+    # Every measure of the rules, the constant ones too.
+    measures: list[str]
+    # Pearson's r over the rules where both measures are finite. None where there is none to compute.
+    matrix: list[list[float | None]]
+    # Set aside before clustering.
+    constant: list[str]
+
+
+@dataclass(frozen=True)
+class Sifted:
+    settings: SiftSettings
+    shortlist: Shortlist
+    correlation: Correlation
+    strong: Branch
+    weak: Branch
