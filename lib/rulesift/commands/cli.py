@@ -7,7 +7,9 @@ from importlib import import_module
 import click
 
 from rulesift import __version__
+from rulesift.commands.failures import Cancelled, cancellable
 from rulesift.errors import RulesiftError, task_errors
+from rulesift.results.redaction import redact
 
 # Each module defines `command`, and imports Spark only once that runs.
 _MODULES = {
@@ -43,11 +45,19 @@ def cli() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        with task_errors():
+        with cancellable(), task_errors():
             cli.main(arguments, prog_name="rulesift")
     except RulesiftError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(error.exit_code)
+        _stop(f"Error: {error}", error.exit_code)
+    except Cancelled as signal:
+        _stop(f"Cancelled by {signal}.", 1)
+
+
+def _stop(message: str, exit_code: int) -> None:
+    from rulesift.commands.terminal import printable
+
+    click.echo(printable(redact(message)), err=True)
+    sys.exit(exit_code)
 
 
 def launch(command: str) -> None:

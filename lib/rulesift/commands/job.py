@@ -4,12 +4,13 @@ import logging
 import platform
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timezone
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from rulesift import __version__
+from rulesift.commands.failures import explained_failures
 from rulesift.commands.options import settings_from
 from rulesift.commands.session_settings import SessionSettings
 from rulesift.commands.terminal import listening, showing_progress
@@ -28,7 +29,7 @@ _LIBRARIES = ("numba", "numpy", "pandas", "pyarrow")
 def reading_job(options: Mapping[str, Any]) -> Iterator["SparkSession"]:
     """For a command that writes nothing."""
     settings = settings_from(SessionSettings, options)
-    with showing_progress():
+    with _attended(settings):
         from rulesift.commands.session import spark_session
 
         with spark_session("inspect", settings) as spark:
@@ -45,7 +46,7 @@ def writing_job(
     inputs = list(inputs)
     if not options["out"].strip():
         raise InputError("--out is empty. Give a folder for the result.")
-    with showing_progress():
+    with _attended(settings):
         with publishing(options["out"], name, overwrite=options["overwrite"], inputs=inputs) as result:
             result.record.update(_opening_record(options, inputs, settings))
             from rulesift.commands.session import spark_session
@@ -55,6 +56,12 @@ def writing_job(
                 yield spark, result
             result.record["seconds"] = round(time.perf_counter() - started, 3)
         log.info("The result is in %s", result.out)
+
+
+@contextmanager
+def _attended(settings: SessionSettings) -> Iterator[None]:
+    with showing_progress(), nullcontext() if settings.verbose else explained_failures():
+        yield
 
 
 def _opening_record(

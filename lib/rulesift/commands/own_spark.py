@@ -8,16 +8,20 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import pyspark
 from joblib import cpu_count
 from pyspark.sql import SparkSession
 
 from rulesift.commands.session_settings import SessionSettings
 from rulesift.errors import RulesiftError
+from rulesift.progress import log
 from rulesift.results.local_disk import locked
 
 # The rest is for the Python workers, which do the mining.
 _HEAP_SHARE = 0.4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# Batch work wants throughput, not short pauses.
+_JAVA_OPTIONS = "-XX:+UseParallelGC"
 _SCRATCH_PREFIX = "rulesift-scratch-"
 _GET_JAVA = (
     "Spark needs Java 17 or later, on PATH or in JAVA_HOME. Install it with one of:\n"
@@ -34,57 +38,77 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
 
     java_home = os.environ.get("JAVA_HOME")
     if not shutil.which(f"{java_home}/bin/java" if java_home else "java"):
-        raise RulesiftError(
-            f"Java was not found{f' in JAVA_HOME ({java_home})' if java_home else ''}. {_GET_JAVA}"
-        )
+        place = f"JAVA_HOME ({java_home})" if java_home else "PATH"
+        raise RulesiftError(f"There is no Java in {place}. {_GET_JAVA}")
+    master = settings.master or settings.spark_conf.get("spark.master", "local[*]")
+    _prepare_environment(master)
     scratch = _scratch_folder(cleanup)
-    conf = SparkConf().setAppName(f"rulesift {name}").setAll(list(_spark_conf(settings, scratch).items()))
-    if conf.get("spark.master", "").startswith("local"):
-        os.environ["PYSPARK_PYTHON"] = sys.executable
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    # With this set, PySpark would turn to Spark Connect despite --master.
-    os.environ.pop("SPARK_REMOTE", None)
-    log_path = scratch / "spark.log"
-    with log_path.open("wb") as log_file:
-        output = {} if settings.verbose else {"stdout": log_file, "stderr": log_file}
+    conf = SparkConf().setAppName(f"rulesift {name}")
+    conf.setAll(list(_spark_conf(master, settings, scratch).items()))
+    with (scratch / "spark.log").open("w+", errors="replace") as spark_log:
+        output = {} if settings.verbose else {"stdout": spark_log, "stderr": spark_log}
         try:
             gateway = SparkContext._gateway or launch_gateway(conf, output)
         except RuntimeError:
-            last_words = "\n".join(log_path.read_text(errors="replace").splitlines()[:6])
-            raise RulesiftError(f"Spark did not start.\n{last_words}\n{_GET_JAVA}") from None
+            spark_log.seek(0)
+            last_words = "".join(line for line in spark_log if not line.startswith("\tat "))[-1000:]
+            way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
+            raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
     SparkContext(conf=conf, gateway=gateway)
     return SparkSession.builder.getOrCreate()
 
 
-def _spark_conf(settings: SessionSettings, scratch: Path) -> dict[str, str]:
-    master = settings.master or settings.spark_conf.get("spark.master", "local[*]")
-    conf = {
-        "spark.master": master,
-        "spark.driver.memory": f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m",
+def local_cores(master: str) -> int | None:
+    """How many tasks a master runs at once inside the driver. None if it has executors of its own."""
+    local = re.fullmatch(r"local(?:\[(\*|\d+)(,.*)?\])?", master)
+    if local is None:
+        return None
+    return cpu_count() if local[1] == "*" else int(local[1] or 1)
+
+
+def job_defaults(master: str) -> dict[str, str]:
+    """The settings that can still be made once the JVM runs, as under spark-submit."""
+    defaults = {
         "spark.ui.showConsoleProgress": "false",
         # Recording each expression's call site costs several calls to the JVM.
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
-    if local := re.fullmatch(r"local(?:\[(\*|\d+)(,.*)?\])?", master):
-        cores = cpu_count() if local[1] == "*" else int(local[1] or 1)
-        conf |= {"spark.master": f"local[{cores}{local[2] or ''}]", **_local_conf(cores, scratch)}
-    conf |= settings.spark_conf | {"spark.master": conf["spark.master"]}
+    if cores := local_cores(master):
+        defaults |= {
+            "spark.default.parallelism": str(cores),
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            # Adaptive execution merges these when they are small, and each one costs a file per map task.
+            "spark.sql.shuffle.partitions": str(8 * cores),
+        }
+    return defaults
+
+
+def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[str, str]:
+    conf = job_defaults(master)
+    if cores := local_cores(master):
+        master = master.replace("*", str(cores))
+        conf |= {
+            "spark.driver.memory": f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m",
+            "spark.driver.defaultJavaOptions": f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"',
+        }
+    conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})
 
 
-def _local_conf(cores: int, scratch: Path) -> dict[str, str]:
-    return {
-        "spark.default.parallelism": str(cores),
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.local.dir": str(scratch),
-        # Adaptive execution merges these when they are small, and each one costs a file per map task.
-        "spark.sql.shuffle.partitions": str(8 * cores),
-        # Batch work wants throughput, not short pauses.
-        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
-    }
+def _prepare_environment(master: str) -> None:
+    # With this set, PySpark would turn to Spark Connect despite --master.
+    os.environ.pop("SPARK_REMOTE", None)
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if not master.startswith("local"):
+        return
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if local_cores(master):
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    spark_home = os.environ.get("SPARK_HOME")
+    if spark_home and not any(Path(spark_home, "jars").glob(f"spark-core_*-{pyspark.__version__}*.jar")):
+        log.info("SPARK_HOME is not Spark %s, so PySpark's own copy is used.", pyspark.__version__)
+        del os.environ["SPARK_HOME"]
 
 
 def _memory_bytes() -> int:
@@ -98,11 +122,12 @@ def _memory_bytes() -> int:
 def _scratch_folder(cleanup: ExitStack) -> Path:
     """A folder for shuffle files, which may be large. Those of killed runs are cleared first."""
     parent = Path(tempfile.gettempdir())
-    for lock in parent.glob(f"{_SCRATCH_PREFIX}*/lock"):
+    for other in parent.glob(f"{_SCRATCH_PREFIX}*"):
         with suppress(OSError):
-            if lock.parent.lstat().st_uid == os.getuid() and (lock.parent / "spark.log").exists():
-                with locked(lock):
-                    shutil.rmtree(lock.parent)
+            # A run locks its folder before it puts anything else there.
+            if other.lstat().st_uid == os.getuid() and set(os.listdir(other)) - {"lock"}:
+                with locked(other / "lock"):
+                    shutil.rmtree(other)
     scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
     cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
     cleanup.enter_context(locked(scratch / "lock"))

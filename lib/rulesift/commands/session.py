@@ -2,19 +2,27 @@
 
 import logging
 import os
+import re
+import socket
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
 
+import pyspark
 from pyspark.sql import SparkSession
 
-from rulesift.commands.own_spark import start_own_spark
+from rulesift.commands.executors import prepare_executors
+from rulesift.commands.failures import cancellable
+from rulesift.commands.own_spark import job_defaults, local_cores, start_own_spark
 from rulesift.commands.session_settings import SessionSettings
 from rulesift.errors import InputError
 from rulesift.progress import log, stage
 
+_ADDRESS = re.compile(r"(sc|spark)://(?P<host>[\w.-]+)(:(?P<port>\d+))?(/|$)")
+_CONNECT_PORT = 15002
+_CONNECT_SECONDS = 15
 _STOP_SECONDS = 20
 
 
@@ -24,32 +32,55 @@ def spark_session(name: str, settings: SessionSettings) -> Iterator[SparkSession
     if (active := SparkSession.getActiveSession()) is not None:
         yield active
         return
+    if not settings.verbose:
+        _silence_python_logs()
+    remote = settings.connect_url
     with ExitStack() as cleanup:
         with stage("Starting Spark"):
-            if not settings.verbose:
-                _silence_python_logs()
-            if remote := settings.connect_url:
-                spark = _connect(remote, name, settings)
+            if remote:
+                spark = _connect(remote, settings)
             elif "PYSPARK_GATEWAY_PORT" in os.environ:
-                spark = _join_submitted(name, settings)
+                spark = _join_submitted(settings)
             else:
+                _require_listener(settings.master or "")
                 spark = start_own_spark(name, settings, cleanup)
             cleanup.callback(_stop, spark)
+        # A new SparkContext has taken Ctrl-C for itself.
+        cleanup.enter_context(cancellable())
+        if remote or local_cores(str(spark.sparkContext.master)) is None:
+            with stage("Checking the executors"):
+                prepare_executors(spark, cleanup, connect=bool(remote))
         yield spark
 
 
-def _connect(remote: str, name: str, settings: SessionSettings) -> SparkSession:
+def _connect(remote: str, settings: SessionSettings) -> SparkSession:
+    _require_listener(remote)
+    # PySpark refuses to have the address twice.
+    os.environ["SPARK_REMOTE"] = remote
     try:
-        spark = SparkSession.builder.remote(remote).config(map=dict(settings.spark_conf)).getOrCreate()
+        return SparkSession.builder.config(map=dict(settings.spark_conf)).getOrCreate()
     except ImportError as error:
         raise InputError(
             f"Spark Connect needs more packages ({error}). Install them with: "
-            f"{Path(sys.executable)} -m pip install 'pyspark[connect]'"
+            f"{sys.executable} -m pip install 'pyspark[connect]=={pyspark.__version__}'"
         ) from None
-    return spark
 
 
-def _join_submitted(name: str, settings: SessionSettings) -> SparkSession:
+def _require_listener(url: str) -> None:
+    """Spark itself would retry a mistyped address for minutes, in silence."""
+    address = _ADDRESS.match(url)
+    if address is None or (getproxies().get("https") and not proxy_bypass(address["host"])):
+        return
+    host, port = address["host"], int(address["port"] or _CONNECT_PORT)
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"No Spark server answers at {host}:{port} ({error}). Check the address, and that it is running."
+        ) from None
+
+
+def _join_submitted(settings: SessionSettings) -> SparkSession:
     """Whatever spark-submit was told stands; only what it left open is set."""
     from pyspark import SparkConf, SparkContext
 
@@ -57,10 +88,11 @@ def _join_submitted(name: str, settings: SessionSettings) -> SparkSession:
         log.warning("Under spark-submit, --master and --driver-memory count only before the job's file name.")
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    for key, value in settings.spark_conf.items():
-        conf.setIfMissing(key, value)
+    defaults = job_defaults(conf.get("spark.master", "local[*]"))
     if not settings.verbose and "log4j" not in conf.get("spark.driver.extraJavaOptions", ""):
-        conf.setIfMissing("spark.log.level", "ERROR")
+        defaults["spark.log.level"] = "ERROR"
+    for key, value in (defaults | settings.spark_conf).items():
+        conf.setIfMissing(key, value)
     return SparkSession.builder.config(conf=conf).getOrCreate()
 
 

@@ -1,9 +1,23 @@
 """The one way in which a kernel is compiled."""
 
+import sys
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
-import numba
+from rulesift.errors import RulesiftError
+
+try:
+    import numba
+except ImportError as error:
+    # On one line, which is all that survives the way back from a task.
+    raise RulesiftError(
+        f"{sys.executable} cannot import numba ({' '.join(str(error).split())}). Install numba on every "
+        "executor, or ship the environment that scripts/bundle builds: "
+        "PYSPARK_PYTHON=./environment/bin/python spark-submit --archives dist/environment.tar.gz#environment"
+    ) from None
+
+from rulesift.engine.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -13,8 +27,7 @@ def kernel(function: Function) -> Function:
 
     numba checks only the kernel's own file for changes, so keep a kernel in one file with those it calls.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
-    except (RuntimeError, OSError):
-        # No usable cache folder, as when the package is shipped in an archive.
-        return cast(Function, numba.njit(nogil=True)(function))
+    compiled: Any = numba.njit(nogil=True)(function)
+    with suppress(OSError, RuntimeError):
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)

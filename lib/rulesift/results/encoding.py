@@ -44,7 +44,7 @@ def csv_text(table: "pd.DataFrame") -> str:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         return json.dumps(plain(value), ensure_ascii=False)
     if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=")):
         return f"'{value}"

@@ -34,7 +34,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def swap_in(staging: Path, out: Path) -> bool:
-    """Make a folder inside `out` become `out`, in one step. False, with nothing changed, if that cannot be."""
+    """Make a folder inside `out` become `out`, in one step. If that cannot be, change nothing."""
     if Path.cwd().is_relative_to(out):
         # The user's shell would be left in a deleted folder.
         return False

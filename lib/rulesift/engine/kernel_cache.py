@@ -1,0 +1,67 @@
+"""Where compiled kernels are kept. A cache that is missing, full or damaged costs time, never the job."""
+
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numba.core import caching
+
+
+class _TemporaryFolder(caching._CacheLocator):
+    """For a package that is shipped as an archive, or that is read-only when the home folder is too.
+
+    Spark copies an archive to a new path for each application, so the key is the source and not its path.
+    """
+
+    def __init__(self, function: Callable[..., object], source_path: str) -> None:
+        self._py_file = source_path
+        self._line = function.__code__.co_firstlineno
+        self._digest = hashlib.sha256(function.__globals__["__loader__"].get_data(source_path)).hexdigest()
+        self._folder = Path(tempfile.gettempdir(), f"rulesift-kernels-{os.getuid()}")
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        # The cache holds machine code, so nobody else may have written it.
+        status = self._folder.lstat()
+        if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise PermissionError(f"{self._folder} is not private")
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., object], py_file: str) -> "_TemporaryFolder":
+        return cls(py_func, py_file)
+
+    def get_cache_path(self) -> str:
+        return str(self._folder / self._digest[:32])
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _Places(caching.CompileResultCacheImpl):
+    # numba's own place for a zip is keyed by path, and fails late when the home folder is unwritable.
+    _locator_classes = [
+        locator for locator in caching.CacheImpl._locator_classes if "Zip" not in locator.__name__
+    ] + [_TemporaryFolder]
+
+
+class KernelCache(caching.FunctionCache):
+    _impl_class = _Places
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            # An empty index lets the fresh compilation be saved.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
