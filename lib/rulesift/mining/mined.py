@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from rulesift.engine.materialise import release
 from rulesift.reading.packing import Baskets
 
 
@@ -38,3 +39,11 @@ class Mined:
     rules: DataFrame | None
     baskets: Baskets
     summary: MiningSummary
+    # What Spark holds on to for the frames above.
+    kept: tuple[DataFrame, ...] = ()
+
+    def release(self) -> None:
+        """Free what Spark holds. The frames still work, by reading the input again."""
+        self.baskets.release()
+        for frame in self.kept:
+            release(frame)

@@ -1,0 +1,48 @@
+"""Processor instructions for kernels. Each also works as plain Python, for running a kernel uncompiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+from numpy.typing import NDArray
+
+
+def popcount(word: int) -> int:
+    """The number of set bits in a 64-bit word."""
+    return (int(word) & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
+
+
+def prefetch(array: NDArray, index: int) -> None:
+    """Start loading array[index] into the processor's cache."""
+
+
+@intrinsic
+def _ctpop(_: Any, word: Any) -> Any:
+    return types.int64(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for_reading, keep_close, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, as_data])
+
+    return types.void(array, index), generate
+
+
+# numba wants an overload and its implementation annotated alike, and a lambda cannot be.
+@overload(popcount)
+def _compiled_popcount(word) -> Callable:  # type: ignore[no-untyped-def]
+    return lambda word: _ctpop(word)
+
+
+@overload(prefetch)
+def _compiled_prefetch(array, index) -> Callable:  # type: ignore[no-untyped-def]
+    return lambda array, index: _prefetch(array, index)

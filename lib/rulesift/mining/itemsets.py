@@ -1,0 +1,189 @@
+"""The distributed search: shards in, tables of itemsets out."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.engine.materialise import materialise, release
+from rulesift.engine.placement import place
+from rulesift.mining.budget import lowest_threshold, search_within, tally_rungs
+from rulesift.mining.search import ShardSearch
+from rulesift.mining.search_kernels import ALL, Goal
+from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
+from rulesift.mining.tables import NO_TABLE, TABLE_COLUMNS, TABLE_SCHEMA, ItemsetTable, gathered, tables_in
+from rulesift.mining.vocabulary import Vocabulary
+from rulesift.reading.packing import Baskets
+
+# A search under a budget empties its records often, so that its threshold rises early.
+_BUDGET_RECORDS = 1 << 17
+_ITEMSETS_SCHEMA = "items array<string>, count long"
+
+
+@dataclass(frozen=True)
+class Itemsets:
+    """Itemsets as ranks of a vocabulary, many to a row."""
+
+    cells: DataFrame
+    vocabulary: Vocabulary
+    # The cells may also stand for rarer and longer itemsets, which reading them leaves out.
+    min_count: int
+    max_length: int
+
+    def map_tables(
+        self, function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]], schema: str
+    ) -> DataFrame:
+        """Run a function in each task over its tables, which have one itemset to a row."""
+        run = partial(_on_expanded, function=function, min_count=self.min_count, max_length=self.max_length)
+        return self.cells.where(F.col("width") > 0).select(TABLE_COLUMNS).mapInArrow(run, schema)
+
+    def named(self) -> DataFrame:
+        """`items` and `count`."""
+        return self.map_tables(partial(_name, vocabulary=self.vocabulary), _ITEMSETS_SCHEMA)
+
+    def release(self) -> None:
+        release(self.cells)
+
+
+@dataclass
+class SearchReport:
+    """What tasks found, in few enough numbers to collect."""
+
+    # The highest threshold that a task under a budget rose to.
+    min_count: int
+    # Itemsets by length, and then by rung of their count; under no budget, all are on the threshold.
+    found: dict[int, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    top_count_at_limit: int = 0
+    stopped_early: bool = False
+
+    @property
+    def lengths(self) -> dict[int, int]:
+        """How many itemsets of each length meet the threshold."""
+        totals = {
+            length: sum(n for count, n in rungs.items() if count >= self.min_count)
+            for length, rungs in sorted(self.found.items())
+        }
+        return {length: n for length, n in totals.items() if n}
+
+    @property
+    def n_itemsets(self) -> int:
+        return sum(self.lengths.values())
+
+    @property
+    def reached_length_limit(self) -> bool:
+        return self.top_count_at_limit >= self.min_count
+
+    def add(self, task_report: str) -> None:
+        task = json.loads(task_report)
+        self.min_count = max(self.min_count, task["min_count"])
+        self.top_count_at_limit = max(self.top_count_at_limit, task["top_count_at_limit"])
+        self.stopped_early |= task["stopped_early"]
+        for length, rungs in task["found"].items():
+            self.found[int(length)].update({int(count): n for count, n in rungs.items()})
+
+
+def search_up_to(
+    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, limit: int
+) -> tuple[Itemsets, SearchReport]:
+    """All itemsets that meet the goal. If there are more than `limit`, only enough of them to show that."""
+    plan = _plan(baskets, vocabulary, goal)
+    # Most explosions show within a few times a task's even share of the limit.
+    itemsets, report = _search(
+        baskets, plan, goal, partial(_up_to, limit=min(limit, 8 * limit // plan.n_groups))
+    )
+    if report.stopped_early and report.n_itemsets <= limit:
+        itemsets.release()
+        itemsets, report = _search(baskets, plan, goal, partial(_up_to, limit=limit))
+    return itemsets, report
+
+
+def search_commonest(
+    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, budget: int
+) -> tuple[Itemsets, SearchReport]:
+    """The itemsets at the lowest threshold, from the goal's up, that keeps them within the budget."""
+    plan = _plan(baskets, vocabulary, goal)
+    itemsets, report = _search(baskets, plan, goal, partial(_commonest, budget=budget))
+    report.min_count = lowest_threshold(sum(report.found.values(), Counter()), budget, report.min_count)
+    return Itemsets(itemsets.cells, vocabulary, report.min_count, goal.max_length), report
+
+
+def _plan(baskets: Baskets, vocabulary: Vocabulary, goal: Goal) -> ShardPlan:
+    return plan_shards(baskets, vocabulary, whole_baskets=goal.kind != ALL, targeted=goal.n_targets > 0)
+
+
+Strategy = Callable[[Callable[..., ShardSearch], SearchReport], Iterator[ItemsetTable]]
+
+
+def _search(
+    baskets: Baskets, plan: ShardPlan, goal: Goal, strategy: Strategy
+) -> tuple[Itemsets, SearchReport]:
+    report = SearchReport(goal.min_count)
+    if not len(plan.vocabulary):
+        cells = baskets.blocks.sparkSession.createDataFrame([], TABLE_SCHEMA)
+        return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
+    shards = place(shard_cells(baskets, plan), "group", plan.n_groups)
+    search = partial(_search_shards, plan=plan, goal=goal, strategy=strategy)
+    cells = materialise(shards.mapInArrow(search, f"{TABLE_SCHEMA}, report string"))
+    # One report per group.
+    for row in cells.where(F.col("width") == 0).select("report").collect():
+        report.add(row.report)
+    return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
+
+
+def _search_shards(
+    batches: Iterable[pa.RecordBatch], plan: ShardPlan, goal: Goal, strategy: Strategy
+) -> Iterator[pa.RecordBatch]:
+    shards = defaultdict(list)
+    for batch in batches:
+        for group, rows in zip(batch["group"].to_pylist(), batch["rows"], strict=True):
+            shards[group].append(rows.as_buffer())
+    for group, cells in shards.items():
+        start = partial(ShardSearch, plan.join(cells), plan.vocabulary.counts, plan.group_of == group, goal)
+        report = SearchReport(goal.min_count)
+        for table in strategy(start, report):
+            yield table.as_batch(report=pa.nulls(1, pa.string()))
+        yield NO_TABLE.as_batch(report=pa.array([json.dumps(vars(report))]))
+
+
+def _up_to(start: Callable[..., ShardSearch], report: SearchReport, limit: int) -> Iterator[ItemsetTable]:
+    search = start()
+    for tables in search.batches():
+        for table in tables:
+            for length, per_row in table.lengths_per_row(search.goal.max_length).items():
+                report.found[length][report.min_count] += per_row * len(table)
+        if report.n_itemsets > limit:
+            report.stopped_early = True
+            return
+        yield from tables
+    report.top_count_at_limit = search.top_count_at_limit
+
+
+def _commonest(
+    start: Callable[..., ShardSearch], report: SearchReport, budget: int
+) -> Iterator[ItemsetTable]:
+    search = start(_BUDGET_RECORDS)
+    for table in search_within(search, budget):
+        for length, per_row in table.lengths_per_row(search.goal.max_length).items():
+            report.found[length].update(tally_rungs(table, per_row))
+        yield table
+    report.min_count, report.top_count_at_limit = search.goal.min_count, search.top_count_at_limit
+
+
+def _on_expanded(
+    batches: Iterable[pa.RecordBatch],
+    function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]],
+    min_count: int,
+    max_length: int,
+) -> Iterator[pa.RecordBatch]:
+    frequent = (table.at_least(min_count) for table in tables_in(batches))
+    return function(gathered(part for table in frequent for part in table.expanded(max_length)))
+
+
+def _name(tables: Iterator[ItemsetTable], vocabulary: Vocabulary) -> Iterator[pa.RecordBatch]:
+    for table in tables:
+        yield pa.RecordBatch.from_pydict({"items": vocabulary.named(table.ranks), "count": table.counts})

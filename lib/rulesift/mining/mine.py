@@ -1,0 +1,178 @@
+"""Mining from end to end: thresholds, the search, and scored rules."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from rulesift.errors import InputError, LimitError
+from rulesift.measures.scoring import add_measures
+from rulesift.mining.budget import significance_floor
+from rulesift.mining.itemsets import Itemsets, SearchReport, search_commonest, search_up_to
+from rulesift.mining.mined import Mined, MiningSummary
+from rulesift.mining.rules import check_rule_count, make_rules
+from rulesift.mining.search_kernels import CLOSED, MAXIMAL, Goal
+from rulesift.mining.settings import ITEMSET_BUDGET, ITEMSET_KINDS, MiningSettings
+from rulesift.mining.sides import count_sides
+from rulesift.mining.splits import Splitter
+from rulesift.mining.vocabulary import Vocabulary, count_items
+from rulesift.progress import log, stage
+from rulesift.reading.packing import Baskets
+
+_NO_LENGTH_LIMIT = 2**31
+
+
+@dataclass(frozen=True)
+class Found:
+    """The itemsets that the settings ask for, before they are named or split into rules."""
+
+    itemsets: Itemsets
+    lengths: dict[int, int]
+    summary: MiningSummary
+
+
+def mine_baskets(baskets: Baskets, settings: MiningSettings) -> Mined:
+    with stage("Finding itemsets"):
+        found = find_itemsets(baskets, settings)
+    summary = found.summary
+    _announce(summary, found.lengths)
+    rules = None
+    if not settings.no_rules:
+        rules = add_measures(
+            counted_rules(baskets, found, summary.n),
+            settings.measures,
+            min_support=settings.min_support or summary.min_count / max(summary.n, 1),
+            min_confidence=settings.min_confidence,
+        )
+    return Mined(found.itemsets.named(), rules, baskets, summary, kept=(found.itemsets.cells,))
+
+
+def find_itemsets(baskets: Baskets, settings: MiningSettings) -> Found:
+    targets = sorted({baskets.spelling(item) for item in settings.consequent})
+    excluded = sorted({baskets.spelling(item) for item in settings.exclude})
+    for item in sorted(set(targets) & set(excluded)):
+        raise InputError(f"{item!r} is both a --consequent and an --exclude. Give it as only one.")
+    given = settings.count_threshold(baskets.n)
+    counts = count_items(baskets, given or 2, [*targets, *excluded], commonest_will_do=given is None)
+    vocabulary = counts.ranked(targets, excluded)
+    floor = given or significance_floor(vocabulary.at_least(2).counts, baskets.n, counts.n_items)
+    vocabulary = vocabulary.at_least(floor)
+    if targets and not vocabulary.n_targets:
+        vocabulary = vocabulary.at_least(baskets.n + 1)
+    kind = ITEMSET_KINDS.index(settings.itemsets)
+    goal = Goal(kind, int(floor), int(settings.length_limit or _NO_LENGTH_LIMIT), vocabulary.n_targets)
+    search = _search_at_threshold if given else _search_within_budget
+    itemsets, report = search(baskets, vocabulary, goal, settings)
+    summary = MiningSummary(
+        n=baskets.n,
+        n_items=counts.n_items,
+        n_frequent_items=len(vocabulary.at_least(report.min_count)),
+        min_count=report.min_count,
+        min_count_reason=None if given else _reason(report.min_count, floor, settings),
+        min_confidence=settings.min_confidence,
+        max_length=itemsets.max_length % _NO_LENGTH_LIMIT,
+        length_limit_reached=report.reached_length_limit,
+        max_consequent=settings.max_consequent,
+        itemsets=settings.itemsets,
+        consequents=targets,
+        excluded=excluded,
+        n_itemsets=report.n_itemsets,
+    )
+    return Found(itemsets, report.lengths, summary)
+
+
+def counted_rules(baskets: Baskets, found: Found, n: int) -> DataFrame:
+    """Rules with their id and four counts, among n baskets."""
+    summary, itemsets = found.summary, found.itemsets
+    splitter = Splitter(summary.max_consequent, itemsets.vocabulary.n_targets)
+    check_rule_count(splitter, found.lengths)
+    has_every_subset = summary.itemsets == "all" and not summary.consequents
+    sides_are_items = max(found.lengths, default=0) <= 2
+    sides = itemsets if has_every_subset or sides_are_items else count_sides(itemsets, baskets, splitter)
+    return make_rules(itemsets, sides, found.lengths, splitter, summary.min_confidence, n)
+
+
+def _search_at_threshold(
+    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, settings: MiningSettings
+) -> tuple[Itemsets, SearchReport]:
+    itemsets, report = search_up_to(baskets, vocabulary, goal, settings.max_itemsets)
+    if report.n_itemsets <= settings.max_itemsets:
+        return itemsets, report
+    itemsets.release()
+    # A search under the budget costs little, and turns "raise the support" into a number.
+    itemsets, fitting = search_commonest(baskets, vocabulary, _countable(goal), _budget(settings))
+    itemsets.release()
+    raise LimitError(_too_many(goal, fitting, baskets.n, settings))
+
+
+def _search_within_budget(
+    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, settings: MiningSettings
+) -> tuple[Itemsets, SearchReport]:
+    itemsets, report = search_commonest(baskets, vocabulary, _countable(goal), _budget(settings))
+    # Near-constant columns can spend the whole budget on one another. Shorter itemsets leave room for the rest.
+    may_shorten = settings.max_length is None and settings.itemsets == "all"
+    while may_shorten and report.min_count > max(baskets.n / 2, goal.min_count) and goal.max_length > 2:
+        itemsets.release()
+        goal = goal._replace(max_length=goal.max_length - 1)
+        itemsets, report = search_commonest(baskets, vocabulary, goal, _budget(settings))
+    if report.min_count > max(baskets.n, goal.min_count):
+        itemsets.release()
+        raise LimitError(_too_many(goal._replace(min_count=baskets.n), report, baskets.n, settings))
+    if goal.kind == MAXIMAL:
+        itemsets.release()
+        goal = goal._replace(min_count=report.min_count)
+        return search_up_to(baskets, vocabulary, goal, settings.max_itemsets)
+    return itemsets, report
+
+
+def _countable(goal: Goal) -> Goal:
+    """Maximal itemsets do not thin out as the threshold rises. Closed ones do, and include them."""
+    return goal._replace(kind=CLOSED) if goal.kind == MAXIMAL else goal
+
+
+def _budget(settings: MiningSettings) -> int:
+    return min(ITEMSET_BUDGET, settings.max_itemsets)
+
+
+def _reason(min_count: int, floor: int, settings: MiningSettings) -> str:
+    if min_count == floor:
+        return "below it, a rule on a typical item could not be told from chance"
+    return f"the lowest that keeps within the budget of {_budget(settings):,} itemsets"
+
+
+def _too_many(goal: Goal, fitting: SearchReport, n: int, settings: MiningSettings) -> str:
+    ways_out = []
+    if fitting.n_itemsets:
+        ways_out.append(
+            f"a higher support: --min-count {fitting.min_count} (--min-support {fitting.min_count / n:.3g}) "
+            f"gives {'at most ' * (goal.kind == MAXIMAL)}{fitting.n_itemsets:,} itemsets"
+        )
+    if goal.max_length > 2:
+        ways_out.append(f"shorter itemsets: --max-length {min(goal.max_length - 1, 3)}")
+    if settings.itemsets == "all":
+        ways_out.append("only those that no larger itemset matches in count: --itemsets closed")
+    ways_out.append("a higher --max-itemsets")
+    limit = settings.max_itemsets if settings.count_threshold(n) else _budget(settings)
+    return "\n  - ".join(
+        [
+            f"More than {limit:,} itemsets are in {goal.min_count:,} or more of the {n:,} baskets. Try",
+            *ways_out,
+        ]
+    )
+
+
+def _announce(summary: MiningSummary, lengths: dict[int, int]) -> None:
+    threshold = f"{summary.min_count:,} of {summary.n:,} baskets"
+    if summary.min_count_reason:
+        support = summary.min_count / max(summary.n, 1)
+        log.info("Chose support %s (%s): %s", f"{support:.3g}", threshold, summary.min_count_reason)
+    lower = "Try a lower --min-support or --min-count."
+    if not lengths:
+        log.warning(
+            "No %s is in at least %s. %s", "--consequent" if summary.consequents else "item", threshold, lower
+        )
+    elif max(lengths) == 1:
+        log.warning("No two items are together in at least %s, so there is no rule. %s", threshold, lower)
+    else:
+        log.info("Found %s itemsets, each in at least %s", f"{summary.n_itemsets:,}", threshold)
+    if summary.length_limit_reached:
+        log.info("Itemsets reached the limit of %d items. --max-length raises it.", summary.max_length)

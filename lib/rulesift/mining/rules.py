@@ -1,0 +1,147 @@
+"""Itemsets to rules with their four counts.
+
+An antecedent's key is one of its itemset's last few items. So each itemset travels to those items' groups,
+where the counts of the antecedents are at hand: one shuffle of packed tables takes the place of a join.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.engine.placement import parallelism, place
+from rulesift.errors import LimitError
+from rulesift.mining.itemsets import Itemsets
+from rulesift.mining.splits import Splits, Splitter
+from rulesift.mining.tables import CHUNK_SLOTS, TABLE_SCHEMA, ItemsetTable, by_length, positions, table_at
+from rulesift.mining.vocabulary import Vocabulary
+
+# An itemset of 30 items has a billion rules with any consequent.
+MAX_CANDIDATE_RULES = 500_000_000
+# How many item ranks of itemsets one task aims to hold.
+_GROUP_SLOTS = 8_000_000
+_ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, group int, is_side boolean"
+_RULES_SCHEMA = (
+    "antecedent array<string>, consequent array<string>, n_antecedent long, n_consequent long, n_both long"
+)
+
+
+@dataclass(frozen=True)
+class _RuleMaker:
+    vocabulary: Vocabulary
+    splitter: Splitter
+    min_confidence: float
+    n_groups: int
+    longest: int
+
+    def address(
+        self, tables: Iterator[ItemsetTable], as_itemsets: bool, as_sides: bool
+    ) -> Iterator[pa.RecordBatch]:
+        for table in tables:
+            if table.width == 1:
+                continue
+            table = table.ascending()
+            if as_itemsets:
+                possible_keys = table.ranks[:, -1 - self.splitter.longest_consequent(table.width) :]
+                yield from table.addressed(possible_keys % self.n_groups, is_side=pa.array([False]))
+            if as_sides and table.width < self.longest:
+                yield from table.addressed(table.ranks[:, -1:] % self.n_groups, is_side=pa.array([True]))
+
+    def make(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        itemsets, sides = defaultdict(list), defaultdict(list)
+        for batch in batches:
+            for row, group in enumerate(batch["group"].to_pylist()):
+                (sides if batch["is_side"][row].as_py() else itemsets)[group].append(table_at(batch, row))
+        for group in list(itemsets):
+            known = by_length(sides.pop(group, []))
+            # Each look-up hashes a whole table of sides, so it should serve at least as many splits.
+            chunk_slots = max([CHUNK_SLOTS, *(2 * table.ranks.size for table in known.values())])
+            for table in by_length(itemsets.pop(group)).values():
+                for splits in self.splitter.split(table, chunk_slots):
+                    yield from self._rules(
+                        splits.take(splits.antecedents[:, -1] % self.n_groups == group), known
+                    )
+
+    def _rules(self, splits: Splits, known: Mapping[int, ItemsetTable]) -> Iterator[pa.RecordBatch]:
+        if not len(splits.n_both):
+            return
+        if splits.antecedents.shape[1] == 1:
+            n_antecedent = self.vocabulary.counts[splits.antecedents[:, 0]]
+        else:
+            sides = known[splits.antecedents.shape[1]]
+            n_antecedent = sides.counts[positions(splits.antecedents, sides.ranks)]
+        # Division rounds once, so a share that equals the typed decimal compares equal to it.
+        confident = np.flatnonzero(splits.n_both / n_antecedent >= self.min_confidence)
+        step = max(CHUNK_SLOTS // 4 // splits.antecedents.shape[1], 1)
+        for start in range(0, len(confident), step):
+            rows = confident[start : start + step]
+            rules = splits.take(rows)
+            one_item = rules.consequents.shape[1] == 1
+            n_consequent = self.vocabulary.counts[rules.consequents[:, 0]]
+            yield pa.RecordBatch.from_pydict(
+                {
+                    "antecedent": self.vocabulary.named(rules.antecedents),
+                    "consequent": self.vocabulary.named(rules.consequents),
+                    "n_antecedent": n_antecedent[rows],
+                    "n_consequent": n_consequent if one_item else pa.nulls(len(rows), pa.int64()),
+                    "n_both": rules.n_both,
+                }
+            )
+
+
+def check_rule_count(splitter: Splitter, lengths: Mapping[int, int]) -> None:
+    n_candidates = splitter.most_splits(lengths)
+    if splitter.max_consequent != 1 and n_candidates > MAX_CANDIDATE_RULES:
+        raise LimitError(
+            f"These itemsets, of up to {max(lengths)} items, split into more than {MAX_CANDIDATE_RULES:,} rules. "
+            "Lower --max-consequent or --max-length, or raise --min-support."
+        )
+
+
+def make_rules(
+    itemsets: Itemsets,
+    sides: Itemsets,
+    lengths: Mapping[int, int],
+    splitter: Splitter,
+    min_confidence: float,
+    n: int,
+) -> DataFrame:
+    """The rules of `itemsets`. `sides` has the count of every antecedent and consequent of two or more items."""
+    cores = parallelism(itemsets.cells.sparkSession)
+    n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
+    n_groups = cores * max(math.ceil(n_slots / _GROUP_SLOTS / cores), 1)
+    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n_groups, max(lengths, default=0))
+    tables = itemsets.map_tables(
+        partial(maker.address, as_itemsets=True, as_sides=sides is itemsets), _ADDRESSED_SCHEMA
+    )
+    if sides is not itemsets:
+        tables = tables.union(
+            sides.map_tables(partial(maker.address, as_itemsets=False, as_sides=True), _ADDRESSED_SCHEMA)
+        )
+    rules = place(tables, "group", n_groups).mapInArrow(maker.make, _RULES_SCHEMA)
+    if splitter.longest_consequent(maker.longest) > 1:
+        counted = sides.named().select(F.col("items").alias("consequent"), "count")
+        rules = rules.join(counted, "consequent", "left").withColumn(
+            "n_consequent", F.coalesce("n_consequent", "count")
+        )
+    return rules.select(
+        rule_id(F.col("antecedent"), F.col("consequent")).alias("rule_id"),
+        "antecedent",
+        "consequent",
+        F.lit(n).cast("long").alias("n"),
+        "n_antecedent",
+        "n_consequent",
+        "n_both",
+    )
+
+
+def rule_id(antecedent: Column, consequent: Column) -> Column:
+    """`r` and 16 hex digits, from the sorted items alone. The letter keeps a spreadsheet from seeing a number."""
+    hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
+    return F.concat(F.lit("r"), F.lower(F.lpad(F.hex(hashed), 16, "0")))

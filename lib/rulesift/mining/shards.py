@@ -1,0 +1,119 @@
+"""Parallel FP-growth's division of work (Li et al. 2008).
+
+An itemset belongs to its *key*, its item of highest rank. Keys are dealt into groups, and a group's *shard*
+holds all that is needed to count its itemsets, so shards are searched with no word between them.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyspark.sql import DataFrame
+
+from rulesift.engine.placement import parallelism
+from rulesift.engine.transfer import binary_cells
+from rulesift.errors import LimitError
+from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merged_rows
+from rulesift.mining.vocabulary import Vocabulary
+from rulesift.reading.blocks import Block, blocks_in
+from rulesift.reading.packing import Baskets
+
+# The size that a shard aims for, in 4-byte numbers. A worker needs about four times their memory.
+SHARD_SLOTS = 40_000_000
+_MAX_SHARD_SLOTS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    vocabulary: Vocabulary
+    group_of: Int32s
+    n_groups: int
+    # Closed and maximal searches need whole baskets, not prefixes.
+    whole_baskets: bool = False
+    # Leave out baskets that hold none of the vocabulary's targets.
+    targeted: bool = False
+
+    @property
+    def wire_type(self) -> type[np.integer]:
+        return np.uint16 if len(self.vocabulary) <= MAX_WEIGHT else np.int32
+
+    def cut(self, block: Block) -> Iterator[tuple[int, NDArray]]:
+        """Each group with its rows of the block, which may be none."""
+        offsets, ranks = block.restricted_to(self.vocabulary.names)
+        # One sort orders every basket: the basket's number is the high half of the key.
+        keys = np.arange(len(offsets) - 1, dtype=np.int64).repeat(np.diff(offsets)) << 32 | ranks
+        keys.sort()
+        ranks = keys.astype(np.int32)
+        n_targets = self.vocabulary.n_targets if self.targeted else 0
+        bounds, spans = cut_prefixes(
+            offsets, ranks, self.group_of, self.n_groups, self.whole_baskets, n_targets
+        )
+        for group in range(self.n_groups):
+            yield group, merged_rows(ranks, spans[bounds[group] : bounds[group + 1]]).astype(self.wire_type)
+
+    def join(self, cells: list[pa.Buffer]) -> Int32s:
+        """A group's shard. Empties `cells`, to free their memory."""
+        if sum(map(len, cells)) // self.wire_type().itemsize > _MAX_SHARD_SLOTS:
+            raise LimitError(
+                "The baskets that hold one item come to more than 2 billion items, too many for one task. "
+                "Raise --min-support, or --exclude the items that most baskets hold."
+            )
+        parts = [np.frombuffer(cell, self.wire_type) for cell in cells]
+        cells.clear()
+        return np.concatenate(parts, dtype=np.int32)
+
+
+def plan_shards(
+    baskets: Baskets, vocabulary: Vocabulary, *, whole_baskets: bool = False, targeted: bool = False
+) -> ShardPlan:
+    """One group per core, or as many more as keep each shard near SHARD_SLOTS."""
+    loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
+    cores = parallelism(baskets.blocks.sparkSession)
+    everything_fits = vocabulary.counts.sum() + 2 * baskets.n <= SHARD_SLOTS
+    waves = 1 if everything_fits else math.ceil(loads.sum() / SHARD_SLOTS / cores)
+    n_groups = max(min(waves * cores, len(vocabulary)), 1)
+    return ShardPlan(vocabulary, deal(loads, n_groups), n_groups, whole_baskets, targeted)
+
+
+def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: bool) -> NDArray[np.float64]:
+    """The expected size of each key's rows, which also stands for its work."""
+    n_purchases = max(sum(size * n for size, n in sizes.items()), 1)
+    # Seen from one of its items, a basket is larger than the average basket.
+    companions = sum(size * (size - 1) * n for size, n in sizes.items()) / n_purchases
+    share_in_row = (counts.sum() if whole_baskets else np.cumsum(counts) - counts) / n_purchases
+    row_length = companions * share_in_row
+    # Rows are merged, and the first few keys have only a few different ones.
+    return counts * np.minimum(3 + row_length, np.inf if whole_baskets else np.arange(len(counts)) + 0.01)
+
+
+def deal(loads: NDArray[np.float64], n_groups: int) -> Int32s:
+    """Each heavy key in turn goes to the lightest group so far; the long tail goes round-robin."""
+    heaviest_first = np.argsort(-loads, kind="stable")
+    group_of = np.empty(len(loads), np.int32)
+    head, tail = np.split(heaviest_first, [100 * n_groups])
+    group_of[tail] = np.arange(len(tail)) % n_groups
+    so_far = np.bincount(group_of[tail], loads[tail], n_groups)
+    lightest = sorted((load, group) for group, load in enumerate(so_far.tolist()))
+    for key in head:
+        load, group_of[key] = lightest[0]
+        heapq.heapreplace(lightest, (load + loads[key], int(group_of[key])))
+    return group_of
+
+
+def shard_cells(baskets: Baskets, plan: ShardPlan) -> DataFrame:
+    """One row per block and group: `group`, and its `rows` as one binary cell."""
+    blocks = baskets.blocks.select("items", "offsets", "codes")
+    return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "group int, rows binary")
+
+
+def _cut_blocks(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
+    for block in blocks_in(batches):
+        for group, rows in plan.cut(block):
+            yield pa.RecordBatch.from_pydict(
+                {"group": pa.array([group], pa.int32()), "rows": binary_cells([rows])}
+            )
