@@ -8,9 +8,12 @@ __version__ = "0.1.0"
 # Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
 _PUBLIC = {
     "add_measures": "measures.scoring",
+    "recommend": "recommending.ranking",
+    "evaluate_recommendations": "recommending.evaluation",
     "register_measure": "measures.catalogue",
     "unregister_measure": "measures.catalogue",
     "InputError": "errors",
+    "compare": "comparing.changes",
     "LimitError": "errors",
     "RulesiftError": "errors",
 }
