@@ -7,6 +7,9 @@ __version__ = "0.1.0"
 
 # Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
 _PUBLIC = {
+    "mine": "pipeline",
+    "sift": "pipeline",
+    "run": "pipeline",
     "add_measures": "measures.scoring",
     "recommend": "recommending.ranking",
     "evaluate_recommendations": "recommending.evaluation",

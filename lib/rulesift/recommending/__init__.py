@@ -1,0 +1,1 @@
+"""Rules and baskets to the items that each basket lacks."""

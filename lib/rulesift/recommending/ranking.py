@@ -1,0 +1,107 @@
+"""The items that each basket lacks, ranked by the rules that it matches."""
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, NumericType, StructType
+
+from rulesift.engine.transfer import collect_arrow
+from rulesift.errors import InputError
+from rulesift.measures.catalogue import built_in, find_measure
+from rulesift.measures.counts import COUNT_COLUMNS
+from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures
+from rulesift.reading.columns import column, find_column, listed, loosely
+from rulesift.recommending.collecting import collect_rules
+from rulesift.recommending.recommender import Recommender, build_recommender
+from rulesift.recommending.settings import RecommendSettings
+
+_RULE_COLUMNS = ("rule_id", "antecedent", "consequent", *COUNT_COLUMNS)
+_OFFER_COLUMNS = {"rank": "integer", "item": "string", "score": "double", "rule_id": "string"}
+# Enough to fill the longest list for a basket that holds ten thousand of them.
+_POPULAR_ITEMS = 20_000
+NO_ITEMS = pa.array([], pa.string())
+
+
+def recommend(
+    rules: DataFrame,
+    baskets: DataFrame,
+    *,
+    items: str = "items",
+    top: int = RecommendSettings.top,
+    measure: str = RecommendSettings.measure,
+    min_confidence: float = RecommendSettings.min_confidence,
+    min_lift: float = RecommendSettings.min_lift,
+    fill_from: DataFrame | None = None,
+) -> DataFrame:
+    """The `top` items that each basket lacks, by the best value of `measure` among the rules that it matches.
+
+    `baskets` has the array column `items`; its other columns are the key. The result has the key, `rank`,
+    `item`, `score` and `rule_id`. With `fill_from`, a table of `item` and `count`, short lists are filled
+    with the most popular items, which have no score or rule.
+    """
+    settings = RecommendSettings(top=top, measure=measure, min_confidence=min_confidence, min_lift=min_lift)
+    keyed = with_items(baskets, items)
+    popular = NO_ITEMS if fill_from is None else most_popular(fill_from)
+    return serve(index_rules(rules, settings, popular), keyed)
+
+
+def with_items(baskets: DataFrame, items: str) -> DataFrame:
+    """The key columns, then the baskets as `items`, an array of strings."""
+    items = find_column(baskets.columns, items, "items")
+    kind = baskets.schema[items].dataType
+    if not isinstance(kind, ArrayType):
+        raise InputError(
+            f"The column '{items}' is of type {kind.simpleString()}, but a basket is an array. "
+            "Gather order lines with groupBy and collect_list first."
+        )
+    keys = [name for name in baskets.columns if name != items]
+    if taken := [name for name in keys if name.lower() in (*_OFFER_COLUMNS, "items")]:
+        raise InputError(f"The key column '{taken[0]}' has the name of a column of the result. Rename it.")
+    return baskets.select(*map(column, keys), column(items).cast("array<string>").alias("items"))
+
+
+def most_popular(item_counts: DataFrame) -> pa.Array:
+    """The commonest items of a table of `item` and `count`, commonest first."""
+    item, count = (column(find_column(item_counts.columns, name, "A column")) for name in ("item", "count"))
+    counts = item_counts.select(item.cast("string").alias("item"), count.alias("count")).dropna()
+    commonest = counts.orderBy(F.desc("count"), "item").limit(_POPULAR_ITEMS)
+    return collect_arrow(commonest)["item"].cast(pa.string()).unique()
+
+
+def index_rules(rules: DataFrame, settings: RecommendSettings, popular: pa.Array) -> Recommender:
+    """Index the rules that meet the settings. Those whose measure is undefined are left out."""
+    if missing := [name for name in _RULE_COLUMNS if name not in rules.columns]:
+        raise InputError(f"The rules lack the columns {listed(missing)}. Give the rules that rulesift mined.")
+    rules, measure, lower_is_better = _with_measure(rules, settings.measure)
+    n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
+    score = column(measure).cast("double")
+    confident = F.try_divide(n_both, n_antecedent) >= settings.min_confidence
+    lifted = F.try_divide(n * n_both, n_antecedent * n_consequent) >= settings.min_lift
+    usable = rules.where(confident & lifted & score.isNotNull() & ~F.isnan(score)).select(
+        "antecedent", "consequent", F.col("rule_id").cast("string"), "n_both", score.alias("score")
+    )
+    found = collect_rules(usable, "Keep fewer with --min-confidence or --min-lift.")
+    return build_recommender(found, lower_is_better=lower_is_better, popular=popular, top=settings.top)
+
+
+def serve(recommender: Recommender, keyed: DataFrame) -> DataFrame:
+    """`keyed` is as `with_items` gives it."""
+    keys = keyed.columns[:-1]
+    # Spark looks columns up by name here, and would trip over a dot in one.
+    plain = keyed.toDF(*(f"key{place}" for place in range(len(keys))), "items")
+    schema = StructType(plain.schema.fields[:-1])
+    for name, kind in _OFFER_COLUMNS.items():
+        schema.add(name, kind)
+    return plain.mapInArrow(recommender.recommendations, schema).toDF(*keys, *_OFFER_COLUMNS)
+
+
+def _with_measure(rules: DataFrame, name: str) -> tuple[DataFrame, str, bool]:
+    """The rules with a column for the measure, that column's name, and whether lower is better."""
+    known = built_in(name)
+    for field in rules.schema:
+        same = built_in(field.name) is known if known else loosely(field.name) == loosely(name)
+        if same and isinstance(field.dataType, NumericType):
+            lower_is_better = known.lower_is_better if known else field.metadata.get(LOWER_IS_BETTER, False)
+            return rules, field.name, lower_is_better
+    measure = find_measure(name)
+    return add_measures(rules, [measure.name]), measure.name, measure.lower_is_better
