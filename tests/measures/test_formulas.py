@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from twins import measures as twin
 
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import DEFAULT, FURTHER, find_measure
 from rulesift.measures.counts import Counts, Parameters
 from rulesift.measures.scoring import score_rows
 from rulesift.measures.tails import binomial_log_tails, hypergeometric_log_tails
+from twins import measures as twin
 
 
 @st.composite

@@ -3,10 +3,31 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+from pyspark.sql import DataFrame, SparkSession
+
 from rulesift.sifting.settings import SiftSettings
 
 Way = Literal["medoid", "common", "scaled"]
 Resemblance = Literal["same_items", "same_baskets", "item_used_twice"]
+
+# What the files say of every rule, with Spark's types.
+RULE_CELLS = {
+    "rule_id": "string",
+    "antecedent": "array<string>",
+    "consequent": "array<string>",
+    "n_both": "long",
+    "support": "double",
+    "confidence": "double",
+    "lift": "double",
+}
+_PICK_CELLS = {
+    "rank": "int",
+    **RULE_CELLS,
+    "adjusted_lift": "double",
+    "p_value": "double",
+    "chosen_by": "string",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,10 @@ class Rule:
     @property
     def lift(self) -> float:
         return self.n * self.n_both / (self.n_antecedent * self.n_consequent)
+
+    def cells(self) -> tuple:
+        sides = list(self.antecedent), list(self.consequent)
+        return self.rule_id, *sides, self.n_both, self.support, self.confidence, self.lift
 
 
 @dataclass(frozen=True)
@@ -59,9 +84,12 @@ class Pick:
     # The medoid whose turn it was, and its value for this rule (None if undefined; it may be infinite).
     chosen_by: str
     value: float | None
-    # The best few of the n_related rules that are folded under this one.
+    # The best few of the n_related rules that are folded under this one, among those that were drawn.
     related: list[Related]
     n_related: int
+
+    def cells(self) -> tuple:
+        return self.rank, *self.rule.cells(), self.rule.adjusted_lift, self.rule.p_value, self.chosen_by
 
 
 @dataclass(frozen=True)
@@ -88,6 +116,15 @@ class Shortlist:
     funnel: Funnel
     # 1 for a table, or when all baskets are of like size: adjusted lift is then plain lift.
     n_bands: int
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The picks, with the columns of shortlist.csv."""
+        return pd.DataFrame([pick.cells() for pick in self.picks], columns=list(_PICK_CELLS))
+
+    def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
+        """The same as a Spark DataFrame, by default in the active session."""
+        schema = ", ".join(f"{name} {kind}" for name, kind in _PICK_CELLS.items())
+        return (spark or SparkSession.active()).createDataFrame([pick.cells() for pick in self.picks], schema)
 
 
 @dataclass(frozen=True)
@@ -124,7 +161,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Branch:
-    """The strong or the weak clustering. With no measure that varies, k is 0 and the collections are empty."""
+    """The strong or the weak clustering. If no measure varies, k is 0 and the collections are empty."""
 
     name: Literal["strong", "weak"]
     k: int
