@@ -55,9 +55,11 @@ def publishing(
             raise
         _require_claim(out, name)
         old_entries = replaceable_entries(out, overwrite=overwrite)
+        if local:
+            # It must not become part of the result, and the lock does its work.
+            out.remove(f"{name}/{_CLAIM}")
         if not (local and local_disk.swap_in(local / name, local)):
             _copy_in(out, name, old_entries)
-        out.remove(_CLAIM)
 
 
 @contextmanager

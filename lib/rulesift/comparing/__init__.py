@@ -1,0 +1,1 @@
+"""Two mined logs to the rules that truly changed between them."""

@@ -1,0 +1,78 @@
+import json
+import random
+
+import pandas as pd
+import pytest
+
+import rulesift
+from twins.changes import changes_between
+
+THRESHOLDS = {"min_count": 25, "min_confidence": 0.2, "max_length": 3}
+COUNTS = [f"{side}_{name}" for side in ("old", "new") for name in ("n_antecedent", "n_consequent", "n_both")]
+
+
+def log_of(n, seed, patterns):
+    chance = random.Random(seed)
+    baskets = [{item for item in "abcdefgé" if chance.random() < 0.2} | {"bag"} for _ in range(n)]
+    for pattern, share in patterns.items():
+        for basket in chance.sample(baskets, int(share * n)):
+            basket.update(pattern)
+    return baskets
+
+
+def test_changes_equal_brute_force(spark):
+    # x is withdrawn, y is launched, and c and d come together; the logs differ in size.
+    old, new = log_of(900, 1, {"ax": 0.1, "cd": 0.02}), log_of(1300, 2, {"béy": 0.1, "cd": 0.25})
+    frames = (spark.createDataFrame([(sorted(b),) for b in log], "items array<string>") for log in (old, new))
+    mined = [rulesift.mine(frame.repartition(3), **THRESHOLDS) for frame in frames]
+    rows = rulesift.compare(*mined, min_ratio=1).orderBy("rank").collect()
+
+    expected, crossed = changes_between(old, new, **THRESHOLDS, alpha=0.05)
+    found = {
+        (tuple(row.antecedent), tuple(row.consequent)): (
+            row.change,
+            pytest.approx(row.p_value, rel=1e-6),
+            [row[name] for name in COUNTS],
+        )
+        for row in rows
+    }
+    assert found == expected
+    assert {row.change for row in rows} == {"appeared", "vanished", "changed"}
+    assert crossed - set(expected), "some rules should merely slip under a threshold"
+    assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
+    assert [row.p_value for row in rows] == sorted(row.p_value for row in rows)
+    assert {row.new_confidence for row in rows if "x" in row.antecedent} == {None}
+
+
+def test_a_planted_change_comes_first_and_random_halves_have_none(shared, rulesift_cli, tmp_path):
+    baskets = (shared / "data/logs/groceries.csv").read_text().splitlines()
+    chance = random.Random(7)
+    chance.shuffle(baskets)
+    planted = [
+        f"{line},<b>honey" if "coffee" in line.split(",") and chance.random() < 0.3 else line
+        for line in baskets[1::2]
+    ]
+    for name, lines in {"old": baskets[::2], "same": baskets[1::2], "planted": planted}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+        options = ["--layout", "lines", "--min-count", 8, "--measures", "lift", "--out", tmp_path / name]
+        assert rulesift_cli("mine", tmp_path / f"{name}.csv", *options)[0] == 0
+
+    code, out, _ = rulesift_cli("compare", tmp_path / "old", tmp_path / "same", "--out", tmp_path / "none")
+    tallies = json.loads((tmp_path / "none/run.json").read_text())["changes"]
+    assert code == 0 and "No change beyond chance" in out
+    assert tallies["slipped_in"] > 1000 and tallies["slipped_out"] > 1000
+    assert pd.read_parquet(tmp_path / "none/changes").empty
+
+    code, out, _ = rulesift_cli("compare", tmp_path / "old", tmp_path / "planted", "--out", tmp_path / "one")
+    changes = pd.read_parquet(tmp_path / "one/changes")
+    first = changes.iloc[0]
+    assert (first.change, *first.antecedent, *first.consequent) == ("appeared", "coffee", "<b>honey")
+    assert code == 0 and "<b>honey" in out
+    report = (tmp_path / "one/report.html").read_text()
+    assert "&lt;b&gt;honey" in report and "<b>honey" not in report
+
+
+def test_a_folder_that_is_no_result_is_refused_before_anything_is_made(rulesift_cli, tmp_path):
+    code, _, err = rulesift_cli("compare", tmp_path / "gone", tmp_path, "--out", tmp_path / "changes")
+    assert code == 2 and "gone does not exist" in err
+    assert list(tmp_path.iterdir()) == []

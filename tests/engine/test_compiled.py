@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+import rulesift
+from rulesift.errors import RulesiftError, task_errors
+
+KERNEL = "from rulesift.engine.compiled import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+USE = "from shipped import twice; print(twice(21), sum(twice.stats.cache_hits.values()))"
+
+
+def python(code, path, temporary):
+    # Nobody, not even root, can make a folder under a file.
+    nowhere = str(Path(os.devnull, "home"))
+    environment = {"HOME": nowhere, "PYTHONPATH": f"{path}:{Path(rulesift.__file__).parents[1]}"}
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        env={**environment, "TMPDIR": str(temporary)},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_a_shipped_kernel_runs_with_no_home_folder_and_whatever_befalls_its_cache(tmp_path):
+    for name in ("first.zip", "second.whl"):
+        with ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("shipped.py", KERNEL)
+
+    def answer_and_hits(archive):
+        return python(USE, tmp_path / archive, tmp_path).stdout.split()
+
+    assert answer_and_hits("first.zip") == ["42", "0"]
+    assert answer_and_hits("second.whl") == ["42", "1"]
+
+    [cache] = tmp_path.glob("rulesift-kernels-*")
+    cache.chmod(0o777)
+    assert answer_and_hits("first.zip") == ["42", "0"]
+
+    cache.chmod(0o700)
+    for file in cache.rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:20])
+    assert answer_and_hits("first.zip") == ["42", "0"]
+
+
+def test_a_task_without_numba_says_what_to_ship(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError(\"No module named 'numba'\")")
+    traceback = python("import rulesift.engine.compiled", tmp_path, tmp_path).stderr
+    with (
+        pytest.raises(RulesiftError, match=r"cannot import numba.*scripts/bundle.*--archives"),
+        task_errors(),
+    ):
+        raise RuntimeError(traceback)
