@@ -1,0 +1,31 @@
+import math
+
+import pytest
+from pyspark.ml import Pipeline
+from pyspark.ml.classification import NaiveBayes
+from pyspark.ml.linalg import Vectors
+
+from rulesift.ml import OversampledEstimator, Oversampler
+
+
+@pytest.fixture(scope="module")
+def training(spark):
+    rows = [(Vectors.dense([at, 2 * at]), float(at < 8), f"row {at}") for at in range(40)]
+    return spark.createDataFrame(rows, ["features", "label", "name"]).coalesce(1)
+
+
+def test_a_saved_sampler_interpolates_vectors(training, tmp_path):
+    Oversampler(method="smote", percent=150, inputCols=["features"]).save(str(tmp_path / "sampler"))
+    result = Oversampler.load(str(tmp_path / "sampler")).transform(training)
+    assert result.dtypes == [*training.dtypes, ("is_generated", "boolean")]
+    made = [row.features for row in result.where("is_generated").collect()]
+    assert len(made) == 12
+    assert all(0 < x < 7 and x % 1 and y == pytest.approx(2 * x) for x, y in made)
+
+
+def test_in_a_pipeline_only_the_training_rows_are_resampled(training):
+    sampler = Oversampler(method="ros")
+    pipeline = Pipeline(stages=[OversampledEstimator(sampler=sampler, estimator=NaiveBayes(smoothing=0))])
+    model = pipeline.fit(training, {sampler.percent: 100})
+    assert math.exp(model.stages[0].pi[1]) == pytest.approx(16 / 48)
+    assert model.transform(training).count() == 40
