@@ -14,10 +14,15 @@ def parallelism(spark: SparkSession) -> int:
     """How many tasks the session runs at once."""
     if spark not in _cores:
         stated = spark.conf.get("spark.default.parallelism", None)
-        # A range has one slice per core, also on Spark Connect. The collect is one row.
-        last_slice = spark.range(1 << 16).select(F.max(F.spark_partition_id()))
-        _cores[spark] = int(stated) if stated else last_slice.collect()[0][0] + 1
+        _cores[spark] = int(stated) if stated else _count_slices(spark)
     return _cores[spark]
+
+
+def _count_slices(spark: SparkSession) -> int:
+    """A range has one slice per core, also on Spark Connect."""
+    end = 1 << 16
+    last_row = spark.range(end).where(F.col("id") == end - 1)
+    return last_row.select(F.spark_partition_id()).collect()[0][0] + 1
 
 
 def one_row_per_task(spark: SparkSession, n_tasks: int) -> DataFrame:
