@@ -39,6 +39,7 @@ setup(
             "playwright",
             "openpyxl",
             "pyspark[connect]",
+            "psutil",
             "pytest",
             "ruff",
         ],
