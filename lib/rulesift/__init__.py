@@ -12,6 +12,7 @@ _PUBLIC = {
     "run": "pipeline",
     "add_measures": "measures.scoring",
     "recommend": "recommending.ranking",
+    "render_report": "report.sift_report",
     "evaluate_recommendations": "recommending.evaluation",
     "register_measure": "measures.catalogue",
     "unregister_measure": "measures.catalogue",

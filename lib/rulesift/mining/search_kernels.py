@@ -9,6 +9,7 @@ it joins a closed itemset outright, and is otherwise recorded as optional.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rulesift.engine.compiled import kernel
@@ -86,7 +87,7 @@ def search_keys(
     return len(keys), child
 
 
-@kernel
+@register_jitable
 def _role(goal: Goal, rank: int, count: int, own_count: int, is_candidate: bool, n_optional: int) -> int:
     """What becomes of an item that `count` of an itemset's `own_count` baskets hold."""
     if count < goal.min_count:
@@ -98,7 +99,7 @@ def _role(goal: Goal, rank: int, count: int, own_count: int, is_candidate: bool,
     return _OPTIONAL if n_optional < MAX_OPTIONAL and rank >= goal.n_targets else _KEEP
 
 
-@kernel
+@register_jitable
 def _has_target(goal: Goal, fixed: Int32s, n_fixed: int) -> bool:
     found = goal.n_targets == 0
     for at in range(0 if found else n_fixed):
@@ -106,7 +107,7 @@ def _has_target(goal: Goal, fixed: Int32s, n_fixed: int) -> bool:
     return found
 
 
-@kernel
+@register_jitable
 def _record(goal: Goal, space: Workspace, n_fixed: int, n_optional: int, count: int, can_grow: bool) -> None:
     """Keep a frequent itemset if the goal asks for it."""
     has_target = _has_target(goal, space.fixed, n_fixed)
@@ -125,7 +126,7 @@ def _record(goal: Goal, space: Workspace, n_fixed: int, n_optional: int, count: 
     space.tally[N_RECORDS], space.tally[N_SLOTS] = record + 1, slot + n_fixed + n_optional
 
 
-@kernel
+@register_jitable
 def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: int) -> bool:
     # Targets rank first, so the first candidate is one if any is.
     return n_fixed < goal.max_length and (
@@ -133,7 +134,7 @@ def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: int) 
     )
 
 
-@kernel
+@register_jitable
 def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace) -> Node:
     """Record the node's itemset plus `key`, and return it with its rows, cut to the items that matter."""
     space.fixed[node.n_fixed] = node.ranks[key]
@@ -146,7 +147,7 @@ def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace)
     n_kept = n_candidates = 0
     pruned = False
     for item in frequent:
-        rank, count = node.ranks[item], space.counts[item]
+        rank, count = np.int64(node.ranks[item]), space.counts[item]
         role = _DROP if item == key else _role(goal, rank, count, node.counts[key], item < key, n_optional)
         # From here on, the count's place holds the item's new code plus one.
         space.counts[item] = n_kept + 1 if role == _KEEP else 0
@@ -163,7 +164,7 @@ def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace)
             n_optional += 1
     if not pruned:
         _record(goal, space, n_fixed, n_optional, node.counts[key], n_kept > 0)
-    if pruned or (n_candidates > 0 and not _may_grow(goal, space, n_fixed, ranks[0])):
+    if pruned or (n_candidates > 0 and not _may_grow(goal, space, n_fixed, np.int64(ranks[0]))):
         n_candidates = 0
     n_rows = len(starts) if n_candidates and n_kept > 1 else 0
     rows = _recode_rows(node.rows, starts[:n_rows], reach, space.counts)
@@ -172,7 +173,7 @@ def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace)
     return Node(rows, ranks[:n_kept], counts[:n_kept], n_candidates, n_fixed, n_optional)
 
 
-@kernel
+@register_jitable
 def _count_items(
     rows: Int32s, starts: Int32s, reach: int, min_count: int, counts: Int64s, touched: Int32s
 ) -> Int32s:
@@ -210,7 +211,7 @@ def _count_items(
     return touched[:n_frequent]
 
 
-@kernel
+@register_jitable
 def _recode_rows(rows: Int32s, starts: Int32s, reach: int, code_plus_one: Int64s) -> Int32s:
     """The rows over the items that have a new code. One left with a single item holds no pair, and goes."""
     capacity = 1
@@ -231,7 +232,7 @@ def _recode_rows(rows: Int32s, starts: Int32s, reach: int, code_plus_one: Int64s
     return recoded[:size]
 
 
-@kernel
+@register_jitable
 def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
     """Lay the node out as a level of `_search_bitsets`. Returns its width in words, or -1 if lists suit better.
 
@@ -281,7 +282,7 @@ def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
     return n_words
 
 
-@kernel
+@register_jitable
 def _search_bitsets(node: Node, n_words: int, goal: Goal, space: Workspace) -> bool:
     """Record everything below the node. Returns False if the records or the arena ran out of room.
 
@@ -358,7 +359,7 @@ def _search_bitsets(node: Node, n_words: int, goal: Goal, space: Workspace) -> b
     return True
 
 
-@kernel
+@register_jitable
 def _take_all(
     base: int,
     n_words: int,
@@ -386,5 +387,5 @@ def _take_all(
             space.fixed[n_fixed + item], joint_count = arena[source], count
         else:
             can_grow |= count >= goal.min_count
-    _record(goal, space, n_fixed + n_candidates, np.int64(0), joint_count, can_grow)
+    _record(goal, space, n_fixed + n_candidates, 0, joint_count, can_grow)
     return True

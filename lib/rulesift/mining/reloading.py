@@ -1,0 +1,35 @@
+"""From a table of all frequent itemsets back to the form that rules are made from."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.engine.transfer import collect_arrow
+from rulesift.mining.itemsets import Itemsets
+from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable, split_by
+from rulesift.mining.vocabulary import ItemCounts
+
+
+def ranked_itemsets(named: DataFrame) -> tuple[Itemsets, dict[int, int]]:
+    """`items` and `count` as ranks, with the number of itemsets of each length."""
+    # One row per length.
+    lengths = dict(map(tuple, named.groupBy(F.size("items")).count().collect()))
+    # The frequent items, which mining held to MAX_FREQUENT_ITEMS.
+    singles = collect_arrow(
+        named.where(F.size("items") == 1).select(F.col("items")[0].alias("item"), "count")
+    )
+    vocabulary = ItemCounts(singles, len(singles)).ranked([], [])
+    cells = named.select("items", "count").mapInArrow(partial(_rank, names=vocabulary.names), TABLE_SCHEMA)
+    return Itemsets(cells, vocabulary, 1, max(lengths, default=1)), lengths
+
+
+def _rank(batches: Iterable[pa.RecordBatch], names: pa.Array) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for length, rows in split_by(np.array(batch["items"].value_lengths())):
+            ranks = pc.index_in(batch["items"].take(rows).flatten(), value_set=names)
+            yield ItemsetTable(np.array(ranks).reshape(-1, length), np.array(batch["count"])[rows]).as_batch()

@@ -1,0 +1,157 @@
+"""Mining on Spark against brute force."""
+
+import logging
+import random
+
+import pytest
+from chispa import assert_df_equality
+from twins import mining as twin
+
+import rulesift
+from rulesift.mining import mine, rules, shards, vocabulary
+
+COUNTS = ["n", "n_antecedent", "n_consequent", "n_both"]
+
+
+def messy_log(seed):
+    """25 baskets with repeated and null items, an item in all, and two that hold nothing."""
+    chance = random.Random(seed)
+    names = ["tea", "Tea", "007", "7", "bánh mì", "茶", "milk"]
+    baskets = [["bag", *chance.choices([*names, None], k=chance.randint(0, 7))] for _ in range(25)]
+    return [*baskets, [], None]
+
+
+def cleaned(log):
+    return [{item for item in basket if item} for basket in log if basket]
+
+
+def frame_of(spark, log, partitions=1):
+    return spark.createDataFrame([(basket,) for basket in log], "items array<string>").repartition(partitions)
+
+
+def itemsets_of(mined):
+    return sorted((tuple(row["items"]), row["count"]) for row in mined.itemsets.collect())
+
+
+def rules_of(mined):
+    rows = mined.rules.select("antecedent", "consequent", *COUNTS).collect()
+    return sorted(((tuple(row[0]), tuple(row[1])), tuple(row[2:])) for row in rows)
+
+
+@pytest.fixture
+def many_groups(monkeypatch):
+    """Small logs take the paths of large ones."""
+    monkeypatch.setattr(shards, "SHARD_SLOTS", 120)
+    monkeypatch.setattr(rules, "_GROUP_SLOTS", 400)
+    monkeypatch.setattr(vocabulary, "_DIRECT_COUNTS", -1)
+
+
+def assert_like_twin(spark, seed, partitions, **options):
+    log = messy_log(seed)
+    mined = rulesift.mine(frame_of(spark, log, partitions), **options)
+    targets = options.get("consequent", ())
+    expected = twin.itemsets(
+        cleaned(log),
+        options["min_count"],
+        options.get("max_length", 0),
+        options.get("itemsets", "all"),
+        targets,
+        options.get("exclude", ()),
+    )
+    expected_rules = twin.rules(
+        cleaned(log), expected, options.get("min_confidence", 0.1), options.get("max_consequent", 1), targets
+    )
+    assert expected_rules
+    assert itemsets_of(mined) == sorted(expected.items())
+    assert rules_of(mined) == sorted(expected_rules.items())
+    assert mined.summary.n_itemsets == len(expected)
+    mined.release()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_count": 2, "max_length": 3, "min_confidence": 0.5},
+        {"min_count": 3, "itemsets": "maximal"},
+        {"min_count": 2, "max_length": 4, "consequent": ["milk"], "exclude": ["7"]},
+    ],
+    ids=str,
+)
+def test_one_partition_equals_brute_force(spark, options):
+    assert_like_twin(spark, 1, 1, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_count": 2, "max_length": 0, "min_confidence": 0.4, "max_consequent": 0},
+        {"min_count": 2, "itemsets": "closed", "max_consequent": 2, "consequent": ["tea", "茶"]},
+    ],
+    ids=str,
+)
+def test_many_partitions_and_groups_equal_brute_force(spark, many_groups, options):
+    assert_like_twin(spark, 2, 5, **options)
+
+
+def test_counts_exactly_on_a_threshold_are_kept(spark):
+    log = [["a", "b"]] * 7 + [["c", "d"]] * 9 + [["c"]] * 3 + [["e"]] * 6
+    mined = rulesift.mine(frame_of(spark, log), min_support=0.28, min_confidence=0.75)
+    expected = [(["a"], ["b"], 1.0), (["b"], ["a"], 1.0), (["c"], ["d"], 0.75), (["d"], ["c"], 1.0)]
+    found = mined.rules.select("antecedent", "consequent", "confidence")
+    assert_df_equality(found, spark.createDataFrame(expected, found.schema), ignore_row_order=True)
+    assert mined.rules.columns[:7] == ["rule_id", "antecedent", "consequent", *COUNTS]
+    assert len(mined.rules.columns) == 47
+
+
+def test_a_rule_id_depends_on_the_items_and_their_sides_alone(spark):
+    sides = [(["a", "b"], ["c"]), (["a"], ["b", "c"]), (["ab"], ["c"]), (["a", "b"], ["c"])]
+    frame = spark.createDataFrame(sides, "x array<string>, y array<string>")
+    ids = [row[0] for row in frame.select(rules.rule_id(frame.x, frame.y)).collect()]
+    assert len(set(ids)) == 3
+    assert ids[0] == ids[3]
+
+
+def test_no_frequent_itemset_gives_empty_tables_of_the_full_schema_and_a_hint(spark, caplog):
+    with caplog.at_level(logging.WARNING, "rulesift"):
+        mined = rulesift.mine(frame_of(spark, [["a"], ["b"]]), min_count=2)
+    assert (mined.itemsets.count(), mined.rules.count()) == (0, 0)
+    assert (mined.itemsets.columns, len(mined.rules.columns)) == (["items", "count"], 47)
+    assert "lower --min-support" in caplog.text
+
+
+@pytest.mark.parametrize(("kind", "partitions"), [("all", 1), ("all", 4), ("maximal", 1)])
+def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, kind, partitions):
+    monkeypatch.setattr(mine, "ITEMSET_BUDGET", 60)
+    chance = random.Random(3)
+    log = [[item for item in "abcdefghij" if chance.random() < 0.45] or ["a"] for _ in range(400)]
+    every = twin.itemsets(log, 1, 5, "all" if kind == "all" else "closed")
+    lowest = next(count for count in range(1, 400) if sum(n >= count for n in every.values()) <= 60)
+    mined = rulesift.mine(frame_of(spark, log, partitions), itemsets=kind, no_rules=True)
+    assert mined.summary.min_count == lowest
+    assert "budget of 60" in mined.summary.min_count_reason
+    assert itemsets_of(mined) == sorted(twin.itemsets(log, lowest, 5, kind).items())
+
+
+def test_near_constant_items_shorten_the_itemsets_rather_than_raise_the_support(spark, monkeypatch):
+    monkeypatch.setattr(mine, "ITEMSET_BUDGET", 600)
+    log = [[*"abcdefghijkl", "xy"[row % 2]] for row in range(100)]
+    summary = rulesift.mine(frame_of(spark, log), no_rules=True).summary
+    assert (summary.max_length, summary.n_itemsets, summary.length_limit_reached) == (3, 298 + 2 * 79, True)
+
+
+def test_an_explosion_is_refused_with_a_support_that_fits(spark):
+    log = [[str(item) for item in range(60)]] * 2 + [["0", "1"]]
+    with pytest.raises(rulesift.LimitError) as refused:
+        rulesift.mine(frame_of(spark, log), min_count=2, max_length=0)
+    for way_out in ("--min-count 3 ", "gives 3 itemsets", "--max-length", "--itemsets closed"):
+        assert way_out in str(refused.value)
+
+
+def test_a_misspelt_consequent_gets_the_nearest_item(spark):
+    with pytest.raises(rulesift.InputError, match="Did you mean 'whole milk'"):
+        rulesift.mine(frame_of(spark, [["whole milk", "tea"]]), min_count=1, consequent="Whole mlk")
+
+
+def test_a_misspelt_option_gets_the_nearest_name():
+    with pytest.raises(rulesift.InputError, match="Did you mean min_support"):
+        rulesift.mine(None, minSupport=0.1)
