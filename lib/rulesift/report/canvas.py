@@ -18,7 +18,7 @@ _COLOURS = (
     *("#0f766e", "#d97706", "#3b6fd4", "#c2415d", "#7c5cc4", "#5f9627", "#0ea5c6", "#92562f"),
     *("#d65db1", "#64748b", "#b3a412", "#1e3a8a", "#ef6f4b", "#34b58a", "#7f1d4b", "#8ea6e8"),
 )
-_LABEL_WIDTH = 30
+_LABEL_WIDTH = 34
 
 
 def colour(index: int) -> str:

@@ -39,7 +39,7 @@ def bars(
     colours: Sequence[str] | None = None,
 ) -> Markup:
     """Horizontal bars: a row for each label, a bar for each series. `colours` are by row, for one series."""
-    plot = _plot_of_rows(labels, 8 + 12 * len(series), value_label, share)
+    plot = _plot_of_rows(labels, (6 if len(labels) > 20 else 12) + 12 * len(series), value_label, share)
     thickness = 0.76 / len(series)
     for index, (name, values) in enumerate(series.items()):
         values = np.asarray(values, float)
