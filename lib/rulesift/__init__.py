@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
 _PUBLIC = {
+    "read_baskets": "reading.api",
+    "read_table": "reading.api",
     "mine": "pipeline",
     "sift": "pipeline",
     "run": "pipeline",

@@ -37,6 +37,7 @@ _FACTS = {
     "layout": "Layout",
     "basket": "Basket key",
     "item": "Items",
+    "item_name": "Item names",
     "ignored": "Ignored columns",
     "where": "Condition",
     "window": "Time window",

@@ -1,36 +1,96 @@
 """From a log in any layout to cleaned baskets."""
 
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import BinaryType, DataType
 
-from rulesift.reading.columns import column
-from rulesift.reading.packing import Baskets, pack_baskets
+from rulesift.engine.placement import parallelism
+from rulesift.errors import InputError, LimitError
+from rulesift.progress import log
+from rulesift.reading.accounting import why_nothing_is_left
+from rulesift.reading.failures import Lessons, read_with_lessons
+from rulesift.reading.notices import basket_notices
+from rulesift.reading.opening import Input, open_source
+from rulesift.reading.order_lines import likely_quantity
+from rulesift.reading.packing import Baskets, collect_baskets
+from rulesift.reading.planning import Plan
+from rulesift.reading.rows import LINE
 from rulesift.reading.settings import InputSettings
-from rulesift.reading.tables import load_table
 
 
-def load_baskets(spark: SparkSession, source: str, settings: InputSettings) -> Baskets:
-    return pack_baskets(keyed_baskets(spark, source, settings))
+@dataclass(frozen=True)
+class KeyedBaskets:
+    baskets: Baskets
+    # Each key field's name and type.
+    keys: dict[str, tuple[str, DataType]]
+
+    def to_frame(self) -> DataFrame:
+        """The key columns, with the input's names and types, and `items`."""
+        baskets = self.baskets
+        if LINE in self.keys:
+            # Rows were numbered in one task, which should not have to do all that follows.
+            baskets = replace(
+                baskets, blocks=baskets.blocks.repartition(parallelism(baskets.blocks.sparkSession))
+            )
+        keys = [
+            (F.unhex(field) if kind == BinaryType() else F.col(field).cast(kind)).alias(name)
+            for field, (name, kind) in self.keys.items()
+        ]
+        return baskets.to_frame(list(self.keys)).select(*keys, "items")
+
+
+def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
+    try:
+        return read_with_lessons(partial(_read, spark, source, settings, {}, False)).baskets
+    except LimitError as error:
+        if "The basket with the item" in str(error):
+            # Keys and line numbers cost time, so they are read only now that a basket has to be named.
+            load_keyed_baskets(spark, source, settings).baskets.release()
+        raise
 
 
 def baskets_from_frame(frame: DataFrame, settings: InputSettings) -> Baskets:
-    return pack_baskets(_keyed(frame.where(settings.where) if settings.where else frame, settings))
+    return load_baskets(frame.sparkSession, frame, settings)
 
 
-def keyed_baskets(spark: SparkSession, source: str, settings: InputSettings) -> DataFrame:
-    if settings.layout == "lines" or ".dat" in source:
-        items = F.split("value", " " if ".dat" in source else ",")
-        return spark.read.text(source).select(
-            F.monotonically_increasing_id().alias("line"), items.alias("items")
-        )
-    return _keyed(load_table(spark, source, settings).frame, settings)
+def load_keyed_baskets(
+    spark: SparkSession, source: Input, settings: InputSettings, like: Mapping[str, Any] | None = None
+) -> KeyedBaskets:
+    """`like` is the record of an earlier run, whose ranges, product names and letter case are taken over.
+
+    Without --basket, the key is the other columns beside an array column, or else the line or row number.
+    """
+    return read_with_lessons(partial(_read, spark, source, settings, like or {}, True))
 
 
-def _keyed(frame: DataFrame, settings: InputSettings) -> DataFrame:
-    if settings.item:
-        items = F.collect_list(column(settings.item).cast("string"))
-        return frame.groupBy(*map(column, settings.basket)).agg(items.alias("items"))
-    if settings.layout == "table":
-        cells = [F.concat(F.lit(f"{name}="), column(name).cast("string")) for name in frame.columns]
-        return frame.select(F.monotonically_increasing_id().alias("row"), F.array(*cells).alias("items"))
-    return frame.withColumnRenamed(settings.items or "items", "items")
+def keyed_baskets(
+    spark: SparkSession, source: Input, settings: InputSettings, like: Mapping[str, Any] | None = None
+) -> DataFrame:
+    return load_keyed_baskets(spark, source, settings, like).to_frame()
+
+
+def _read(
+    spark: SparkSession,
+    source: Input,
+    settings: InputSettings,
+    like: Mapping[str, Any],
+    keyed: bool,
+    lessons: Lessons,
+) -> KeyedBaskets:
+    opened = open_source(spark, source, settings, lessons)
+    plan = Plan(opened, settings, like, keyed=keyed)
+    baskets = collect_baskets(plan.packed())
+    baskets = replace(baskets, tallies=dict(Counter(baskets.tallies) + opened.left_out), facts=opened.facts)
+    if not baskets.n:
+        baskets.release()
+        raise InputError(why_nothing_is_left(baskets.record()))
+    notices = opened.facts["notices"] = opened.notices + basket_notices(baskets, likely_quantity(opened))
+    for notice in notices:
+        log.warning("%s", notice)
+    return KeyedBaskets(baskets, plan.keys)

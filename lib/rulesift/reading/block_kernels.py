@@ -24,3 +24,23 @@ def recode(offsets: Int32s, codes: Int32s, new_code: Int32s, n_new: int) -> tupl
                 size += 1
         new_offsets[basket + 1] = size
     return new_offsets, new_codes[:size]
+
+
+@kernel
+def group_lines(baskets: Int32s, codes: Int32s, n_baskets: int) -> tuple[Int32s, Int32s]:
+    """The block in which line i puts codes[i] into baskets[i]. A line whose basket is -1 is dropped."""
+    offsets = np.zeros(n_baskets + 1, np.int32)
+    for basket in baskets:
+        if basket >= 0:
+            offsets[basket + 1] += 1
+    free = np.empty(n_baskets, np.int32)
+    for basket in range(n_baskets):
+        free[basket] = offsets[basket]
+        offsets[basket + 1] += offsets[basket]
+    grouped = np.empty(offsets[n_baskets], np.int32)
+    for line in range(len(baskets)):
+        basket = baskets[line]
+        if basket >= 0:
+            grouped[free[basket]] = codes[line]
+            free[basket] += 1
+    return offsets, grouped

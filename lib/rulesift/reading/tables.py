@@ -1,35 +1,108 @@
 """A table of attributes, with numbers as numbers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import DataType, DoubleType, LongType, StringType
 
-from rulesift.reading.accounting import account
-from rulesift.reading.columns import column, find_column
+from rulesift.errors import InputError
+from rulesift.progress import log
+from rulesift.reading.accounting import account, why_nothing_is_left
+from rulesift.reading.cleaning import clean_text
+from rulesift.reading.columns import loosely
+from rulesift.reading.failures import Lessons, read_with_lessons
+from rulesift.reading.numbers import parse_numbers
+from rulesift.reading.opening import Input, open_source
+from rulesift.reading.profiling import profile_columns
+from rulesift.reading.rows import FATE, Batches, Rows, Tallies, kept_rows
+from rulesift.reading.selection import Selection
 from rulesift.reading.settings import InputSettings
+from rulesift.reading.source import Source
 
 
 @dataclass(frozen=True)
 class Table:
+    # Read again at each use. Ignored columns are still there.
     frame: DataFrame
+    # The columns of --ignore and --time, and those that are to stay categories, as the frame spells them.
     ignored: list[str]
+    as_text: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
 
     def record(self) -> dict[str, Any]:
-        return {"notices": [], **account({"rows": self.frame.count()})}
+        """What run.json holds under `input`."""
+        return self.facts
 
 
 def load_table(
-    spark: SparkSession, source: str, settings: InputSettings, text_columns: Sequence[str] = ()
+    spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str] = ()
 ) -> Table:
-    if source.endswith(".csv") or any(Path(source).glob("*.csv")):
-        frame = spark.read.csv(source, header=True, inferSchema=True, escape='"')
-        for name in text_columns:
-            name = find_column(frame.columns, name, "The column")
-            frame = frame.withColumn(name, column(name).cast("string"))
+    """Columns keep the types that the input states. In text, those of `text_columns` that it has stay text."""
+    return read_with_lessons(partial(_read, spark, source, settings, text_columns))
+
+
+def _read(
+    spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str], lessons: Lessons
+) -> Table:
+    opened = open_source(spark, source, settings, lessons)
+    if opened.facts.get("layout") == "lines":
+        raise InputError(f"{source} is taken to have no header. If it is a table, give --format csv.")
+    selection = Selection(opened, settings)
+    ignored = [opened.find(name, "--ignore") for name in settings.ignore]
+    ignored += [selection.time] if selection.time and selection.time not in ignored else []
+    as_text = [opened.find(name, "--as-text") for name in settings.as_text]
+    rows = selection.rows(opened.columns)
+    if opened.typed and not rows.steps and FATE not in rows.types:
+        tallies = Counter(rows=opened.estimate_rows())
     else:
-        frame = spark.read.parquet(source)
-    ignored = [find_column(frame.columns, name, "--ignore") for name in settings.ignore]
-    return Table(frame.where(settings.where) if settings.where else frame, ignored)
+        loose_text = set(map(loosely, [*as_text, *text_columns]))
+        free = [name for name in opened.columns if loosely(name) not in loose_text]
+        rows, tallies = _with_types(rows.then(kept_rows), opened, free, ignored, settings.decimal)
+    facts = (
+        opened.facts | {"ignored": ignored, "notices": opened.notices} | account(tallies + opened.left_out)
+    )
+    if not facts["rows_used"]:
+        raise InputError(why_nothing_is_left(facts))
+    for notice in opened.notices:
+        log.warning("%s", notice)
+    return Table(rows.frame().toDF(*opened.columns), ignored, as_text, facts)
+
+
+def _with_types(
+    rows: Rows, source: Source, free: list[str], ignored: list[str], decimal: str | None
+) -> tuple[Rows, Tallies]:
+    """`free` are the columns whose type the data may decide."""
+    texts = [] if source.typed else [name for name in source.columns if source.types[name] == StringType()]
+    marks = source.decimal_marks([name for name in texts if name in free], decimal)
+    profiles, tallies = profile_columns(rows, source, marks, for_ranges=False)
+    new_types: dict[str, DataType] = dict.fromkeys(texts, StringType())
+    for name, profile in profiles.items():
+        if profile.is_numeric(None if name in ignored else name):
+            new_types[name] = LongType() if profile.is_whole else DoubleType()
+    changes = {source.field(name): (kind, marks.get(name)) for name, kind in new_types.items()}
+    types = {source.field(name): kind for name, kind in (source.types | new_types).items()}
+    return rows.then(partial(_convert, list(types), changes), types), tallies
+
+
+def _convert(
+    fields: list[str], changes: dict[str, tuple[DataType, str | None]], batches: Batches, _tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        columns = [
+            _converted(batch[name], *changes[name]) if name in changes else batch[name] for name in fields
+        ]
+        yield pa.record_batch(columns, fields)
+
+
+def _converted(cells: pa.Array, kind: DataType, decimal: str | None) -> pa.Array:
+    if kind == StringType():
+        return clean_text(cells)
+    values = parse_numbers(cells, decimal).values
+    numbers = pa.array(values, mask=np.isnan(values))
+    return numbers.cast(pa.int64()) if kind == LongType() else numbers

@@ -1,0 +1,91 @@
+"""The one spelling that an item, a key or a cell is given."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+# White space, with the zero-width space and byte-order mark that copied text brings along.
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+_ASCII_BLANKS = "".join(filter(str.isascii, _BLANKS))
+_NO_BREAK_SPACES = str.maketrans("\xa0\u2007\u202f", "   ")
+
+
+def clean_cell(text: str) -> str:
+    """Trimmed and NFC-normalised, with plain spaces for no-break ones."""
+    return unicodedata.normalize("NFC", text.strip(_BLANKS).translate(_NO_BREAK_SPACES))
+
+
+def clean_text(values: pa.Array) -> pa.Array:
+    """`clean_cell` for a column of text or numbers. What is left empty becomes null, as does NaN."""
+    if pa.types.is_floating(values.type):
+        values = _whole_without_point(values)
+    text = pc.ascii_trim(values.cast(pa.string()), _ASCII_BLANKS)
+    foreign = pc.invert(pc.string_is_ascii(text)).fill_null(False)
+    if foreign.true_count:
+        distinct = text.filter(foreign).dictionary_encode()
+        cleaned = pa.array(map(clean_cell, distinct.dictionary.to_pylist()), pa.string())
+        text = pc.replace_with_mask(text, foreign, cleaned.take(distinct.indices))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Value i is names[codes[i]], or nothing where the code is -1."""
+
+    codes: NDArray[np.int32]
+    names: pa.Array
+    n_tidied: int = 0
+
+    @classmethod
+    def of(cls, values: pa.Array) -> "Coded":
+        encoded = values.dictionary_encode()
+        return cls(np.array(encoded.indices.fill_null(-1), np.int32), encoded.dictionary)
+
+    def values(self) -> pa.Array:
+        return self.names.take(pa.array(self.codes, mask=self.codes < 0))
+
+    def respelt(self, names: pa.Array) -> "Coded":
+        """With a new name for each old one. Equal names merge, and null is nothing."""
+        if names.equals(self.names):
+            return self
+        merged = Coded.of(names)
+        return Coded(np.append(merged.codes, np.int32(-1))[self.codes], merged.names, self.n_tidied)
+
+    def cleaned(self) -> "Coded":
+        """Cleaning only the distinct values makes its cost negligible."""
+        names = clean_text(self.names)
+        result = self.respelt(names)
+        if result is self or not pa.types.is_string(self.names.type):
+            return result
+        changed = np.append(np.asarray(pc.not_equal(names, self.names).fill_null(False)), False)
+        return Coded(result.codes, result.names, int(np.count_nonzero(changed[self.codes])))
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How raw values become items."""
+
+    ignore_case: bool = False
+    # The columns `code` and `name`, under --item-name.
+    names: pa.Table | None = None
+
+    def code(self, values: pa.Array) -> Coded:
+        coded = Coded.of(values).cleaned()
+        if self.ignore_case:
+            coded = coded.respelt(pc.utf8_lower(coded.names))
+        if self.names is not None:
+            found = pc.index_in(coded.names, value_set=self.names["code"])
+            coded = coded.respelt(pc.coalesce(self.names["name"].take(found).combine_chunks(), coded.names))
+        return coded
+
+
+def _whole_without_point(numbers: pa.Array) -> pa.Array:
+    """pandas stores ids as floats once one is missing, and Arrow would write long ones with an exponent."""
+    values = numbers.to_numpy(zero_copy_only=False)
+    whole = (np.abs(values) < 2**63) & (values == np.rint(values))
+    digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
+    return pc.if_else(pa.array(whole), digits, pa.array(values, from_pandas=True).cast(pa.string()))

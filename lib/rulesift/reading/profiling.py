@@ -1,0 +1,125 @@
+"""One pass over a table that finds which of its columns hold numbers."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulesift.reading.histogram import Histogram
+from rulesift.reading.numbers import matches, not_a_number, parse_numbers
+from rulesift.reading.rows import Batches, Rows, Tallies
+from rulesift.reading.source import Source
+
+# A numeric column with no more distinct values than this is a set of categories.
+FEW_VALUES = 10
+# A column with this share of numbers is meant to be numeric, so that the rest are mistakes.
+_MOSTLY = 0.9
+_MOST_TASKS = 64
+# Leading zeros, and more digits than a double holds, mark a code.
+_CODE = r"^\s*[+-]?(?:0\d|\d{16,}\s*$)"
+_NEARLY_A_NUMBER = r"^[-+]?[$€£¥]? ?[-+]?\d[\d.,]*(?: ?[$€£¥%]| [\pL°/]{1,5})?$"
+
+
+@dataclass
+class Profile:
+    """What a column holds. `histogram` stops growing past FEW_VALUES unless ranges are wanted."""
+
+    histogram: Histogram = field(default_factory=Histogram)
+    counts: Counter[str] = field(default_factory=Counter)
+    # The first few, in order, of the cells that are not numbers, and of those of them that nearly are.
+    others: list[str] = field(default_factory=list)
+    nearly: list[str] = field(default_factory=list)
+
+    @property
+    def has_many_values(self) -> bool:
+        return len(self.histogram.values) + len(self.nearly) > FEW_VALUES
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.counts["fractions"]
+
+    def is_numeric(self, name: str | None) -> bool:
+        """With the column's `name`, a few stray cells among many numbers are an error."""
+        numbers, others = self.counts["numbers"], self.counts["others"]
+        if self.counts["codes"] or not others:
+            return numbers > 0 and not self.counts["codes"]
+        if name and self.has_many_values and numbers + self.counts["nearly"] >= _MOSTLY * (numbers + others):
+            way_out = (
+                f"Such cells: {others:,}, beside {numbers:,} numbers. "
+                f"Correct or empty them, or give --as-text {name!r} if the column holds categories."
+            )
+            raise not_a_number(name, self.others[0], way_out)
+        return False
+
+    def add(self, cells: pa.Array, decimal: str | None, for_ranges: bool) -> None:
+        numbers = parse_numbers(cells, decimal)
+        is_number = ~np.isnan(numbers.values)
+        values = numbers.values[is_number]
+        self.counts.update(numbers=len(values), others=len(numbers.others))
+        if for_ranges or len(self.histogram.values) <= FEW_VALUES:
+            self.histogram = self.histogram.with_values(values)
+        if pa.types.is_string(cells.type):
+            self.counts["codes"] += bool((matches(cells, _CODE) & is_number).any())
+            self.counts["fractions"] += bool(((values != np.rint(values)) | (np.abs(values) >= 2**53)).any())
+        if len(numbers.others):
+            distinct = numbers.others.unique()
+            nearly = distinct.filter(pa.array(matches(distinct, _NEARLY_A_NUMBER)))
+            self.counts["nearly"] += pc.is_in(numbers.others, nearly).true_count
+            self._note(_first_few(distinct), _first_few(nearly))
+
+    def merge(self, stored: dict) -> None:
+        arrays = {name: np.array(stored["histogram"][name], kind) for name, kind in _ARRAYS.items()}
+        self.histogram = self.histogram.merged(Histogram(**stored["histogram"] | arrays))
+        self.counts.update(stored["counts"])
+        self._note(stored["others"], stored["nearly"])
+
+    def _note(self, others: list[str], nearly: list[str]) -> None:
+        self.others = sorted({*self.others, *others})[: FEW_VALUES + 1]
+        self.nearly = sorted({*self.nearly, *nearly})[: FEW_VALUES + 1]
+
+
+_ARRAYS = {"values": np.float64, "counts": np.int64}
+
+
+def profile_columns(
+    rows: Rows, source: Source, marks: dict[str, str | None], *, for_ranges: bool
+) -> tuple[dict[str, Profile], Tallies]:
+    """Profiles of the columns whose decimal marks are given, and the tallies of the steps so far."""
+    by_field = {source.field(name): mark for name, mark in marks.items()}
+    tasks = rows.in_at_most(_MOST_TASKS) if for_ranges else rows
+    profiles = {name: Profile() for name in marks}
+    tallies: Tallies = Counter()
+    # One row per task: for each column a few values, or with ranges a bounded histogram.
+    for row in tasks.then(partial(_profile, by_field, for_ranges)).frame("summary string").collect():
+        summary = json.loads(row.summary)
+        tallies.update(summary["tallies"])
+        for name, profile in profiles.items():
+            profile.merge(summary["profiles"][source.field(name)])
+    return profiles, tallies
+
+
+def _profile(
+    marks: dict[str, str | None], for_ranges: bool, batches: Batches, tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    profiles = {name: Profile() for name in marks}
+    for batch in batches:
+        for name, profile in profiles.items():
+            profile.add(batch[name], marks[name], for_ranges)
+    if not for_ranges:
+        for profile in profiles.values():
+            few = slice(FEW_VALUES + 1)
+            profile.histogram = Histogram(profile.histogram.values[few], profile.histogram.counts[few])
+    stored = {
+        name: vars(profile) | {"histogram": asdict(profile.histogram)} for name, profile in profiles.items()
+    }
+    summary = json.dumps({"tallies": tallies, "profiles": stored}, default=np.ndarray.tolist)
+    yield pa.RecordBatch.from_pydict({"summary": [summary]})
+
+
+def _first_few(distinct: pa.Array) -> list[str]:
+    return distinct.take(pc.sort_indices(distinct)[: FEW_VALUES + 1]).to_pylist()

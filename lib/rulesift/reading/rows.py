@@ -1,0 +1,119 @@
+"""Rows on their way through Python steps, which run as one `mapInArrow` and count as they go."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType, StructField, StructType
+
+from rulesift.reading.accounting import REASONS
+
+Batches = Iterable[pa.RecordBatch]
+Tallies = Counter[str]
+Step = Callable[[Batches, Tallies], Iterator[pa.RecordBatch]]
+
+# A row that is left out travels on with the reason in this column, so counting needs no second pass.
+FATE = "_fate"
+FATES = {reason: code for code, reason in enumerate(REASONS, 1)}
+# Where a row came from, for an input that has no key.
+FILE, LINE = "_file", "_line"
+
+
+@dataclass(frozen=True)
+class Rows:
+    base: DataFrame
+    # The columns after the last step.
+    types: dict[str, DataType]
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of(cls, frame: DataFrame) -> "Rows":
+        return cls(frame, {field.name: field.dataType for field in frame.schema})
+
+    def then(self, step: Step, types: dict[str, DataType] | None = None) -> "Rows":
+        return Rows(self.base, self.types if types is None else types, (*self.steps, step))
+
+    def in_at_most(self, n_tasks: int) -> "Rows":
+        return replace(self, base=self.base.coalesce(n_tasks))
+
+    def frame(self, schema: str | None = None) -> DataFrame:
+        """The rows in Spark. Tallies end here, unless the last step has put them into its output."""
+        if not self.steps:
+            return self.base
+        fields = StructType([StructField(name, kind) for name, kind in self.types.items()])
+        # The token stops Spark from answering out of the cache of an earlier read of the same path.
+        return self.base.mapInArrow(partial(_run, self.steps, uuid4()), schema or fields)
+
+
+def kept_rows(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    """The step that counts every row and drops those that are left out."""
+    for batch in batches:
+        tallies["rows"] += batch.num_rows
+        if FATE not in batch.schema.names:
+            yield batch
+            continue
+        fates = np.asarray(batch[FATE])
+        kept = batch.select([name for name in batch.schema.names if name != FATE])
+        if fates.any():
+            counts = np.bincount(fates, minlength=len(FATES) + 1)
+            tallies.update({reason: int(counts[code]) for reason, code in FATES.items()})
+            kept = kept.filter(pa.array(fates == 0))
+        if kept.num_rows:
+            yield kept
+
+
+def leave_out(batch: pa.RecordBatch, unwanted: np.ndarray, reason: str) -> pa.RecordBatch:
+    fates = np.asarray(batch[FATE]) if FATE in batch.schema.names else np.zeros(batch.num_rows, np.int8)
+    fates = np.where(unwanted & (fates == 0), np.int8(FATES[reason]), fates)
+    return with_columns(batch, {FATE: pa.array(fates)})
+
+
+def live_values(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """A column with null in the rows that are left out, whose values must not stop the job."""
+    if FATE not in batch.schema.names or not np.asarray(batch[FATE]).any():
+        return batch[name]
+    return pc.if_else(pc.equal(batch[FATE], 0), batch[name], None)
+
+
+def with_columns(batch: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict(dict(zip(batch.schema.names, batch.columns, strict=True)) | columns)
+
+
+def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: int) -> Iterator[pa.Table]:
+    """Runs of batches that weigh at least `enough`, and then the rest."""
+    pending: list[pa.RecordBatch] = []
+    total = 0
+    for batch in batches:
+        pending.append(batch)
+        total += weight(batch)
+        if total >= enough:
+            yield pa.Table.from_batches(pending)
+            pending, total = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending)
+
+
+def to_cell(table: pa.Table) -> bytes:
+    """A table as one binary cell, which Spark moves without looking inside."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def from_cell(cell: pa.Scalar) -> pa.Table:
+    # The copy is aligned, which a cell in the middle of a column is not.
+    return pa.ipc.open_stream(cell.as_py()).read_all()
+
+
+def _run(steps: tuple[Step, ...], _token: object, batches: Batches) -> Iterator[pa.RecordBatch]:
+    tallies: Tallies = Counter()
+    for step in steps:
+        batches = step(batches, tallies)
+    yield from batches
