@@ -1,0 +1,95 @@
+"""A trained classifier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulesift.classify.blocks import row_slices
+from rulesift.classify.features import Feature
+from rulesift.classify.rules import MISSING, Condition, Rule
+from rulesift.classify.settings import TrainSettings
+from rulesift.classify.voting import Vote
+
+
+@dataclass(frozen=True)
+class RuleClassifier:
+    """Rules over binned columns, and how they vote. Classes are named by the label's values as text."""
+
+    label: str
+    label_type: str
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...]
+    vote: Vote
+    settings: TrainSettings
+    confusion: tuple[tuple[int, ...], ...]  # on the training rows: [true class][predicted class]
+    left_out: dict[str, str]
+    n_unlabelled: int = 0
+    notices: tuple[str, ...] = ()
+
+    @property
+    def class_counts(self) -> list[int]:
+        return [sum(row) for row in self.confusion]
+
+    @property
+    def default_class(self) -> str:
+        return self.classes[self.vote.default]
+
+    @property
+    def rule_ids(self) -> list[str]:
+        return [f"R{rank}" for rank in range(1, len(self.vote.rules) + 1)]
+
+    @property
+    def used_columns(self) -> list[int]:
+        return sorted({condition.column for rule in self.vote.rules for condition in rule.conditions})
+
+    def encode(self, cells: dict[int, pa.ChunkedArray], n_rows: int) -> list[NDArray]:
+        """The cells of the used columns as codes, in pieces small enough to vote on."""
+        codes = np.zeros((len(self.features), n_rows), np.uint8)
+        for column in self.used_columns:
+            codes[column] = self.features[column].encode(cells[column])
+        return [codes[:, rows] for rows in row_slices(n_rows, self.vote.cells_per_row)]
+
+    def rule_text(self, rule: Rule) -> str:
+        return f"{' AND '.join(map(self.condition_text, rule.conditions))} -> {self.classes[rule.label]}"
+
+    def condition_text(self, condition: Condition) -> str:
+        feature = self.features[condition.column]
+        levels = [code for code in condition.codes if code != MISSING]
+        if not levels:
+            return f"{feature.name} is missing"
+        if len(levels) == feature.n_levels and (feature.is_number or len(levels) > 1):
+            return f"{feature.name} is present"
+        text = _range_text(feature, levels) if feature.is_number else _category_text(feature, levels)
+        return f"({text} or missing)" if MISSING in condition.codes else text
+
+    def __str__(self) -> str:
+        ranked = zip(self.rule_ids, self.vote.rules, strict=True)
+        lines = [f"{name}: {self.rule_text(r)} ({r.n_both} of {r.n_antecedent})" for name, r in ranked]
+        return "\n".join([*lines, f"default: {self.default_class}"])
+
+
+def bounds(feature: Feature, levels: list[int]) -> tuple[float | None, float | None]:
+    """A run of levels holds the numbers above the first bound and up to the second."""
+    edges = (None, *(feature.cuts or ()), None)
+    return edges[levels[0] - 1], edges[levels[-1]]
+
+
+def _range_text(feature: Feature, levels: list[int]) -> str:
+    above, up_to = (cut if cut is None else repr(cut).removesuffix(".0") for cut in bounds(feature, levels))
+    if up_to is None:
+        return f"{feature.name} > {above}"
+    return f"{feature.name} <= {up_to}" if above is None else f"{above} < {feature.name} <= {up_to}"
+
+
+def _category_text(feature: Feature, levels: list[int]) -> str:
+    inside = [feature.categories[level - 1] for level in levels]
+    outside = [name for name in feature.categories if name not in inside]
+    if len(inside) == 1:
+        return f"{feature.name} = {inside[0]}"
+    if len(outside) == 1:
+        return f"{feature.name} != {outside[0]}"
+    if len(inside) <= len(outside):
+        return f"{feature.name} in {{{', '.join(inside)}}}"
+    return f"{feature.name} not in {{{', '.join(outside)}}}"
