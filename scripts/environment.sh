@@ -97,10 +97,9 @@ newest_apt_java() {
     fi
 }
 
-# The report's test opens a browser, and the tests' item names need fonts in it.
+# The reports' tests open a browser.
 ensure_chromium() {
-    if command -v chromium >/dev/null || command -v chromium-browser >/dev/null ||
-        command -v google-chrome >/dev/null; then
+    if command -v chromium >/dev/null; then
         return
     fi
     if [[ $EUID -eq 0 ]] && command -v apt-get >/dev/null; then

@@ -72,6 +72,16 @@ def test_a_planted_change_comes_first_and_random_halves_have_none(shared, rulesi
     assert "&lt;b&gt;honey" in report and "<b>honey" not in report
 
 
+def test_ranges_that_each_table_chose_for_itself_are_no_news(spark, caplog):
+    def mined(lowest_age):
+        rows = [(lowest_age + row % 40, "ab"[row % 2], "xy"[row % 2]) for row in range(400)]
+        table = spark.createDataFrame(rows, "age int, left string, right string")
+        return rulesift.mine(table, layout="table", min_count=20, max_length=2, measures=["lift"])
+
+    assert rulesift.compare(mined(20), mined(21)).collect() == []
+    assert "Rules on age are left out" in caplog.text
+
+
 def test_a_folder_that_is_no_result_is_refused_before_anything_is_made(rulesift_cli, tmp_path):
     code, _, err = rulesift_cli("compare", tmp_path / "gone", tmp_path, "--out", tmp_path / "changes")
     assert code == 2 and "gone does not exist" in err

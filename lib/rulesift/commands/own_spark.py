@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import pyspark
 from joblib import cpu_count
@@ -22,6 +24,7 @@ _HEAP_SHARE = 0.4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Batch work wants throughput, not short pauses.
 _JAVA_OPTIONS = "-XX:+UseParallelGC"
+_EXIT_SECONDS = 10
 _SCRATCH_PREFIX = "rulesift-scratch-"
 _GET_JAVA = (
     "Spark needs Java 17 or later, on PATH or in JAVA_HOME. Install it with one of:\n"
@@ -48,12 +51,13 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
     with (scratch / "spark.log").open("w+", errors="replace") as spark_log:
         output = {} if settings.verbose else {"stdout": spark_log, "stderr": spark_log}
         try:
-            gateway = SparkContext._gateway or launch_gateway(conf, output)
+            gateway = launch_gateway(conf, output)
         except RuntimeError:
             spark_log.seek(0)
             last_words = "".join(line for line in spark_log if not line.startswith("\tat "))[-1000:]
             way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
             raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
+    cleanup.callback(_end_jvm, gateway)
     SparkContext(conf=conf, gateway=gateway)
     return SparkSession.builder.getOrCreate()
 
@@ -86,12 +90,10 @@ def job_defaults(master: str) -> dict[str, str]:
 
 def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[str, str]:
     conf = job_defaults(master)
+    conf["spark.driver.defaultJavaOptions"] = f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
     if cores := local_cores(master):
         master = master.replace("*", str(cores))
-        conf |= {
-            "spark.driver.memory": f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m",
-            "spark.driver.defaultJavaOptions": f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"',
-        }
+        conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
     conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})
 
@@ -109,6 +111,19 @@ def _prepare_environment(master: str) -> None:
     if spark_home and not any(Path(spark_home, "jars").glob(f"spark-core_*-{pyspark.__version__}*.jar")):
         log.info("SPARK_HOME is not Spark %s, so PySpark's own copy is used.", pyspark.__version__)
         del os.environ["SPARK_HOME"]
+
+
+def _end_jvm(gateway: Any) -> None:
+    """Only once it is gone can no task write into a folder that was just cleared."""
+    from pyspark import SparkContext
+
+    gateway.shutdown()
+    gateway.proc.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        gateway.proc.wait(_EXIT_SECONDS)
+    gateway.proc.kill()
+    # So that this process can start another.
+    SparkContext._gateway = SparkContext._jvm = None
 
 
 def _memory_bytes() -> int:

@@ -15,8 +15,11 @@ def comparable_rules(old: Mined, new: Mined) -> tuple[DataFrame, DataFrame]:
     old_facts, new_facts = old.baskets.facts, new.baskets.facts
     if bool(old_facts.get("ignore_case")) != bool(new_facts.get("ignore_case")):
         raise InputError("Only one of the two logs was mined with --ignore-case. Mine both the same way.")
-    old_cuts, new_cuts = old_facts.get("ranges") or {}, new_facts.get("ranges") or {}
-    unlike = sorted(name for name in {*old_cuts, *new_cuts} if old_cuts.get(name) != new_cuts.get(name))
+    old_cuts, new_cuts = (
+        {(name, tuple(edges)) for name, edges in facts.get("ranges", {}).items() if edges}
+        for facts in (old_facts, new_facts)
+    )
+    unlike = sorted({name for name, _ in old_cuts ^ new_cuts})
     if not unlike:
         return old.rules, new.rules
     log.warning(
@@ -25,6 +28,6 @@ def comparable_rules(old: Mined, new: Mined) -> tuple[DataFrame, DataFrame]:
         ", ".join(unlike),
     )
     items = F.concat("antecedent", "consequent")
-    prefixes = F.lit([f"{name}=" for name in unlike])
+    prefixes = F.lit([old.baskets.spelling(f"{name}=") for name in unlike])
     on_unlike = F.exists(items, lambda item: F.exists(prefixes, lambda prefix: item.startswith(prefix)))
     return old.rules.where(~on_unlike), new.rules.where(~on_unlike)

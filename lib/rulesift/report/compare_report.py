@@ -7,12 +7,15 @@ from markupsafe import Markup
 
 from rulesift.comparing.headlines import Change, Headline
 from rulesift.reading.accounting import describe_input
-from rulesift.report import charts, formats
+from rulesift.report import formats
+from rulesift.report.canvas import MUTED, add_tips, colour, embed, new_plot, percent_ticks
 from rulesift.report.page import render_page
 
 # Item names may be long and rules wide, so the table is bounded by its text as well as by its rows.
 _TABLE_CHARACTERS = 250_000
 _CHART_DOTS = 600
+_SHARES = (-0.02, 1.02)
+_COLOURS = {"appeared": colour(0), "vanished": colour(1), "changed": colour(2)}
 
 
 def render_compare_report(
@@ -49,16 +52,23 @@ def _fitting(changes: Sequence[Change]) -> Sequence[Change]:
 
 
 def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
-    series: dict[str, tuple[list[float], list[float], list[str]]] = {}
-    for change in changes:
-        old, new = change["old_confidence"], change["new_confidence"]
-        if old is None or new is None:
-            continue
-        rule = " → ".join(formats.shorten(", ".join(change[side])) for side in ("antecedent", "consequent"))
-        xs, ys, tips = series.setdefault(change["change"], ([], [], []))
-        xs.append(old)
-        ys.append(new)
-        tips.append(f"{rule}\n{formats.percent(old)} → {formats.percent(new)}")
-    if not series:
+    drawn = [change for change in changes if None not in (change["old_confidence"], change["new_confidence"])]
+    if not drawn:
         return None
-    return charts.scatter(dict(sorted(series.items())), "Confidence before", "Confidence now", share=True)
+    plot = new_plot(420, "Confidence before", "Confidence now", x_range=_SHARES, y_range=_SHARES)
+    plot.axis.formatter = percent_ticks()
+    plot.line([0, 1], [0, 1], color=MUTED, line_dash="dashed")
+    source = {
+        "x": [change["old_confidence"] for change in drawn],
+        "y": [change["new_confidence"] for change in drawn],
+        "shade": [_COLOURS[change["change"]] for change in drawn],
+        "tip": list(map(_tip, drawn)),
+    }
+    add_tips(plot, plot.scatter("x", "y", size=8, color="shade", alpha=0.7, source=source))
+    return embed(plot, _COLOURS)
+
+
+def _tip(change: Change) -> str:
+    rule = " → ".join(formats.shorten(", ".join(change[side])) for side in ("antecedent", "consequent"))
+    before, now = (formats.percent(change[f"{side}_confidence"]) for side in ("old", "new"))
+    return f"{rule}\n{before} before, {now} now"

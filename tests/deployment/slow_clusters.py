@@ -1,0 +1,92 @@
+"""Every launcher on a standalone cluster. Too slow for each commit."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from twins.same_results import assert_same_results
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    chance = random.Random(5)
+    lines = ["x,y,colour,label"]
+    for _ in range(1500):
+        x, y, colour = chance.random(), chance.random(), chance.choice(["red", "green", "blue"])
+        rare = x + y + chance.gauss(0, 0.1) > 1.4 and colour != "blue"
+        lines.append(f"{x:.4f},{y:.4f},{colour},{'rare' if rare else 'common'}")
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    path.write_text("\n".join(lines))
+    return [path, "--label", "label"]
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([ROOT / "scripts/bundle", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def compare_with_local(cluster, rulesift_cli, tmp_path):
+    def both_ways(job, arguments, **submitting):
+        command = job.removesuffix(".py").replace("_", "-")
+        assert rulesift_cli(command, *arguments, "--out", tmp_path / f"{command}-local")[0] == 0
+        cluster.submit(job, [*arguments, "--out", tmp_path / command], tmp_path, **submitting)
+        assert_same_results(tmp_path / command, tmp_path / f"{command}-local")
+        return tmp_path / command
+
+    return both_ways
+
+
+def test_cross_validate_survives_an_executor(compare_with_local, table):
+    compare_with_local("cross_validate.py", [*table, "--folds", 4], kill_in="Cross-validating")
+
+
+def test_oversample_survives_an_executor(compare_with_local, table):
+    compare_with_local("oversample.py", table, kill_in="Finding neighbours")
+
+
+def test_train_and_predict(compare_with_local, table):
+    compare_with_local("predict.py", [compare_with_local("train.py", table), table[0]])
+
+
+def test_compare_samplers(compare_with_local, table):
+    compare_with_local("compare_samplers.py", [*table, "--repeats", 1, "--folds", 2])
+
+
+def test_sift_and_recommend(compare_with_local, local_run, log_options):
+    compare_with_local("sift.py", [local_run])
+    compare_with_local("recommend.py", [local_run, *log_options[:5]])
+
+
+def test_inspect(cluster, log_options, tmp_path):
+    assert "product 7" in cluster.submit("inspect_input.py", log_options[:5], tmp_path)
+
+
+def test_the_zip_serves_a_driver_that_has_no_rulesift(
+    compare_with_local, cluster, bundle, local_run, log_options
+):
+    shipping = {
+        "options": ["--py-files", bundle / "rulesift.zip"],
+        "PYSPARK_DRIVER_PYTHON": cluster.environment["PYSPARK_PYTHON"],
+    }
+    mined = compare_with_local("mine.py", [*log_options, "--where", "product != 'tea'"], **shipping)
+    compare_with_local("compare.py", [local_run, mined], **shipping)
+
+
+def test_a_bare_python_is_told_what_to_ship_and_the_environment_serves_it(
+    cluster, bundle, log_options, local_run, tmp_path
+):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    arguments = [*log_options, "--out", tmp_path / "out"]
+    with pytest.raises(AssertionError, match=r"(?s)Error: The executors' Python .* lacks numba.*--archives"):
+        cluster.submit("run.py", arguments, tmp_path, PYSPARK_PYTHON=str(tmp_path / "bare/bin/python"))
+    archive = ["--archives", f"{bundle}/environment.tar.gz#environment"]
+    cluster.submit("run.py", arguments, tmp_path, options=archive, PYSPARK_PYTHON="./environment/bin/python")
+    assert_same_results(tmp_path / "out", local_run)

@@ -1,0 +1,34 @@
+"""Whether two result folders say the same, whatever their rows' order."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from rulesift.results.opening import open_result
+
+
+def assert_same_results(found, expected):
+    names = {path.name for path in Path(expected).iterdir()}
+    assert {path.name for path in Path(found).iterdir()} == names
+    assert open_result(found).record.get("mining") == open_result(expected).record.get("mining")
+    # baskets/ is cut into blocks by partition, and the other two tell when and where they were made.
+    for name in sorted(names - {"baskets", "run.json", "report.html"}):
+        one, other = Path(found, name), Path(expected, name)
+        if name.endswith(".json"):
+            assert _rounded_json(one) == _rounded_json(other), name
+        else:
+            table = _table(other)
+            assert len(table), name
+            pd.testing.assert_frame_equal(_table(one), table, rtol=1e-9, atol=1e-9, obj=name)
+
+
+def _rounded_json(path):
+    return json.loads(path.read_text(encoding="utf-8"), parse_float=lambda text: round(float(text), 6))
+
+
+def _table(path):
+    if path.suffix == ".csv":
+        return pd.read_csv(path)
+    table = pd.read_parquet(path).map(lambda cell: tuple(cell) if getattr(cell, "ndim", 0) else cell)
+    return table.sort_values(list(table.columns), ignore_index=True)
