@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rulesift.classify.blocks import Block
 from rulesift.engine.compiled import kernel
+from rulesift.engine.intrinsics import popcount
 
 
 class Bitsets(NamedTuple):
@@ -43,12 +44,9 @@ def count_rules(bitsets: Bitsets, itemsets: NDArray, labels: NDArray, counts: ND
         _intersect(bitsets.items, itemsets[rule], matched)
         n_antecedent = n_both = 0
         for word in range(len(matched)):
-            bits, n_bits = matched[word], 0
-            while bits:  # LLVM turns this loop into one instruction
-                bits &= bits - np.uint64(1)
-                n_bits += 1
-            n_antecedent += n_bits * bitsets.weights[word]
-            n_both += n_bits * bitsets.weights[word] * (bitsets.labels[word] == labels[rule])
+            n_rows = popcount(matched[word]) * bitsets.weights[word]
+            n_antecedent += n_rows
+            n_both += n_rows * (bitsets.labels[word] == labels[rule])
         counts[0, rule], counts[1, rule] = n_antecedent, n_both
 
 

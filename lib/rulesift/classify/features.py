@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -78,3 +78,6 @@ class Layout:
     def positions(self, features: Sequence[Feature]) -> list[int]:
         position = {name: index for index, name in enumerate(self.names)}
         return [position[feature.name] for feature in features]
+
+    def narrowed(self, features: Sequence[Feature]) -> "Layout":
+        return replace(self, names=tuple(feature.name for feature in features))

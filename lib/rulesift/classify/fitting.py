@@ -16,7 +16,10 @@ from rulesift.classify.refined import refined_vote
 from rulesift.classify.settings import TrainSettings
 
 
-def fit(rows: RawRows, layout: Layout, settings: TrainSettings) -> RuleClassifier:
+def fit(
+    rows: RawRows, layout: Layout, settings: TrainSettings, set_aside: dict[str, str] | None = None
+) -> RuleClassifier:
+    """`set_aside` names columns that are already left out, with the reasons."""
     settings = settings.resolved(len(layout.classes))
     class_counts = rows.class_counts
     features, left_out, notices = fit_bins(rows, layout, settings)
@@ -35,9 +38,10 @@ def fit(rows: RawRows, layout: Layout, settings: TrainSettings) -> RuleClassifie
         layout.classes,
         features,
         replace(vote, rules=counted),
+        tuple(f"R{rank}" for rank in range(1, len(counted) + 1)),
         settings,
         tuple(map(tuple, tally.confusion.tolist())),
-        left_out,
+        (set_aside or {}) | left_out,
         notices=notices,
     )
 

@@ -1,4 +1,4 @@
-"""Hashes of rows by content. They stand in for row order and random draws, which partitioning would change."""
+"""Hashes of rows by content. They replace row order and random draws, which partitioning would change."""
 
 from collections.abc import Iterable
 

@@ -22,6 +22,7 @@ class RuleClassifier:
     classes: tuple[str, ...]
     features: tuple[Feature, ...]
     vote: Vote
+    rule_ids: tuple[str, ...]
     settings: TrainSettings
     confusion: tuple[tuple[int, ...], ...]  # on the training rows: [true class][predicted class]
     left_out: dict[str, str]
@@ -35,10 +36,6 @@ class RuleClassifier:
     @property
     def default_class(self) -> str:
         return self.classes[self.vote.default]
-
-    @property
-    def rule_ids(self) -> list[str]:
-        return [f"R{rank}" for rank in range(1, len(self.vote.rules) + 1)]
 
     @property
     def used_columns(self) -> list[int]:

@@ -40,7 +40,9 @@ def refined_vote(
         vote = _weigh_on_all_rows(vote, blocks, labelled_lesson(sample, n_classes), int(class_counts.sum()))
     tally = vote.tally(blocks)
     counts = zip(vote.rules, *(counted.tolist() for counted in tally[:3]), strict=True)
-    kept = [rule for rule, n, both, right_votes in counts if right_votes and thresholds.met(rule.label, n, both)]
+    kept = [
+        rule for rule, n, both, right_votes in counts if right_votes and thresholds.met(rule.label, n, both)
+    ]
     return replace(vote, rules=tuple(kept))
 
 

@@ -89,5 +89,6 @@ class Thresholds:
         return (
             n_both >= self.least_both[label]
             and n_both * confidence.denominator >= confidence.numerator * n_antecedent
-            and n_both**2 * squared.denominator >= squared.numerator * n_antecedent * self._class_counts[label]
+            and n_both**2 * squared.denominator
+            >= squared.numerator * n_antecedent * self._class_counts[label]
         )

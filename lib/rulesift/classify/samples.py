@@ -45,12 +45,17 @@ def class_quotas(class_counts: NDArray, n_columns: int) -> NDArray:
 
 def sample_raw(rows: RawRows, quotas: NDArray, seed: int) -> RawSample:
     """Of each class, the distinct rows with the lowest hashes."""
-    return rows.summarise(partial(_hash_raw, quotas, seed), partial(_keep_lowest, quotas))
+    return rows.summarise(partial(_lowest_of, quotas, seed), partial(_keep_lowest, quotas))
 
 
-def _hash_raw(quotas: NDArray, seed: int, rows: pa.Table) -> RawSample:
-    hashes = hash_rows(map(_as_words, rows.columns), rows.num_rows, seed)
-    return _keep_lowest(quotas, [RawSample(rows, hashes, np.ones(rows.num_rows, np.int64))])
+def hash_raw_rows(rows: pa.Table, seed: int) -> NDArray:
+    return hash_rows(map(_as_words, rows.columns), rows.num_rows, seed)
+
+
+def _lowest_of(quotas: NDArray, seed: int, rows: pa.Table) -> RawSample:
+    return _keep_lowest(
+        quotas, [RawSample(rows, hash_raw_rows(rows, seed), np.ones(rows.num_rows, np.int64))]
+    )
 
 
 def _as_words(cells: pa.ChunkedArray) -> NDArray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulesift.errors import InputError
+from rulesift.sampling.settings import SamplerSettings
 
 PRESETS: dict[str, dict[str, Any]] = {
     "refined": {"min_support": 0.0, "min_confidence": 0.0, "min_cosine": 0.0, "top_rules": 5},
@@ -40,8 +41,8 @@ class TrainSettings:
                 raise InputError(f"{name} is {value}, but it is a fraction in [0, 1]. For 5%, use 0.05.")
         for name, most in (("top_rules", MAX_RULES), ("max_rules", MAX_RULES), ("max_length", MAX_LENGTH)):
             if getattr(self, name) is not None:
-                _check_whole(name, getattr(self, name), 1, most)
-        _check_whole("seed", self.seed, 0, 2**63 - 1)
+                _settle_whole(self, name, 1, most)
+        _settle_whole(self, "seed", 0, 2**63 - 1)
 
     def resolved(self, n_classes: int) -> "TrainSettings":
         """These settings with no None left."""
@@ -58,10 +59,25 @@ class FoldSettings:
     repeats: int = 1
 
     def __post_init__(self) -> None:
-        _check_whole("folds", self.folds, 2, 1000)
-        _check_whole("repeats", self.repeats, 1, 100)
+        _settle_whole(self, "folds", 2, 1000)
+        _settle_whole(self, "repeats", 1, 100)
 
 
-def _check_whole(name: str, value: int, least: int, most: int) -> None:
+def sampler_settings(
+    oversample: str | None, neighbors: int | None, percent: float | None, seed: int
+) -> SamplerSettings | None:
+    """The sampler to run inside each training fold, if any."""
+    if oversample is not None:
+        neighbors = SamplerSettings.neighbors if neighbors is None else neighbors
+        return SamplerSettings(method=oversample, neighbors=neighbors, percent=percent, seed=seed)
+    if neighbors is not None or percent is not None:
+        raise InputError("--neighbors and --percent are settings of a sampler. Add --oversample rbos.")
+    return None
+
+
+def _settle_whole(settings: object, name: str, least: int, most: int) -> None:
+    """Check a setting, and make it a plain int, which JSON can hold."""
+    value = getattr(settings, name)
     if not hasattr(value, "__index__") or not least <= value <= most:
         raise InputError(f"{name} is {value!r}, but it must be a whole number from {least} to {most:,}.")
+    object.__setattr__(settings, name, int(value))

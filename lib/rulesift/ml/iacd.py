@@ -1,0 +1,185 @@
+"""IACD as a pyspark.ml Estimator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark import keyword_only
+from pyspark.ml import Estimator, Model
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import (
+    HasFeaturesCol,
+    HasLabelCol,
+    HasPredictionCol,
+    HasProbabilityCol,
+    HasRawPredictionCol,
+    HasSeed,
+)
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.classify.cells import Cells, cells_of
+from rulesift.classify.labelled import label_table
+from rulesift.classify.model import RuleClassifier
+from rulesift.classify.model_file import model_from_json, model_to_json
+from rulesift.classify.predicting import add_outputs, with_predictions
+from rulesift.classify.settings import TrainSettings
+from rulesift.errors import task_errors
+from rulesift.ml.vector_cells import describe_vector, is_vector, with_elements, without_elements
+from rulesift.reading.columns import find_column
+
+# Each param, and the field of TrainSettings that it sets.
+_SETTINGS = {
+    "keepCols": "keep",
+    "preset": "preset",
+    "minSupport": "min_support",
+    "minConfidence": "min_confidence",
+    "minCosine": "min_cosine",
+    "topRules": "top_rules",
+    "maxRules": "max_rules",
+    "maxLength": "max_length",
+    "seed": "seed",
+}
+_NOT_NUMBERS = ("string", "date", "timestamp", "timestamp_ntz")
+
+
+def _param(name: str, doc: str, converter: Any) -> Param:
+    return Param(Params._dummy(), name, doc, typeConverter=converter)
+
+
+class _IACDParams(
+    HasFeaturesCol,
+    HasLabelCol,
+    HasPredictionCol,
+    HasProbabilityCol,
+    HasRawPredictionCol,
+    HasSeed,
+    DefaultParamsReadable,
+    DefaultParamsWritable,
+):
+    inputCols = _param("inputCols", "raw columns to learn from", TypeConverters.toListString)
+    ignoreCols = _param("ignoreCols", "columns not to learn from", TypeConverters.toListString)
+    categoricalCols = _param("categoricalCols", "columns of integer codes", TypeConverters.toListString)
+    keepCols = _param("keepCols", "columns to use though they look like ids", TypeConverters.toListString)
+    preset = _param("preset", "refined or paper", TypeConverters.toString)
+    minSupport = _param("minSupport", "least support of a rule", TypeConverters.toFloat)
+    minConfidence = _param("minConfidence", "least confidence of a rule", TypeConverters.toFloat)
+    minCosine = _param("minCosine", "least cosine of a rule", TypeConverters.toFloat)
+    topRules = _param("topRules", "how many matching rules vote", TypeConverters.toInt)
+    maxRules = _param("maxRules", "the rule budget", TypeConverters.toInt)
+    maxLength = _param("maxLength", "most conditions in a rule", TypeConverters.toInt)
+
+    def __init__(self) -> None:
+        super().__init__()
+        defaults = {name: getattr(TrainSettings, field) for name, field in _SETTINGS.items()}
+        self._setDefault(**defaults, inputCols=[], ignoreCols=[], categoricalCols=[])
+
+    def setParams(self, **params: Any) -> Any:
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+
+class IACDClassifier(Estimator, _IACDParams):
+    """A classifier made of readable rules.
+
+    It learns from `inputCols` if they are given, else from the vector `featuresCol` if the table has it, else
+    from every column but the label. Raw columns need no indexing, encoding or imputing.
+    """
+
+    _input_kwargs: dict[str, Any]
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        labelCol: str | None = None,
+        featuresCol: str | None = None,
+        inputCols: Sequence[str] | None = None,
+        ignoreCols: Sequence[str] | None = None,
+        categoricalCols: Sequence[str] | None = None,
+        keepCols: Sequence[str] | None = None,
+        preset: str | None = None,
+        minSupport: float | None = None,
+        minConfidence: float | None = None,
+        minCosine: float | None = None,
+        topRules: int | None = None,
+        maxRules: int | None = None,
+        maxLength: int | None = None,
+        seed: int | None = None,
+        predictionCol: str | None = None,
+        probabilityCol: str | None = None,
+        rawPredictionCol: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.setParams(**self._input_kwargs)
+
+    def _fit(self, dataset: DataFrame) -> "IACDModel":
+        value = self.getOrDefault
+        cells, categorical, elements = cells_of(dataset), value("categoricalCols"), []
+        label = find_column(dataset.columns, self.getLabelCol(), "labelCol")
+        ignored = [find_column(dataset.columns, name, "ignoreCols") for name in value("ignoreCols")]
+        if value("inputCols"):
+            features = {
+                n: cells[n] for n in (find_column(list(cells), n, "inputCols") for n in value("inputCols"))
+            }
+        elif self.isSet("featuresCol") or is_vector(dataset, self.getFeaturesCol()):
+            elements, nominal = describe_vector(dataset, self.getFeaturesCol())
+            dataset, features = with_elements(dataset, self.getFeaturesCol(), elements)
+            categorical = [*categorical, *nominal]
+        else:
+            features, ignored = cells, [*ignored, *_sources_of_label(dataset, cells, label)]
+        settings = TrainSettings(
+            tuple(categorical), **{field: value(name) for name, field in _SETTINGS.items()}
+        )
+        ignored = [name for name in ignored if name in features]
+        with task_errors():
+            classifier = label_table(
+                dataset, features | {label: cells[label]}, label, ignored, settings
+            ).train()
+        model = IACDModel()._set(modelJson=model_to_json(classifier), vectorElements=elements)
+        return self._copyValues(model)  # type: ignore[return-value]
+
+
+class IACDModel(Model, _IACDParams):
+    """Adds the prediction, `score`, `rule_ids`, `by_default`, and each class's share of the vote as a vector.
+
+    A numeric or boolean label is predicted as a double, which is what MLlib's evaluators read.
+    """
+
+    modelJson = _param("modelJson", "the text of model.json", TypeConverters.toString)
+    vectorElements = _param("vectorElements", "names of the vector's elements", TypeConverters.toListString)
+
+    @property
+    def classifier(self) -> RuleClassifier:
+        """The rules. Print it, or give it to `rulesift.save_classifier`."""
+        return model_from_json(self.getOrDefault("modelJson"), "The saved model")
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        classifier, cells = self.classifier, cells_of(dataset)
+        if elements := self.getOrDefault("vectorElements"):
+            dataset, cells = with_elements(dataset, self.getFeaturesCol(), elements)
+        working, outputs = with_predictions(dataset, cells, classifier, with_shares=True)
+        prediction, shares = outputs.pop("prediction"), array_to_vector(outputs.pop("shares"))
+        named = {
+            self.getPredictionCol(): prediction
+            if classifier.label_type in _NOT_NUMBERS
+            else prediction.cast("double"),
+            **outputs,
+            self.getProbabilityCol(): shares,
+            self.getRawPredictionCol(): shares,
+        }
+        return without_elements(
+            add_outputs(working, {name: output for name, output in named.items() if name})
+        )
+
+
+def _sources_of_label(dataset: DataFrame, cells: dict[str, Cells], label: str) -> list[str]:
+    """The columns that a StringIndexer made the label from, which would give it away."""
+    values = dataset.schema[label].metadata.get("ml_attr", {}).get("vals")
+    others = [name for name, found in cells.items() if name != label and found.is_single_value]
+    if not values or not others:
+        return []
+    text = F.get(F.array(*map(F.lit, values)), cells[label].column.cast("int"))
+    # One row.
+    (equal,) = dataset.select([F.min(cells[name].column.cast("string") == text) for name in others]).collect()
+    return [name for name, is_source in zip(others, equal, strict=True) if is_source]
