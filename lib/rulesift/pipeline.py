@@ -1,13 +1,12 @@
 """The main job as Python functions over DataFrames."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
 
 from pyspark.sql import DataFrame
 
-from rulesift.engine.materialise import materialised
 from rulesift.errors import InputError
 from rulesift.mining.mine import mine_baskets
 from rulesift.mining.mined import Mined
@@ -36,27 +35,20 @@ def mine(frame: DataFrame, **options: Any) -> Mined:
 
 def sift(mined: Mined, **options: Any) -> Sifted:
     """The shortlist and the clusters of measures. The options are those of `rulesift sift`."""
-    return _sift(mined, *_settings(options, SiftSettings))
+    return sifting.sift(mined, *_settings(options, SiftSettings))
 
 
 def run(frame: DataFrame, **options: Any) -> Run:
     """`mine`, then `sift`, with the options of both."""
     reading, mining, picking = _settings(options, InputSettings, MiningSettings, SiftSettings)
     mined = _mine(frame, reading, mining)
-    return Run(mined, _sift(mined, picking))
+    return Run(mined, sifting.sift(mined, picking))
 
 
 def _mine(frame: DataFrame, reading: InputSettings, mining: MiningSettings) -> Mined:
     with stage("Reading"):
         baskets = baskets_from_frame(frame, reading)
     return mine_baskets(baskets, mining)
-
-
-def _sift(mined: Mined, settings: SiftSettings) -> Sifted:
-    if mined.rules is None:
-        raise InputError("There are no rules to sift, as no_rules was set. Mine again without it.")
-    with materialised(mined.rules) as rules:
-        return sifting.sift(replace(mined, rules=rules), settings)
 
 
 def _settings(options: Mapping[str, Any], *kinds: type) -> list[Any]:

@@ -5,10 +5,10 @@ import random
 
 import pytest
 from chispa import assert_df_equality
-from twins import mining as twin
 
 import rulesift
 from rulesift.mining import mine, rules, shards, vocabulary
+from twins import mining as twin
 
 COUNTS = ["n", "n_antecedent", "n_consequent", "n_both"]
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from twins import mining as twin
 
 from rulesift.mining import search as search_module
 from rulesift.mining.budget import lowest_threshold, rung, search_within
@@ -22,6 +21,7 @@ from rulesift.mining.shards import ShardPlan, deal, key_loads
 from rulesift.mining.sides import count_in_shard
 from rulesift.mining.vocabulary import Vocabulary
 from rulesift.reading.blocks import Block
+from twins import mining as twin
 
 NO_LIMIT = 2**31
 

@@ -45,14 +45,16 @@ def mining_job(
     """A job whose input is read and mined, and whose tables are written."""
     reading, mining = settings_from(InputSettings, options), mining_settings(options)
     from rulesift.commands.job import writing_job
+    from rulesift.commands.warm_up import compiling_kernels
 
-    with writing_job(name, options, inputs=[source]) as (spark, result):
+    with compiling_kernels() as await_kernels, writing_job(name, options, inputs=[source]) as (spark, result):
         from rulesift.mining.mine import mine_baskets
         from rulesift.mining.stored import write_mined
         from rulesift.reading.baskets import load_baskets
 
         with stage("Reading"):
             baskets = load_baskets(spark, source, reading)
+            await_kernels()
         mined = mine_baskets(baskets, mining)
         try:
             write_mined(result, mined)

@@ -31,3 +31,9 @@ def kernel(function: Function) -> Function:
     with suppress(OSError, RuntimeError):
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
+
+
+def awaits_compilation(compiled: Any) -> bool:
+    """Whether a kernel has a cache, and is not in it yet."""
+    cache = getattr(compiled, "_cache", None)
+    return isinstance(cache, KernelCache) and cache.is_empty()

@@ -53,6 +53,11 @@ class _Places(caching.CompileResultCacheImpl):
 class KernelCache(caching.FunctionCache):
     _impl_class = _Places
 
+    def is_empty(self) -> bool:
+        with suppress(Exception):
+            return not self._cache_file._load_index()
+        return True
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from uuid import uuid4
 
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
@@ -13,6 +14,8 @@ def materialise(frame: DataFrame) -> DataFrame:
 
     Where the platform refuses caching, the rows are computed again at each use.
     """
+    # Spark shares a cache among equal plans, and would serve old rows for files that have changed since.
+    frame = frame.where(f"'{uuid4().hex}' != ''")
     try:
         return frame.persist(StorageLevel.MEMORY_AND_DISK)
     except PySparkException:

@@ -90,11 +90,8 @@ def count_items(
     baskets: Baskets, min_count: int, named: Sequence[str], commonest_will_do: bool
 ) -> ItemCounts:
     """Count at least the `named` items and those that reach min_count, of which there may be too many."""
-    if getattr(baskets, "n_block_items", 0) <= _DIRECT_COUNTS:
-        blocks = collect_arrow(baskets.blocks.select("items", "counts"))
-        parts = pa.table(
-            {"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])}
-        )
+    if baskets.n_block_items <= _DIRECT_COUNTS:
+        parts = baskets.counts_at_hand or _blocks_counts(baskets)
         totals = parts.group_by("item", use_threads=False).aggregate([("count", "sum")])
         return ItemCounts(totals.select(["item", "count_sum"]).rename_columns(["item", "count"]), len(totals))
     with materialised(baskets.item_counts()) as counts:
@@ -110,6 +107,12 @@ def count_items(
                 "Raise --min-support or --min-count, and check that the item column is not an id."
             )
         return ItemCounts(table, counts.count())
+
+
+def _blocks_counts(baskets: Baskets) -> pa.Table:
+    # Bounded by _DIRECT_COUNTS.
+    blocks = collect_arrow(baskets.blocks.select("items", "counts"))
+    return pa.table({"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])})
 
 
 def _is_among(items: pa.ChunkedArray, chosen: Sequence[str]) -> pa.ChunkedArray:

@@ -1,0 +1,54 @@
+"""On a first run, compiling the main job's kernels in another process while Spark starts."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from rulesift.engine.compiled import awaits_compilation
+from rulesift.mining.search_kernels import ALL, Goal, search_keys
+
+
+@contextmanager
+def compiling_kernels() -> Iterator[Callable[[], object]]:
+    """Gives a function that waits until tasks will find the kernels in the cache."""
+    if not awaits_compilation(search_keys):
+        yield lambda: None
+        return
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    silence = subprocess.DEVNULL
+    command = [sys.executable, "-m", __name__]
+    with subprocess.Popen(
+        command, env=environment, stdin=silence, stdout=silence, stderr=silence
+    ) as compiler:
+        try:
+            yield compiler.wait
+        finally:
+            compiler.kill()
+
+
+def compile_kernels() -> None:
+    """Run them on one small basket, in the order in which a job needs them."""
+    import pyarrow as pa
+
+    from rulesift.measures.tails import binomial_log_tails, hypergeometric_log_tails
+    from rulesift.mining.search import ShardSearch
+    from rulesift.mining.shards import ShardPlan
+    from rulesift.mining.vocabulary import Vocabulary
+    from rulesift.reading.blocks import Block
+
+    vocabulary = Vocabulary(pa.array(["a", "b"]), np.ones(2, np.int64))
+    block = Block(vocabulary.names, np.array([0, 2], np.int32), np.array([0, 1], np.int32))
+    plan = ShardPlan(vocabulary, np.zeros(2, np.int32), n_groups=1)
+    shard = plan.join([pa.py_buffer(rows.tobytes()) for _, rows in plan.cut(block)])
+    list(ShardSearch(shard, vocabulary.counts, plan.group_of == 0, Goal(ALL, 1, 2, 0)).batches())
+    one = np.ones(1)
+    binomial_log_tails(one, one, one / 2)
+    hypergeometric_log_tails(one, one, one, 2 * one)
+
+
+if __name__ == "__main__":
+    compile_kernels()

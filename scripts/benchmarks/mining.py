@@ -1,0 +1,135 @@
+"""Mining benchmarks: each workload runs rulesift and its peers, compares what they find, and prints ratios."""
+
+import gzip
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+import miners
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet as pq
+from shard_sizes import shard_sizes
+from synthetic_logs import array_log
+from trials import Trial, run_trial
+from whole_jobs import order_line_jobs, small_job
+
+from rulesift.mining.settings import least_count
+
+_ROOT = Path(__file__).resolve().parents[2]
+
+
+class Workloads:
+    def __init__(self, data: Path, work: Path, cap: float, with_mllib: bool) -> None:
+        self.data, self.work, self.cap, self.with_mllib = data, work, cap, with_mllib
+
+    def retail(self) -> None:
+        """FIMI retail at 0.01%"""
+        self._race(self._fimi("retail"), 0.0001, warm_support=0.002, partitions=(1000, 200, 4000))
+
+    def chess(self) -> None:
+        """FIMI chess at 50%"""
+        self._race(self._fimi("chess"), 0.5, warm_support=0.65, partitions=(2, 8, 40))
+
+    def closed(self) -> None:
+        """FIMI mushroom at count 407: closed itemsets beside all"""
+        mine = partial(miners.rulesift, self._fimi("mushroom"), 0.05, 0.2)
+        every = _shown("all", run_trial(mine))
+        closed = _shown("closed", run_trial(partial(mine, itemsets="closed")))
+        print(f"  all over closed: {every.seconds / closed.seconds:.1f}")
+
+    def million(self) -> None:
+        """1 million baskets at 0.1%"""
+        self._race(array_log(self.work, 10**6), 0.001, warm_support=0.005, partitions=(1000, 200))
+
+    def million_low(self) -> None:
+        """1 million baskets at 0.01%"""
+        self._race(array_log(self.work, 10**6), 0.0001, warm_support=0.001, partitions=())
+
+    def ten_million(self) -> None:
+        """10 million baskets at 0.01%"""
+        log = array_log(self.work, 10**7)
+        ours = _shown("rulesift", run_trial(partial(miners.rulesift, log, 0.0001, 0.001)))
+        floor = _shown("a mapInArrow that does nothing", run_trial(partial(miners.pass_through, log)))
+        print(f"  ours over the floor: {ours.seconds / floor.seconds:.2f}")
+
+    def order_lines(self) -> None:
+        """10 and 100 million order lines through rulesift run"""
+        order_line_jobs(self.work)
+
+    def small_job(self) -> None:
+        """rulesift run on Groceries"""
+        small_job(self.data)
+
+    def scale_out(self) -> None:
+        """3 million baskets at 0.01% on one executor and on two"""
+        mine = partial(miners.rulesift, array_log(self.work, 3 * 10**6), 0.0001, 0.001)
+        one, two = (
+            _shown(f"{n} x 1 core", run_trial(partial(mine, master=f"local-cluster[{n},1,2048]")))
+            for n in (1, 2)
+        )
+        _check_equal(one, two)
+        print(f"  speed-up: {one.seconds / two.seconds:.2f}")
+
+    def shards(self) -> None:
+        """3 million baskets at 0.01% in 200 groups"""
+        shard_sizes(array_log(self.work, 3 * 10**6), 0.0001)
+
+    def _race(self, log: Path, support: float, warm_support: float, partitions: Sequence[int]) -> None:
+        ours = _shown("rulesift", run_trial(partial(miners.rulesift, log, support, warm_support)))
+        min_count = least_count(support, pyarrow.dataset.dataset(log).count_rows())
+        peers = {"pyfim": _shown("pyfim", run_trial(partial(miners.pyfim, log, min_count), self.cap))}
+        for n in partitions if self.with_mllib else ():
+            # A setting that is slower than the best so far need not finish.
+            cap = peers["MLlib"].seconds if "MLlib" in peers else self.cap
+            trial = run_trial(partial(miners.mllib, log, support, warm_support, n), cap + 2)
+            _shown(f"MLlib, {n} partitions", trial)
+            peers["MLlib"] = min(peers.get("MLlib", trial), trial, key=lambda tried: tried.seconds)
+        for name, peer in peers.items():
+            _check_equal(ours, peer)
+            print(f"  {name} over ours: {'over ' * (not peer.finished)}{peer.seconds / ours.seconds:.2f}")
+
+    def _fimi(self, name: str) -> Path:
+        """As Parquet, in two files, so that both cores read."""
+        log = self.work / name
+        log.mkdir(parents=True, exist_ok=True)
+        with gzip.open(self.data / "fimi" / f"{name}.dat.gz", "rt") as lines:
+            baskets = [line.split() for line in lines]
+        for half in range(2):
+            pq.write_table(pa.table({"items": baskets[half::2]}), log / f"part-{half}.parquet")
+        return log
+
+
+def _shown(name: str, trial: Trial) -> Trial:
+    print(f"  {name}: {trial}{f', {trial.found[0]:,} itemsets' if trial.found else ''} ({trial.peaks})")
+    return trial
+
+
+def _check_equal(one: Trial, other: Trial) -> None:
+    if other.finished and one.found != other.found:
+        sys.exit("The results differ.")
+
+
+_NAMES = [name.replace("_", "-") for name in vars(Workloads) if not name.startswith("_")]
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("names", nargs=-1, type=click.Choice(_NAMES))
+@click.option("--data", type=Path, default=_ROOT.parent / "shared/data", help="Holds fimi/ and logs/.")
+@click.option("--work", type=Path, default=_ROOT / "out/benchmarks", help="Where generated logs are kept.")
+@click.option("--cap", default=300.0, help="Seconds after which a peer is stopped.")
+@click.option("--mllib/--no-mllib", default=True, help="MLlib takes most of the time.")
+def main(names: tuple[str, ...], data: Path, work: Path, cap: float, mllib: bool) -> None:
+    """Run the named workloads, or all."""
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    workloads = Workloads(data.resolve(), work.resolve(), cap, mllib)
+    for name in names or _NAMES:
+        workload: Callable[[], None] = getattr(workloads, name.replace("-", "_"))
+        print(workload.__doc__)
+        workload()
+
+
+if __name__ == "__main__":
+    main()

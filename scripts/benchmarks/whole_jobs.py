@@ -1,0 +1,106 @@
+"""Benchmarks of whole commands, from the shell's point of view: Spark's start counts."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from synthetic_logs import order_lines
+from trials import Peaks
+
+_BARE_SCRIPT = """
+import sys
+import pandas as pd
+from pyspark.sql import SparkSession, functions as F
+
+spark = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false").getOrCreate()
+
+@F.pandas_udf("double")
+def halve(numbers: pd.Series) -> pd.Series:
+    return numbers / 2
+
+spark.range(1000).select(halve("id").alias("half")).write.parquet(sys.argv[1], mode="overwrite")
+spark.stop()
+"""
+
+
+def small_job(data: Path) -> None:
+    """`rulesift run` on Groceries with default thresholds, first with nothing compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = _rulesift_run(data / "logs/groceries.csv", folder, "--layout", "lines")
+        bare = [sys.executable, "-c", _BARE_SCRIPT, f"{folder}/bare"]
+        first, _ = _timed(run, NUMBA_CACHE_DIR=f"{folder}/kernels")
+        pairs = [(_timed(run, NUMBA_CACHE_DIR=f"{folder}/kernels")[0], _timed(bare)[0]) for _ in range(3)]
+        later, floor = map(statistics.median, zip(*pairs, strict=True))
+        print(f"  rulesift run {later:.1f} s, bare script {floor:.1f} s: ours over bare {later / floor:.2f}")
+        print(f"  first run {first:.1f} s: {first - later:.1f} s more")
+        print(f"  {_stages(folder)}")
+
+
+def order_line_jobs(work: Path) -> None:
+    """10 and 100 million order lines through all of `rulesift run`, with a 2 GB driver."""
+    times = []
+    for n_lines in (10**7, 10**8):
+        with tempfile.TemporaryDirectory() as folder:
+            options = [
+                "--basket",
+                "order",
+                "--item",
+                "item",
+                "--min-support",
+                "0.0001",
+                "--driver-memory",
+                "2g",
+            ]
+            seconds, peaks = _timed(_rulesift_run(order_lines(work, n_lines), folder, *options))
+            times.append(seconds)
+            print(f"  {n_lines:,} lines: {seconds:.1f} s ({peaks})\n    {_stages(folder)}")
+    print(f"  ten times the lines cost {times[1] / times[0]:.1f} times the time")
+
+
+def _rulesift_run(log: Path, folder: str, *options: str) -> list[str]:
+    return [
+        sys.executable,
+        "-m",
+        "rulesift",
+        "run",
+        str(log),
+        *options,
+        "--out",
+        f"{folder}/out",
+        "--overwrite",
+    ]
+
+
+def _timed(command: list[str], **environment: str) -> tuple[float, Peaks]:
+    environment = {
+        **os.environ,
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        **environment,
+    }
+    peaks, started = Peaks(), time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
+        while True:
+            try:
+                code = process.wait(0.5)
+                break
+            except psutil.TimeoutExpired:
+                peaks.sample(process)
+        seconds = time.perf_counter() - started
+        if code:
+            output.seek(0)
+            sys.exit(output.read())
+    return seconds, peaks
+
+
+def _stages(folder: str) -> str:
+    record = json.loads(Path(folder, "out/run.json").read_text())
+    stages = ", ".join(f"{stage['name']} {stage['seconds']:.1f}" for stage in record["stages"])
+    return f"{record['mining']['n_itemsets']:,} itemsets, {record['sifting']['n_rules']:,} rules. {stages}"
