@@ -11,7 +11,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import overload
 
-import numpy as np
 from pyspark import cloudpickle
 
 from rulesift.errors import InputError
@@ -143,7 +142,7 @@ def unregister_measure(name: str) -> None:
 def _try_out(measure: Measure) -> None:
     """Fail here, not in a task after the mining."""
     try:
-        np.asarray(measure(Counts([100, 90], [40, 20], [50, 30], [30, 15])), np.float64)
+        measure(Counts([100, 90], [40, 20], [50, 30], [30, 15]))
     except Exception as error:
         raise InputError(
             f"The measure '{measure.name}' failed on a trial: {type(error).__name__}: {error}. "

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rulesift.errors import InputError
+from rulesift.measures.entropy import Certainty
 from rulesift.measures.tails import hypergeometric_log_tails
 
 Floats = NDArray[np.float64]
@@ -65,3 +66,8 @@ class Counts:
         """P(A < a) and P(A ≥ a), where A is the overlap of X and Y placed at random."""
         below, from_a = np.exp(hypergeometric_log_tails(self.a, self.nx, self.ny, self.n))
         return below, from_a
+
+    @cached_property
+    def certainties(self) -> tuple[Certainty, Certainty]:
+        """Of the rule, and of its contrapositive."""
+        return Certainty.of(self.a, self.nx), Certainty.of(self.d, self.my)

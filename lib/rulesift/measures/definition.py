@@ -34,7 +34,7 @@ class Measure:
         """Its values, with NaN for 0/0 and an infinity for x/0."""
         with np.errstate(all="ignore"):
             # Adding zero turns -0.0 into 0.0.
-            return np.broadcast_to(self.function(counts), counts.n.shape) + 0.0
+            return np.add(self.function(counts), 0.0, out=np.empty(len(counts.n)))
 
 
 def define(

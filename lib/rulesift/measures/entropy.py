@@ -1,8 +1,11 @@
 """Entropies in bits, written to keep their digits near 0 and near 1."""
 
-import numpy as np
+from typing import NamedTuple
 
-from rulesift.measures.counts import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
 
 _LN2 = np.log(2)
 
@@ -18,19 +21,25 @@ def entropy(k: Floats, m: Floats) -> Floats:
     return -np.where(rarer == 0, 0, rarer * np.log(rarer) + (1 - rarer) * np.log1p(-rarer)) / _LN2
 
 
-def doubt(k: Floats, m: Floats) -> Floats:
-    """G(k, m): H(k/m) where k is the majority of m, and otherwise 1."""
-    return np.where(2 * k > m, entropy(k, m), 1)
+class Certainty(NamedTuple):
+    """G(k, m), which is H(k/m) where k is the majority of m and otherwise 1; and 1 − G(k, m)."""
 
+    doubt: Floats
+    sureness: Floats
 
-def sureness(k: Floats, m: Floats) -> Floats:
-    """1 − G(k, m), which as a difference would lose every digit just above k = m/2."""
-    lead = np.where(2 * k > m, (2 * k - m) / m, 0)
-    near_even = (2 * lead * np.arctanh(lead) + np.log1p(-lead * lead)) / (2 * _LN2)
-    return np.where(lead < 0.5, near_even, 1 - entropy(k, m))
+    @classmethod
+    def of(cls, k: Floats, m: Floats) -> "Certainty":
+        majority = np.flatnonzero(2 * k > m)
+        doubt = np.ones(len(k))
+        doubt[majority] = entropy(k[majority], m[majority])
+        sureness = 1 - doubt
+        # Just above k = m/2, that difference has lost its digits.
+        close = majority[sureness[majority] < 1e-4]
+        lead = (2 * k[close] - m[close]) / m[close]
+        sureness[close] = (2 * lead * np.arctanh(lead) + np.log1p(-lead * lead)) / (2 * _LN2)
+        return cls(doubt, sureness)
 
-
-def doubt_removed(k: Floats, m: Floats, prior_k: Floats, prior_m: Floats) -> Floats:
-    """1 − G(k, m) / G(prior_k, prior_m)."""
-    prior = doubt(prior_k, prior_m)
-    return np.where(prior < 0.5, prior - doubt(k, m), sureness(k, m) - sureness(prior_k, prior_m)) / prior
+    def gain_over(self, prior: "Certainty") -> Floats:
+        """The share of the prior's doubt that is gone."""
+        gone = np.where(prior.doubt < 0.5, prior.doubt - self.doubt, self.sureness - prior.sureness)
+        return gone / prior.doubt

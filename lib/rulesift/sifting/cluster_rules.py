@@ -23,7 +23,7 @@ _COMMON_POOL = 150
 
 @dataclass(frozen=True)
 class Leaders:
-    """The rules that may yet be on a cluster's list, and for each measure how many rules are near its best."""
+    """The rules that may yet be on a cluster's list, and how many rules are near each measure's best."""
 
     rules: pa.Table
     n_near_best: Floats

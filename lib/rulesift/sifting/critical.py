@@ -1,4 +1,4 @@
-"""Webb's layered critical values: alpha is shared among the lengths, then among the possible rules of each."""
+"""Webb's layered critical values: alpha is shared among the lengths, then among each one's possible rules."""
 
 import math
 from dataclasses import dataclass

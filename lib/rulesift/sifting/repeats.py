@@ -16,6 +16,7 @@ from rulesift.sifting.sifted import Resemblance
 RESEMBLANCES: tuple[Resemblance, ...] = get_args(Resemblance)
 SAME_JACCARD = 0.8
 SAME_CORRELATION = 0.5
+SAME_TIMES_CHANCE = 3
 PICKS_PER_ITEM = 2
 
 
@@ -47,12 +48,14 @@ class Repeats:
         """The baskets that hold one rule are largely those that hold the other.
 
         Two parts of one pattern fail the Jaccard test when their items also occur apart, so a strong
-        correlation between the two sets of baskets counts as well.
+        correlation between the two sets of baskets counts as well. The common rules of a table correlate
+        without being one pattern, so the overlap must also be several times what chance gives.
         """
         n, own, picked = self._n, self._n_both, float(pick.n_both)
         spread = np.sqrt(own * (n - own) * picked * (n - picked))
         correlated = n * overlap - own * picked > SAME_CORRELATION * spread
-        return correlated | (overlap / (own + picked - overlap) >= SAME_JACCARD)
+        one_pattern = correlated & (n * overlap >= SAME_TIMES_CHANCE * own * picked)
+        return one_pattern | (overlap / (own + picked - overlap) >= SAME_JACCARD)
 
     def item_used_twice(self, picks: list[Anchor]) -> NDArray[np.bool_]:
         """One of the rule's items is in two picks, the last pick among them."""

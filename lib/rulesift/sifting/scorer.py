@@ -13,6 +13,9 @@ from rulesift.measures.counts import COUNT_COLUMNS, Counts, Floats
 from rulesift.measures.distinct import distinct_rows
 from rulesift.measures.scoring import LOWER_IS_BETTER
 
+# The formulas run fastest on arrays that stay in the processor's cache.
+_CACHED_TABLES = 8_000
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -59,11 +62,14 @@ class Scorer:
 
     def merits(self, tables: Floats) -> Floats:
         """One row per measure and one column per table. NaN where a measure is undefined."""
-        counts = Counts(tables[:, 0], tables[:, 1], tables[:, 2], tables[:, 3])
-        merits = np.empty((len(self.signs), len(tables)))
-        for row, (name, sign) in zip(merits, self.signs.items(), strict=True):
-            measure = None if name in self.stored else built_in(name)
-            np.multiply(measure(counts) if measure else tables[:, self.inputs.index(name)], sign, out=row)
+        measures = [None if name in self.stored else built_in(name) for name in self.signs]
+        merits = np.empty((len(measures), len(tables)))
+        for start in range(0, len(tables), _CACHED_TABLES):
+            some = tables[start : start + _CACHED_TABLES].T
+            counts = Counts(some[0], some[1], some[2], some[3])
+            for row, measure, (name, sign) in zip(merits, measures, self.signs.items(), strict=True):
+                values = measure(counts) if measure else some[self.inputs.index(name)]
+                np.multiply(values, sign, out=row[start : start + _CACHED_TABLES])
         return merits
 
     def rule_merits(self, rules: pa.Table) -> Floats:

@@ -120,11 +120,12 @@ def _unconfirmed(near_misses: pa.Table, standing: Standing, draw: Draw) -> list[
 
 def _why_short(funnel: Funnel, n_picks: int, standard: Standard) -> str:
     if n_picks:
-        rest = "The other sound rules repeat these, and the rest" if funnel.n_sound > n_picks else "The rest"
-        found = f"{n_picks:,} of the {funnel.n_rules:,} rules {'is' if n_picks == 1 else 'are'} sound and distinct."
-        return found + (
-            f" {rest} are too weak or could be chance." if funnel.n_rules > funnel.n_sound else ""
+        n_repeats, n_unsound = funnel.n_sound - n_picks, funnel.n_rules - funnel.n_sound
+        reasons = ["repeat one of these"] * (n_repeats > 0) + ["are too weak or could be chance"] * (
+            n_unsound > 0
         )
+        found = f"Sound and distinct rules: {n_picks:,} of the {funnel.n_rules:,} mined."
+        return f"{found} The others {', or '.join(reasons)}." if reasons else found
     allowed_for = "" if standard.one_band else "basket size and "
     return (
         f"No rule is sound, of {funnel.n_rules:,} mined: none has an adjusted lift of "

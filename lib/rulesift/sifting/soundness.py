@@ -43,7 +43,7 @@ class Standard:
     one_band: bool
 
     def screen(self, rules: pa.Table) -> tuple[NDArray[np.bool_], Floats]:
-        """From the four counts alone: which rules are worth testing, and how far each passes an ordinary test.
+        """From the four counts alone: which rules are worth testing, and each one's margin in a plain test.
 
         Allowing for size can strengthen a rule, so the screen asks only for the root of the critical value.
         """

@@ -52,7 +52,7 @@ class Turns:
         self._overlaps: dict[int, Int64s] = {}
 
     def take(self, top: int) -> Standing:
-        """Pick until there are `top` picks, or the chooser whose turn it is has nothing before its frontier."""
+        """Pick until there are `top`, or the chooser whose turn it is has nothing before its frontier."""
         size = self.merits.shape[1]
         standing = Standing([], [], np.full(size, _FREE), np.zeros(size, np.int64))
         while len(standing.rows) < top and (row := self._choice(standing)) is not None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rulesift.measures.counts import Counts, Floats
 from rulesift.measures.definition import define
-from rulesift.measures.entropy import doubt_removed, entropy, sureness, weighted_log
+from rulesift.measures.entropy import Certainty, entropy, weighted_log
 from rulesift.measures.tails import binomial_log_tails
 
 
@@ -17,7 +17,8 @@ def implication_intensity(t: Counts) -> Floats:
 @define("sqrt(P(A < a)·sqrt((1 − G(a,nx))·(1 − G(d,my))))", "[0, 1]", "Gras et al. 2001", recalled=True)
 def eii(t: Counts) -> Floats:
     """Implication intensity, weighted by how sure the rule and its contrapositive are."""
-    return np.sqrt(implication_intensity(t) * np.sqrt(sureness(t.a, t.nx) * sureness(t.d, t.my)))
+    rule, contrapositive = t.certainties
+    return np.sqrt(implication_intensity(t) * np.sqrt(rule.sureness * contrapositive.sureness))
 
 
 @define(
@@ -25,7 +26,7 @@ def eii(t: Counts) -> Floats:
 )
 def eii2(t: Counts) -> Floats:
     """Entropic implication intensity that is more tolerant of the first counterexamples."""
-    rule, contrapositive = sureness(t.a, t.nx), sureness(t.d, t.my)
+    rule, contrapositive = (certainty.sureness for certainty in t.certainties)
     inclusion = np.sqrt(np.sqrt(rule * (2 - rule) * contrapositive * (2 - contrapositive)))
     return np.sqrt(implication_intensity(t) * inclusion)
 
@@ -70,6 +71,7 @@ def mutual_information(t: Counts) -> Floats:
 )
 def tic(t: Counts) -> Floats:
     """Geometric mean of the doubt that the rule and its contrapositive remove."""
-    rule, contrapositive = doubt_removed(t.a, t.nx, t.ny, t.n), doubt_removed(t.d, t.my, t.mx, t.n)
+    priors = Certainty.of(t.ny, t.n), Certainty.of(t.mx, t.n)
+    rule, contrapositive = map(Certainty.gain_over, t.certainties, priors)
     both_inform = (t.D > 0) & (rule > 0) & (contrapositive > 0)
     return np.where(t.my == 0, np.nan, np.where(both_inform, np.sqrt(rule * contrapositive), 0))

@@ -1,0 +1,133 @@
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rulesift import register_measure, unregister_measure
+from rulesift.errors import InputError
+from rulesift.measures.catalogue import find_measure
+from rulesift.measures.counts import Counts
+from rulesift.sifting import counting, folding, shortlist
+from rulesift.sifting.settings import SiftSettings
+from rulesift.sifting.sift import sift
+from rulesift.sifting.sifted import Rule
+from twins import sifting as twin
+
+
+def plain(rule):
+    return Rule(*astuple(rule)[:7])
+
+
+@pytest.fixture(scope="module")
+def rules(shop):
+    # Every fifth is missing, as sub-rules are after closed or targeted mining.
+    return [rule for at, rule in enumerate(twin.rules_of(shop, 12, 3, 2)) if at % 5]
+
+
+@pytest.fixture(scope="module")
+def merit_of(rules):
+    counts = Counts(*np.array([astuple(rule)[3:] for rule in rules]).T)
+
+    def merit(name):
+        measure = find_measure(name)
+        return dict(zip(rules, measure(counts) * (-1 if measure.lower_is_better else 1), strict=True))
+
+    return merit
+
+
+@pytest.fixture(scope="module")
+def mined(mined_from, shop, rules):
+    return mined_from(shop, rules)
+
+
+@pytest.fixture(scope="module")
+def sifted(mined):
+    return sift(mined)
+
+
+def test_the_shortlist_equals_the_slow_twin(sifted, shop, rules, merit_of):
+    log = twin.Log(shop, 3, 2)
+    sound = list(filter(log.is_sound, rules))
+    medoids = [cluster.medoid for cluster in sifted.strong.clusters]
+    picks = sifted.shortlist.picks
+    assert len(picks) > 5
+    assert [plain(pick.rule) for pick in picks] == log.picks(sound, list(map(merit_of, medoids)), 20)
+    assert [pick.chosen_by for pick in picks] == (medoids * 20)[: len(picks)]
+    assert set(map(plain, sifted.shortlist.sound)) == set(sound)
+    assert sifted.shortlist.funnel.n_sound == len(sound) == sum(1 + pick.n_related for pick in picks)
+    for pick in picks:
+        for related in pick.related:
+            assert log.resemble(related.rule, pick.rule) == (related.resemblance != "item_used_twice")
+
+
+def test_a_short_list_says_why_and_sets_near_misses_apart(sifted):
+    assert "Sound and distinct" in sifted.shortlist.why_short
+    assert sifted.shortlist.unconfirmed
+    assert all(rule.critical_value < rule.p_value <= 0.05 for rule in sifted.shortlist.unconfirmed)
+
+
+def test_the_three_ways_equal_the_slow_twin(sifted, rules, merit_of):
+    for cluster in sifted.strong.clusters + sifted.weak.clusters:
+        by_medoid, common, scaled = cluster.rule_lists
+        merits = {member: merit_of(member) for member in sorted(cluster.members)}
+        assert by_medoid.rules == twin.in_order(rules, merits[cluster.medoid])[:15]
+        assert (common.rules, common.extent) == twin.common_rules(rules, merits.values())
+        fewest = min((twin.scaled_rules(rules, merit) for merit in merits.values()), key=len)
+        assert (scaled.rules, scaled.extent) == (fewest[:15], len(fewest))
+
+
+def test_the_correlation_is_that_of_the_stored_columns(sifted, mined):
+    columns = mined.rules.select(sifted.correlation.measures).toPandas()
+    expected = columns.astype(float).replace([np.inf, -np.inf], np.nan).corr()
+    np.testing.assert_allclose(np.array(sifted.correlation.matrix, float), expected, atol=1e-8)
+
+
+def test_the_shortlist_is_a_dataframe_too(sifted, spark):
+    pd.testing.assert_frame_equal(
+        sifted.shortlist.to_frame(spark).toPandas(), sifted.shortlist.to_pandas(), check_dtype=False
+    )
+
+
+@pytest.mark.parametrize("portable_bytes", [0, counting.PORTABLE_BYTES])
+def test_small_batches_and_a_log_too_large_to_travel_change_no_pick(
+    mined, sifted, monkeypatch, portable_bytes
+):
+    monkeypatch.setattr(counting, "PORTABLE_BYTES", portable_bytes)
+    monkeypatch.setattr(shortlist, "FIRST_BATCH", 15)
+    again = sift(mined)
+    assert [pick.rule for pick in again.shortlist.picks] == [pick.rule for pick in sifted.shortlist.picks]
+    assert again.shortlist.unconfirmed == sifted.shortlist.unconfirmed
+
+
+def test_partitioning_and_row_order_change_nothing(mined_from, shop, rules, sifted, monkeypatch):
+    monkeypatch.setattr(folding, "parallelism", lambda spark: 3)
+    monkeypatch.setattr(folding, "_FAN_IN", 2)
+    assert sift(mined_from(shop[::-1], rules[::-1], partitions=3)) == sifted
+
+
+def test_a_registered_measure_is_clustered_from_its_column_in_its_own_direction(mined_from, shop, rules):
+    register_measure(lambda t: t.b / t.nx, name="miss_rate", lower_is_better=True)
+    try:
+        mined = mined_from(shop, rules, ["miss_rate", "confidence", "laplace", "support"])
+    finally:
+        unregister_measure("miss_rate")
+    sifted = sift(mined)
+    assert sifted.correlation.matrix[0][:2] == [1, -1]
+    [alone] = [cluster for cluster in sifted.weak.clusters if cluster.medoid == "miss_rate"]
+    assert alone.rule_lists[0].values == pytest.approx(sorted(1 - rule.confidence for rule in rules)[:15])
+
+
+def test_one_rule_leaves_every_measure_constant_and_is_still_picked(mined_from):
+    baskets = [{"tea", "lemon"}, {"bread", "jam"}] * 40
+    sifted = sift(mined_from(baskets, twin.rules_of(baskets, 1, 2)[:1]))
+    assert (sifted.strong.k, len(sifted.correlation.constant)) == (0, 40)
+    assert [(pick.rule.rule_id, pick.chosen_by) for pick in sifted.shortlist.picks] == [("tea>lemon", "lift")]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"top": 0}, {"alpha": 5}, {"min_adjusted_lift": 0.5}, {"weak_distance": float("nan")}]
+)
+def test_a_setting_out_of_range_is_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting)).replace("_", "-")):
+        SiftSettings(**setting)

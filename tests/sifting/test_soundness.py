@@ -1,0 +1,103 @@
+import csv
+import math
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rulesift.reading.blocks import Block
+from rulesift.sifting import soundness
+from rulesift.sifting.counting import BasketCounter, band_starts
+from rulesift.sifting.counting_kernel import TILE_WORDS, count_among
+from rulesift.sifting.critical import CriticalValues
+from rulesift.sifting.repeats import Anchor, Repeats
+from rulesift.sifting.soundness import Standard
+from twins import sifting as twin
+
+
+def counter_of(baskets, one_band=False):
+    coded = pa.array([item for basket in baskets for item in basket]).dictionary_encode()
+    offsets = np.cumsum([0, *map(len, baskets)]).astype(np.int32)
+    starts = [0] if one_band else band_starts(map(len, baskets))
+    return BasketCounter(Block(coded.dictionary, offsets, np.array(coded.indices)), np.array(starts))
+
+
+def table_of(rules):
+    return pa.Table.from_pylist([vars(rule) for rule in rules])
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@settings(max_examples=12)
+@given(st.integers(0, 10**6), st.sampled_from([0, 1, 64, 65, 64 * TILE_WORDS, 64 * TILE_WORDS + 500]))
+def test_the_kernel_counts_rare_and_common_itemsets_like_numpy(compiled, seed, n_chosen):
+    random = np.random.default_rng(seed)
+    held = random.random((4500, 4)) < [0.002, 0.05, 0.5, 1]
+    chosen = random.permutation(len(held))[:n_chosen]
+    itemsets = [itemset for length in range(4) for itemset in combinations(range(4), length)]
+    padded = np.array([[*itemset, 4, 4, 4][:3] for itemset in itemsets], np.int32)
+    offsets, codes = np.append(0, held.sum(axis=1).cumsum()), np.nonzero(held)[1]
+    bits, counts = np.zeros((5, TILE_WORDS), np.int64), np.zeros(len(itemsets), np.int64)
+    count = count_among if compiled else getattr(count_among, "py_func", count_among)
+    count(offsets.astype(np.int32), codes.astype(np.int32), chosen, padded, bits, counts)
+    assert counts.tolist() == [held[chosen][:, list(itemset)].all(axis=1).sum() for itemset in itemsets]
+    assert not bits.any()
+
+
+@pytest.mark.parametrize("one_band", [False, True])
+def test_lifts_and_p_values_equal_the_slow_twin(shop, one_band, monkeypatch):
+    monkeypatch.setattr(soundness, "_CELLS", 10_000)
+    rules = twin.rules_of(shop, min_count=25, max_length=4, max_consequent=3)[::3]
+    log, counter = twin.Log(shop, 4, 3, one_band), counter_of(shop, one_band)
+    standard = Standard(CriticalValues(0.05, 22, 4, 3, 22), 1.1, one_band)
+    found = standard.assess(table_of(rules), counter).to_pydict()
+    for name in ("adjusted_lift", "p_value", "critical_value"):
+        assert found[name] == pytest.approx(list(map(getattr(log, name), rules)), rel=1e-8, abs=1e-300)
+    assert 0 < sum(found["sound"]) < len(rules)
+    assert standard.passes(table_of(rules), counter).tolist() == found["sound"]
+
+
+def test_a_bystander_on_either_side_makes_a_rule_unsound():
+    baskets = [{"tea", "lemon"}, {"bread", "jam"}] * 200
+    baskets = [basket | {"bag" if number % 4 < 2 else "box"} for number, basket in enumerate(baskets)]
+    rules = [rule for rule in twin.rules_of(baskets, 1, 3, 2) if "tea" in twin.items_of(rule)]
+    standard = Standard(CriticalValues(0.05, 6, 3, 2, 6), 1.1, True)
+    sound = standard.passes(table_of(rules), counter_of(baskets))
+    assert {rule.rule_id for rule, passes in zip(rules, sound, strict=True) if passes} == {
+        "tea>lemon",
+        "lemon>tea",
+    }
+
+
+def test_groceries_has_the_adjusted_lifts_and_the_23_sound_pairs_of_an_independent_prototype(shared):
+    with open(shared / "data" / "logs" / "groceries.csv", newline="") as file:
+        baskets = [{item.strip() for item in row if item} for row in csv.reader(file)]
+    rules = twin.rules_of(baskets, min_count=10, max_length=2)
+    standard = Standard(CriticalValues(0.05, 169, 5, 1, 169), 1.1, False)
+    found = standard.assess(table_of(rules), counter_of(baskets)).to_pandas().set_index("rule_id")
+    assert found.adjusted_lift["root vegetables>other vegetables"] == pytest.approx(1.2, abs=0.05)
+    assert found.adjusted_lift["liquor>bottled beer"] == pytest.approx(5.1, abs=0.05)
+    assert found.sound[found.n_both >= 0.1 * found.n_antecedent].sum() == 23
+
+
+@pytest.mark.parametrize(("max_consequent", "n_targets"), [(1, 6), (2, 6), (4, 6), (1, 1), (3, 2)])
+def test_every_rule_that_could_be_formed_is_paid_for(max_consequent, n_targets):
+    formed = twin.rules_of([set("abcdef")], 1, 4, max_consequent)
+    lengths = [
+        len(twin.items_of(rule)) for rule in formed if set(rule.consequent) <= set("abcdef"[:n_targets])
+    ]
+    critical = CriticalValues(0.05, 6, 4, max_consequent, n_targets)
+    assert np.exp(critical.logs(np.array(lengths))).sum() == pytest.approx(0.05)
+
+
+def test_a_very_long_rule_still_has_a_critical_value():
+    assert -math.inf < CriticalValues(0.05, 10**6, 300, 1, 10**6).logs(np.array([300]))[0] < -1000
+
+
+def test_a_requested_consequent_may_be_in_any_number_of_picks():
+    rules = [rule for rule in twin.rules_of([set("cy")], 1, 2) if rule.consequent == ("y",)]
+    picks = [Anchor(["a", "y"], 1), Anchor(["b", "y"], 1)]
+    assert Repeats(table_of(rules), exempt=[]).item_used_twice(picks).tolist() == [True]
+    assert Repeats(table_of(rules), exempt=["y"]).item_used_twice(picks).tolist() == [False]
