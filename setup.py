@@ -22,7 +22,7 @@ setup(
         "pandas>=2.0,<3",
         "pyarrow>=14",
         "pyspark>=3.5,<5",
-        "python-calamine>=0.3",
+        "python-calamine>=0.12",
         "python-dateutil>=2.8",
         "rich>=13",
         "scikit-learn>=1.3",

@@ -18,7 +18,7 @@ _BASKET_OPTIONS = (
     click.option(
         "--layout",
         type=click.Choice(LAYOUTS),
-        help="lines: one basket per line. table: each cell is an item column=value. onehot: a column per item.",
+        help="lines: a basket per line. table: each cell is an item column=value. onehot: item columns.",
     ),
     click.option("--item-name", metavar="COL", help="Show this column's product names in place of codes."),
     click.option("--item-separator", metavar="TEXT", help="What separates the items, when --items is text."),

@@ -19,7 +19,8 @@ Moments = NDArray[np.datetime64]
 
 DAY_FIRST, MONTH_FIRST, EITHER = "day-first", "month-first", "either"
 _CLOCK = (
-    r"(?i)(?:^|T|,? +(?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
+    r"(?i)(?:^|T|,? +(?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:Z|UTC|GMT)? ?(?:[+-]\d\d(?::?\d\d)?)?"
 )
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(?:\d\d|\d{4})")
@@ -69,7 +70,7 @@ def _from_counts(text: pa.Array) -> Moments:
 
 
 def _from_words(text: pa.Array, order: str | None, name: str) -> Moments:
-    """A log has few distinct days, so each can go through a thorough parser; the clock is plain arithmetic."""
+    """A log has few distinct days, so each can go through a thorough parser. The clock is arithmetic."""
     days = _days(text).dictionary_encode()
     parsed = [_parse_day(day, order) for day in days.dictionary.to_pylist()]
     codes = np.asarray(days.indices)

@@ -44,6 +44,7 @@ _FILE_FAILURES = [
         rf"(?:Malformed ORC file|Invalid postscript\.? in|Not a valid ORC file) {_FILE}",
     )
 ]
+_FAILED_SQL = re.compile(r"\[[A-Z_.]+\] (.+?)(?: SQLSTATE: \w+)?\n== SQL")
 _CAUSE = re.compile(r"Caused by: [\w.$]+: (.{1,200})")
 
 
@@ -71,13 +72,17 @@ def reading_errors() -> Iterator[None]:
         raise
     except Exception as error:
         text = str(error)
+        if _REREAD.search(text) or "OutOfMemoryError" in text:
+            raise
+        if failed := _FAILED_SQL.search(text):
+            raise InputError(f"A SQL expression, as in --where, fails on a row: {failed[1]}") from None
         found = next(filter(None, (pattern.search(text) for pattern in _FILE_FAILURES)), None)
-        if found is None or _REREAD.search(text) or "OutOfMemoryError" in text:
+        if found is None:
             raise
         cause = "".join(f" ({cause.strip()})" for cause in _CAUSE.findall(text)[-1:])
         raise InputError(
-            f"{file_name(found[1])} cannot be read: it is damaged, cut off, or unlike the other files{cause}. "
-            "Export it again, or move it out of the input."
+            f"{file_name(found[1])} cannot be read{cause}. It is damaged, cut off, or unlike the other "
+            "files. Export it again, or move it out of the input."
         ) from None
 
 

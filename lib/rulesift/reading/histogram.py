@@ -1,7 +1,7 @@
 """Quantile ranges of a numeric column, from a summary that does not depend on how rows are partitioned."""
 
 from dataclasses import dataclass, field
-from decimal import ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rulesift.reading.numbers import Floats
 
-MOST_VALUES = 2048
+MOST_VALUES = 4096
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Histogram:
         targets = self.counts.sum() * np.arange(1, min(n_ranges, MOST_VALUES)) / min(n_ranges, MOST_VALUES)
         gaps = sorted({int(np.abs(below - target).argmin()) for target in targets})
         cuts = [_roundest(float(self.values[gap]), float(self.values[gap + 1])) for gap in gaps]
-        return [min(_shortened(self.low), cuts[0]), *cuts, max(_shortened(self.high), cuts[-1])]
+        return [_shortened(self.low, ROUND_FLOOR), *cuts, _shortened(self.high, ROUND_CEILING)]
 
 
 def range_labels(edges: list[float]) -> list[str]:
@@ -69,10 +69,7 @@ def _roundest(below: float, cut: float) -> float:
     return next(number for number in rounded if number > below)
 
 
-def _shortened(number: float) -> float:
-    """Without the noise in the last digits of a number that was stored in 32 bits."""
-    return (
-        float(str(np.float32(number)))
-        if abs(number) < 1e7 and np.float32(number).item() == number
-        else number
-    )
+def _shortened(number: float, rounding: str) -> float:
+    """To at most seven digits, or to a whole number."""
+    digits = max(7, len(f"{abs(number):.0f}"))
+    return float(Context(digits, rounding).plus(Decimal(repr(number))))

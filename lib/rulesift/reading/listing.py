@@ -41,6 +41,10 @@ class Listing:
     passed_over: list[str]
     options: dict[str, str]
 
+    @property
+    def is_partitioned(self) -> bool:
+        return "basePath" in self.options
+
     def load(self, spark_format: str, schema: StructType | str | None = None, **options: str) -> DataFrame:
         # A session may be set to skip damaged files, which would be a silent misread.
         strict = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
@@ -57,9 +61,7 @@ def list_files(spark: SparkSession, source: str, stated_format: str | None) -> L
         cause = re.search(r"[\w.]+Exception: (.+)", str(error))
         raise InputError(f"Spark cannot list {name}: {redact(cause[1] if cause else str(error))}") from None
     if not found:
-        raise InputError(
-            f"{name} is empty, or holds no file with data. (Spark passes over names that start with _ or a dot.)"
-        )
+        raise InputError(f"{name} holds no file to read. Spark passes over names that start with _ or a dot.")
     if (folder := local_path(resolve(source))) is not None and (folder / "_delta_log").is_dir():
         raise InputError(f"{name} is a Delta table, whose folder also holds deleted rows. Use table:NAME.")
     file_format, files = _choose_format(name, sorted(found), stated_format)

@@ -1,25 +1,29 @@
 """What a user should be told about baskets that were read as asked."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
 from rulesift.reading.columns import listed
 from rulesift.reading.packing import Baskets
 
-_TWINS_SHOWN = 5
+_TWINS_SHOWN = 3
 _MOST_TWINS = 10_000
 
 
 def basket_notices(baskets: Baskets, quantity: str | None) -> list[str]:
     notices = []
     if twins := _case_twins(baskets):
-        count = f"{len(twins):,}" if len(twins) < _MOST_TWINS else f"at least {_MOST_TWINS:,}"
-        examples = listed([" and ".join(map(repr, names)) for names in twins], _TWINS_SHOWN)
         notices.append(
-            f"Some items differ only in letter case, and are kept apart ({count} in all): {examples}. "
+            f"Some items differ only in letter case, and are kept apart {_examples(twins)}. "
             "--ignore-case merges them."
+        )
+    if alike := _look_alikes(baskets):
+        notices.append(
+            f"Some items differ only in spacing or punctuation, and are kept apart {_examples(alike)}."
         )
     if returns := baskets.tallies.get("negative_quantities"):
         notices.append(
@@ -38,13 +42,36 @@ def basket_notices(baskets: Baskets, quantity: str | None) -> list[str]:
 def _case_twins(baskets: Baskets) -> list[list[str]]:
     if not baskets.has_capitals:
         return []
+    if baskets.counts_at_hand is not None:
+        return _alike(baskets.counts_at_hand["item"].unique(), pc.utf8_lower)
+    items = baskets.blocks.select(F.explode("items").alias("item"))
+    groups = items.groupBy(F.lower("item").alias("lower")).agg(F.collect_set("item").alias("names"))
+    twins = groups.where(F.size("names") > 1).orderBy("lower").limit(_MOST_TWINS)
+    return [sorted(row.names) for row in twins.collect()]
+
+
+def _look_alikes(baskets: Baskets) -> list[list[str]]:
+    """Looked for only where that costs no job."""
     if baskets.counts_at_hand is None:
-        items = baskets.blocks.select(F.explode("items").alias("item"))
-        groups = items.groupBy(F.lower("item").alias("lower")).agg(F.collect_set("item").alias("names"))
-        twins = groups.where(F.size("names") > 1).orderBy("lower").limit(_MOST_TWINS)
-        return [sorted(row.names) for row in twins.collect()]
-    distinct = baskets.counts_at_hand["item"].unique()
+        return []
+    alike = _alike(baskets.counts_at_hand["item"].unique(), _as_typed)
+    return [names for names in alike if len(set(map(str.lower, names))) > 1]
+
+
+def _as_typed(items: pa.Array) -> pa.Array:
+    text = pc.utf8_lower(pc.utf8_normalize(items, "NFKC"))
+    for pattern, plain in (("[‘’]", "'"), ("[“”]", '"'), (r"(\S)[\s–—-]+(\pL)", r"\1 \2"), (r"\.$", "")):
+        text = pc.replace_substring_regex(text, pattern, plain)
+    return text
+
+
+def _alike(items: pa.Array, fold: Callable[[pa.Array], pa.Array]) -> list[list[str]]:
     spellings = defaultdict(list)
-    for lower, item in sorted(zip(pc.utf8_lower(distinct).to_pylist(), distinct.to_pylist(), strict=True)):
-        spellings[lower].append(item)
+    for folded, item in sorted(zip(fold(items).to_pylist(), items.to_pylist(), strict=True)):
+        spellings[folded].append(item)
     return [names for names in spellings.values() if len(names) > 1][:_MOST_TWINS]
+
+
+def _examples(groups: list[list[str]]) -> str:
+    count = f"{len(groups):,}" if len(groups) < _MOST_TWINS else f"at least {_MOST_TWINS:,}"
+    return f"({count} in all): {listed([' and '.join(map(repr, names)) for names in groups], _TWINS_SHOWN)}"

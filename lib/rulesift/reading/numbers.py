@@ -14,7 +14,10 @@ from rulesift.reading.cleaning import clean_text
 Floats = NDArray[np.float64]
 
 # Among numbers, these are missing numbers. Among text they are text.
-MISSING = r"^(?:None|(?i:\?|na|n/a|n\.a\.|nan|<na>|null|\\N|--?|\.|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!))$"
+MISSING = (
+    r"^(?:None|(?i:\?|na|n/a|n\.a\.|nan|<na>|null|\\N|--?|\."
+    r"|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!))$"
+)
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _POINT = rf"(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity)"
 _COMMA = rf"(?:\d+,?\d*|,\d+){_EXPONENT}|(?i:inf|infinity)"
@@ -35,6 +38,9 @@ class Numbers:
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
     """With no decimal mark known, either one is read, but 1,234 is not: it could mean two things."""
+    if pa.types.is_float32(cells.type):
+        # By way of text, so that 0.1 does not become 0.10000000149.
+        return parse_numbers(cells.cast(pa.string()), ".")
     if decimal != "," or not pa.types.is_string(cells.type):
         try:
             values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

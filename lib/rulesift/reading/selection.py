@@ -18,11 +18,11 @@ from rulesift.reading.source import FrameSource, Source
 from rulesift.reading.time_filter import TIME_TYPES, window_conditions, within_window
 from rulesift.reading.where import Condition, condition_errors, parse_condition
 
-_QUOTE_IT = "--where compares it with a number. Correct the cell, or compare it as text, as in code = '123'."
+_QUOTE_IT = "--where uses it as one. Correct the cell, or compare it as text: code = '123'."
 
 
 class Selection:
-    """What Spark can filter by itself is pushed into the scan. The rest is marked in the rows as they pass."""
+    """What Spark can filter by itself is pushed into the scan. The rest is marked as the rows pass."""
 
     def __init__(self, source: Source, settings: InputSettings) -> None:
         self.source, self._settings = source, settings
@@ -30,8 +30,7 @@ class Selection:
         self.time = None if settings.time is None else source.find(settings.time, "--time")
         self._condition = None if settings.where is None else self._parse(settings.where)
         source.facts |= {"where": settings.where, "window": self._window and str(self._window)}
-        if "pruned_by" in source.facts:
-            del source.facts["pruned_by"]
+        if "files_outside_window" in source.facts:
             self._window = None
         if self.time is not None and not isinstance(source.types[self.time], AtomicType):
             raise InputError(f"--time is '{self.time}', which holds no single dates. Name another column.")

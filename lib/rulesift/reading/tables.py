@@ -43,7 +43,7 @@ class Table:
 def load_table(
     spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str] = ()
 ) -> Table:
-    """Columns keep the types that the input states. In text, those of `text_columns` that it has stay text."""
+    """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
     return read_with_lessons(partial(_read, spark, source, settings, text_columns))
 
 

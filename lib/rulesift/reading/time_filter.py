@@ -1,7 +1,9 @@
 """Keeping the rows, and reading only the partitions, that lie in the time window."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
 from rulesift.errors import InputError
-from rulesift.reading.columns import column, loosely
+from rulesift.reading.columns import column
 from rulesift.reading.dates import DAY_FIRST, EITHER, MONTH_FIRST, Moments, date_orders, parse_moments
 from rulesift.reading.listing import partition_values
 from rulesift.reading.rows import FATE, Batches, Rows, Tallies, leave_out, live_values
@@ -24,15 +26,23 @@ TIME_TYPES = (DateType, TimestampType, TimestampNTZType)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def prune_partitions(frame: DataFrame, settings: InputSettings, facts: dict[str, Any]) -> Column | None:
-    """If --time is a partition column, the condition that spares Spark the folders outside the window."""
-    window = settings.window
-    if window is None:
-        return None
-    name = next((name for name in frame.columns if loosely(name) == loosely(settings.time or "")), None)
-    values = None if name is None else partition_values(frame.inputFiles(), name)
-    if name is None or values is None:
-        return None
+@dataclass(frozen=True)
+class Pruning:
+    """The files that remain, and the condition that spares Spark the others."""
+
+    files: list[str]
+    condition: Column | None = None
+
+    def apply(self, frame: DataFrame) -> DataFrame:
+        return frame if self.condition is None else frame.where(self.condition)
+
+
+def prune_partitions(files: list[str], settings: InputSettings, facts: dict[str, Any]) -> Pruning:
+    """Of a partitioned input's files, those in the window, if --time names a partition column."""
+    window, name = settings.window, settings.time
+    values = None if name is None else partition_values(files, name)
+    if window is None or name is None or values is None:
+        return Pruning(files)
     cells = pa.array([None if value == _NULL_PARTITION else value for value in values], pa.string())
     time_format = settings.time_format or _proven_order(date_orders(cells))
     inside = _inside(parse_moments(cells, time_format, name), window)
@@ -41,8 +51,9 @@ def prune_partitions(frame: DataFrame, settings: InputSettings, facts: dict[str,
             f"No partition lies in the window {window}: {name} runs from {min(values)} to {max(values)}. "
             "Change --since, --until or --as-of."
         )
-    facts |= {"pruned_by": name, "files_outside_window": int(np.count_nonzero(~inside))}
-    return column(name).isin(cells.filter(pa.array(inside)).unique().to_pylist())
+    facts["files_outside_window"] = int(np.count_nonzero(~inside))
+    condition = column(name).isin(cells.filter(pa.array(inside)).unique().to_pylist())
+    return Pruning(list(compress(files, inside)), condition)
 
 
 def window_conditions(name: str, kind: DataType, window: Window) -> dict[str, Column]:

@@ -1,7 +1,7 @@
 """Excel workbooks. Spark reads each file's bytes, and one task parses it."""
 
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,6 +25,7 @@ from rulesift.reading.text.records import Record
 
 MAX_WORKBOOK_BYTES = 100_000_000
 _BATCH_ROWS = 10_000
+_IN_SHEET = ", sheet "
 # Only for sizing the work.
 _BYTES_PER_ROW = 40
 
@@ -112,9 +113,6 @@ class WorkbookSource(Source):
         return _SheetParser(self._settings, wanted, output)
 
 
-_IN_SHEET = ", sheet "
-
-
 def _sheets(content: bytes, file: str, settings: InputSettings) -> dict[str, Iterator[Record]]:
     """The records of the sheets to read, by their place."""
     try:
@@ -122,7 +120,9 @@ def _sheets(content: bytes, file: str, settings: InputSettings) -> dict[str, Ite
         if unknown := [name for name in settings.sheet if name not in book.sheet_names]:
             raise InputError(f"--sheet is '{unknown[0]}', but {file} has only {listed(book.sheet_names)}.")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name) for name in settings.sheet or visible}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=True) for name in settings.sheet or visible
+        }
     except CalamineError as error:
         raise InputError(f"{file} is damaged, protected or no workbook ({error}). Save it again.") from None
     sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
@@ -145,8 +145,19 @@ def _data_sheets(sheets: dict[str, Any], named: list[str]) -> list[str]:
 
 
 def _records(sheet: Any) -> Iterator[Record]:
-    for line, row in enumerate(sheet.iter_rows(), 1):
-        yield Record(line, [cell if isinstance(cell, str) else _as_text(cell) for cell in row])
+    # A cell merged down several rows, as an order's number often is, holds for each of them.
+    merged_down = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for below in range(top + 1, min(bottom, sheet.end[0]) + 1):
+            merged_down[below].append(left - sheet.start[1])
+    above: list[str] = []
+    for at, row in enumerate(sheet.iter_rows()):
+        cells = [cell if isinstance(cell, str) else _as_text(cell) for cell in row]
+        for position in merged_down.get(at, ()):
+            if 0 <= position < len(cells):
+                cells[position] = above[position]
+        yield Record(at + 1, cells)
+        above = cells
 
 
 def _as_text(cell: object) -> str:

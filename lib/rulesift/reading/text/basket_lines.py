@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from rulesift.reading.text.parts import Part, parts_in
 from rulesift.reading.text.records import Dialect, Record, RecordReader
 
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x|unnamed:)[ _]?(\d+|\(s\))", re.IGNORECASE)
+_REMARK = re.compile(r"#(?: |$)|sep=.?$")
 _TITLE_LINES = 6
 
 
@@ -58,8 +60,8 @@ def baskets_batch(records: Sequence[Record], skip_rows: int | None) -> pa.Record
 
 
 def count_headings(records: Sequence[Record]) -> int:
-    """The first lines that cannot be baskets: Excel's sep= line, and a header such as item1,item2."""
-    at = int(bool(records) and re.fullmatch(r"sep=.?", "".join(records[0].cells)) is not None)
+    """The first lines that are no baskets: comments, Excel's sep= line, and a header like item1,item2."""
+    at = sum(1 for _ in takewhile(lambda record: _REMARK.match(" ".join(record.cells)), records))
     cells = [cell.strip() for record in records[at : at + 1] for cell in record.cells]
     others = {cell.strip() for record in records[at + 1 :] for cell in record.cells}
     is_header = len(cells) > 1 and all(
@@ -84,7 +86,7 @@ def check_for_title(records: Sequence[Record], file: str) -> None:
     if title and title.isdisjoint(counts) and n_recurring * 2 > counts.total() >= 20:
         raise InputError(
             f"{file} seems to start with a title, {records[first].cells[0][:80]!r}, above its baskets. "
-            f"Give --skip-rows {records[gap].line} to leave it out, or --skip-rows 0 if those lines are baskets."
+            f"Give --skip-rows {records[gap].line} to leave it out, or --skip-rows 0 to keep it."
         )
 
 

@@ -1,7 +1,7 @@
 """The raw lines of text files. One sample gives their encoding and delimiter."""
 
-import os
 import re
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from rulesift.reading.source import SAMPLE_ROWS
 from rulesift.reading.text.parts import WHOLE, Encoding, Part, guess_encoding, joined, parts_in
 from rulesift.reading.text.records import Dialect, Record, RecordReader
 from rulesift.reading.text.sniffing import detect_delimiter
-from rulesift.reading.time_filter import prune_partitions
+from rulesift.reading.time_filter import Pruning
 
 # Text shrinks by about this much. It only sizes the work.
 _COMPRESSION = 6
@@ -27,14 +27,21 @@ _MOST_WHOLE_FILE_TASKS = 1000
 
 
 class TextFiles:
-    def __init__(self, listing: Listing, settings: InputSettings, lessons: Lessons, facts: dict[str, Any]):
+    def __init__(
+        self,
+        listing: Listing,
+        pruning: Pruning,
+        settings: InputSettings,
+        lessons: Lessons,
+        facts: dict[str, Any],
+    ) -> None:
         self.listing, self.settings, self.facts = listing, settings, facts
         self._whole_files = lessons.whole_files
         encoding = Encoding(settings.encoding or lessons.encoding, guessed=settings.encoding is None)
         # Wide text is split at one byte only, so that it can be put together again exactly.
         self._lines = listing.load("text", **{"lineSep": "\n"} if encoding.wide else {})  # type: ignore[arg-type]
         self.partition_columns = self._lines.columns[1:]
-        self._in_window = prune_partitions(self._lines, settings, facts)
+        self._pruning = pruning
         self._take_sample(encoding)
         self.dialect = Dialect(
             self._folder, encoding, self._delimiter(self._sampled_text), lessons.backslashes
@@ -55,9 +62,9 @@ class TextFiles:
         if encoding.name is None or encoding.wide or not encoding.guessed:
             return []
         word = re.search(r"\w*[^\0-\x7f]+\w*", self._sampled_text)
+        example = f", which gives {word[0]!r}" if word else ""
         return [
-            f"The text is not UTF-8, and was read as {encoding.name}{f', which gives {word[0]!r}' if word else ''}. "
-            "If names look wrong, give --encoding."
+            f"The text is not UTF-8, and was read as {encoding.name}{example}. If wrong, give --encoding."
         ]
 
     def rows(self, parser: Step, types: dict[str, DataType], constants: dict[str, str]) -> Rows:
@@ -85,17 +92,14 @@ class TextFiles:
     def estimate_rows(self) -> int:
         sizes = [(self.listing.files[0], self._sampled_size)]
         if len(self.listing.files) > 1:
-            files = self.listing.load("binaryFile")
-            files = files if self._in_window is None else files.where(self._in_window)
+            files = self._pruning.apply(self.listing.load("binaryFile"))
             # One short row per file.
             sizes = [(row.path, row.length) for row in files.select("path", "length").collect()]
         n_bytes = sum(size * (_COMPRESSION if path.endswith((".gz", ".bz2")) else 1) for path, size in sizes)
         return n_bytes * self._sampled_text.count("\n") // len(self._sampled_text)
 
     def _selected(self, columns: list[Any]) -> DataFrame:
-        return (self._lines if self._in_window is None else self._lines.where(self._in_window)).select(
-            columns
-        )
+        return self._pruning.apply(self._lines).select(columns)
 
     def _take_sample(self, encoding: Encoding) -> None:
         """Spark reads it, since Python may have no way to reach the files. The largest file comes first."""
@@ -137,6 +141,6 @@ def _shared_prefix(path: str, files: list[str]) -> str:
     """What all files' paths have in common, spelt as in `path`. It need not travel with every line."""
     if len(files) == 1:
         return path
-    sampled = file_name(path)
-    common = os.path.commonprefix([sampled, *map(file_name, files)])
-    return path.rsplit("/", sampled.count("/", len(common)) + 1)[0] + "/"
+    names = [file_name(file).split("/") for file in [path, *files]]
+    n_shared = sum(1 for _ in takewhile(lambda same: len(set(same)) == 1, zip(*names, strict=False)))
+    return path.rsplit("/", len(names[0]) - n_shared)[0] + "/"

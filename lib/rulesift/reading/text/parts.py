@@ -55,7 +55,7 @@ def parts_in(batches: Batches, folder: str, encoding: Encoding) -> Iterator[Part
         if encoding.wide and start != WHOLE:
             raise RereadError.using(whole_files=True)
         constants = {field: first[field][0].as_py() for field in first.schema.names if field.startswith("_c")}
-        data = (joined(run["line"]) for run in chain([first], runs))  # noqa: B031 (one pass, begun above)
+        data = (joined(run["line"]) for run in chain([first], runs))
         yield Part(name, start, constants, _decoded(data, encoding, name))
 
 
@@ -77,7 +77,11 @@ def guess_encoding(data: bytes, file: str) -> str | None:
             return None
     import chardet
 
-    guess = chardet.detect(data, include_encodings=_LIKELY_ENCODINGS)["encoding"]
+    guesses = chardet.detect_all(data, ignore_threshold=True, include_encodings=_LIKELY_ENCODINGS)
+    # On a word or two, the Latin code pages score much alike. The commonest should win a close call.
+    guess = max(guesses, key=lambda each: each["confidence"] * (1 + (each["encoding"] == "Windows-1252")))[
+        "encoding"
+    ]
     if guess is None:
         raise InputError(f"{file} does not look like text. Check the file, or give --format or --encoding.")
     return guess.lower()
@@ -134,7 +138,7 @@ def _decode_guessing(data: bytes, guess: str | None, file: str) -> str:
 def _plain(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\0", "").replace("\ufeff", "")
+    return text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
 
 
 def _is_utf8(data: bytes) -> bool:

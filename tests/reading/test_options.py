@@ -1,0 +1,74 @@
+"""Settings, column names and conditions, without a JVM."""
+
+from dataclasses import fields
+
+import click
+import pytest
+
+from rulesift.commands.input_options import basket_options
+from rulesift.errors import InputError
+from rulesift.reading.columns import find_column
+from rulesift.reading.settings import InputSettings
+from rulesift.reading.where import parse_condition
+
+
+def test_every_setting_is_an_option():
+    command = click.command()(basket_options(lambda **options: None))
+    assert {option.name for option in command.params} == {field.name for field in fields(InputSettings)}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"item": "a"}, "--item needs --basket"),
+        ({"item": "a", "basket": "a"}, "two different columns"),
+        ({"items": "a", "layout": "table"}, "--items and --layout"),
+        ({"layout": "lines", "where": "a > 1"}, "has no columns"),
+        ({"quantity": "q"}, "is for order lines"),
+        ({"max_basket_size": 0}, "--max-basket-size is 0"),
+        ({"delimiter": "::"}, "one character"),
+        ({"encoding": "klingon"}, "--encoding is 'klingon'"),
+        ({"encoding": "base64"}, "--encoding is 'base64'"),
+        ({"since": "2024-01-01"}, "need --time"),
+        ({"time": "t"}, "needs a window"),
+        ({"time": "t", "since": "01/02/2024"}, "Write 2024-02-01 or 2024-01-02"),
+        ({"time": "t", "since": "2024-02"}, "not a whole date"),
+        ({"time": "t", "since": "2024-02-02", "until": "2024-02-01"}, "window is empty"),
+        ({"time": "t", "last": "28"}, "a number and a unit"),
+        ({"time": "t", "last": "28d", "since": "2024-01-01"}, "each give a window"),
+        ({"time": "t", "as_of": "2024-01-01"}, "Add --last"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        InputSettings(**options)
+
+
+def test_a_column_is_found_in_any_letter_case_and_a_misspelt_one_gets_the_nearest_name():
+    columns = ["Invoice No", "item", "Item"]
+    assert [find_column(columns, name, "--item") for name in ("invoice_no", "Item")] == ["Invoice No", "Item"]
+    with pytest.raises(InputError, match=r"--basket is 'InvoceNo'.*Did you mean 'Invoice No'"):
+        find_column(columns, "InvoceNo", "--basket")
+    with pytest.raises(InputError, match="Did you mean 'item' or 'Item'"):
+        find_column(columns, "ITEM", "--item")
+
+
+@pytest.mark.parametrize(
+    ("text", "sql"),
+    [
+        ("quantity > 0", "_number0 > 0"),
+        ("2 < unit_price", "2 < _number0"),
+        ('"Unit Price" between 1 and 2', "_number0 between 1 and 2"),
+        ("Quantity * `Unit Price` > Code", "_number0 * _number1 > _number2"),
+        ("abs(Quantity) > 1", "abs(_number0) > 1"),
+        ("Name > 2", "_number0 > 2"),
+        ("Code not like 'C%' and Code > 5", "`Code` not like 'C%' and _number0 > 5"),
+        ("Code in ('007') or Code is null", "`Code` in ('007') or `Code` is null"),
+        ("length(Code) = 5", "length(`Code`) = 5"),
+        ("Name = 'Quantity > 0'", "`Name` = 'Quantity > 0'"),
+        ("cast(date as date) >= date '2024-01-01'", "cast(`Date` as date) >= date '2024-01-01'"),
+    ],
+)
+def test_a_condition_reads_a_text_column_as_numbers_only_where_it_uses_it_so(text, sql):
+    columns = ["Quantity", "Unit Price", "Code", "Name", "Date"]
+    assert parse_condition(text, columns, lambda _: True, lambda name: name in columns[:3]).sql == sql
