@@ -44,43 +44,50 @@ def command(mined: str, source: str, **options: Any) -> None:
     input_settings = settings_from(InputSettings, options)
     from rulesift.commands.job import writing_job
 
-    stored = _open_rules(mined)
+    stored = _open_rules(mined, settings.measure)
     with writing_job("recommend", options, inputs=[mined, source]) as (spark, result):
         from rulesift.mining.stored import open_mined
-        from rulesift.reading.baskets import keyed_baskets
+        from rulesift.reading.baskets import load_keyed_baskets
         from rulesift.recommending.evaluation import evaluate
         from rulesift.recommending.ranking import NO_ITEMS, index_rules, serve, with_items
 
         with stage("Reading"):
-            keyed = keyed_baskets(spark, source, input_settings, like=stored.record["input"])
-            keyed = with_items(keyed, "items")
+            loaded = load_keyed_baskets(spark, source, input_settings, like=stored.record["input"])
+            result.record["input"] = loaded.baskets.record()
+            keyed = with_items(loaded.to_frame(), "items")
         with stage("Indexing the rules"):
-            popular = (
-                _popular(open_mined(spark, stored)) if settings.fill or options["evaluate"] else NO_ITEMS
-            )
+            needs_popular = settings.fill or options["evaluate"]
+            popular = _popular(open_mined(spark, stored)) if needs_popular else NO_ITEMS
             rules = stored.read_table(spark, "rules")
             recommender = index_rules(rules, settings, popular if settings.fill else NO_ITEMS)
         with stage("Recommending"):
             result.write_table("recommendations", serve(recommender, keyed))
-            counts = _show_recommendations(result.read_table(spark, "recommendations"))
-            result.record["recommending"] = {"rules": recommender.n_rules, **counts}
+            table = result.read_table(spark, "recommendations")
+            counts = result.record["recommending"] = {"rules": recommender.n_rules, **_counts(table)}
+        if counts["recommendations"]:
+            _show_first(table, counts, loaded.baskets.n)
         if not counts["baskets_served"]:
             _warn_of_no_match(recommender.n_rules, stored)
         if options["evaluate"]:
-            if source in stored.record["inputs"]:
-                log.warning("INPUT is the log that was mined. Any basket that was mined flatters the rules.")
+            if result.record["input"]["sizes"] == stored.record["input"]["sizes"]:
+                log.warning("These seem to be the mined baskets, which flatter the rules. Hold some out.")
             with stage("Evaluating"):
                 evaluation = evaluate(recommender, popular, keyed, settings.seed)
             result.write_json("metrics.json", evaluation)
             _show_evaluation(evaluation, settings)
+        loaded.baskets.release()
 
 
-def _open_rules(path: str) -> "StoredResult":
+def _open_rules(path: str, measure: str) -> "StoredResult":
+    from rulesift.measures.catalogue import find_measure
     from rulesift.results.opening import open_result
 
     stored = open_result(path, commands=("mine", "run"))
     if not stored.has("rules"):
         raise InputError(f"{stored} was mined with --no-rules. Mine it again without that option.")
+    # With --measures, the rules may have a column of the user's own, which only Spark can tell.
+    if not stored.record["settings"].get("measures"):
+        find_measure(measure)
     return stored
 
 
@@ -95,21 +102,29 @@ def _popular(mined: "Mined") -> "pa.Array":
     return most_popular(counts.where(allowed))
 
 
-def _show_recommendations(table: "DataFrame") -> dict[str, int]:
-    """Print the first rows, and return how many there are, and for how many baskets a rule gave one."""
+def _counts(table: "DataFrame") -> dict[str, int]:
+    """The rows written, and the baskets that a rule gave one."""
     from pyspark.sql import functions as F
 
+    served = F.count_if((F.col("rank") == 1) & F.col("score").isNotNull())
+    # One row.
+    return (
+        table.select(F.count("*").alias("recommendations"), served.alias("baskets_served"))
+        .collect()[0]
+        .asDict()
+    )
+
+
+def _show_first(table: "DataFrame", counts: dict[str, int], n_baskets: int) -> None:
     from rulesift.commands.terminal import print_table
 
-    served = F.count_if((F.col("rank") == 1) & F.col("score").isNotNull())
-    # One row, and then _ROWS_SHOWN.
-    n_rows, n_served = table.select(F.count("*"), served).collect()[0]
-    if n_rows:
-        n_keys = table.columns.index("rank")
-        rows = [[*map(str, row[:n_keys]), *row[n_keys:]] for row in table.limit(_ROWS_SHOWN).collect()]
-        title = f"{n_rows:,} recommendations; rules matched {n_served:,} baskets. The first:"
-        print_table(title, table.columns, rows)
-    return {"recommendations": n_rows, "baskets_served": n_served}
+    n_keys = table.columns.index("rank")
+    rows = [[*map(str, row[:n_keys]), *row[n_keys:]] for row in table.limit(_ROWS_SHOWN).collect()]
+    title = (
+        f"{counts['recommendations']:,} recommendations. Rules served {counts['baskets_served']:,} "
+        f"of {n_baskets:,} baskets. The first:"
+    )
+    print_table(title, table.columns, rows)
 
 
 def _warn_of_no_match(n_rules: int, stored: "StoredResult") -> None:

@@ -56,7 +56,9 @@ def with_items(baskets: DataFrame, items: str) -> DataFrame:
         )
     keys = [name for name in baskets.columns if name != items]
     if taken := [name for name in keys if name.lower() in (*_OFFER_COLUMNS, "items")]:
-        raise InputError(f"The key column '{taken[0]}' has the name of a column of the result. Rename it.")
+        raise InputError(
+            f"The key column '{taken[0]}' has the name of a column of the result. Rename it, or leave it out."
+        )
     return baskets.select(*map(column, keys), column(items).cast("array<string>").alias("items"))
 
 

@@ -6,7 +6,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from bokeh.models import ColorBar, FactorRange, LinearColorMapper, Span
+from bokeh.models import ColorBar, FactorRange, LinearColorMapper, NumeralTickFormatter, Span
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 from markupsafe import Markup
@@ -40,6 +40,7 @@ def bars(
 ) -> Markup:
     """Horizontal bars: a row for each label, a bar for each series. `colours` are by row, for one series."""
     plot = _plot_of_rows(labels, (6 if len(labels) > 20 else 12) + 12 * len(series), value_label, share)
+    plot.x_range.range_padding = 0.04
     thickness = 0.76 / len(series)
     for index, (name, values) in enumerate(series.items()):
         values = np.asarray(values, float)
@@ -174,8 +175,7 @@ def _plot_of_rows(labels: Sequence[object], row_height: int, value_label: str, s
     rows = FactorRange(factors=axis_labels(labels)[::-1])
     plot = new_plot(row_height * len(labels) + _AXIS_HEIGHT, value_label, y_range=rows)
     plot.ygrid.visible = False
-    if share:
-        plot.xaxis.formatter = percent_ticks()
+    plot.xaxis.formatter = percent_ticks() if share else NumeralTickFormatter(format="0,0.[000000]")
     return plot
 
 

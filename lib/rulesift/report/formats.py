@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 MISSING = "–"
 _ITEM_WIDTH = 120
@@ -13,7 +13,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def shorten(text: object, width: int = _ITEM_WIDTH) -> str:
     """One line of at most `width` Latin letters' room. The middle goes, as names often differ at the end."""
-    line = _UNPRINTABLE.sub(" ", str(text))
+    whole = str(text)
+    line = _UNPRINTABLE.sub(" ", whole if len(whole) <= 2 * width else whole[:width] + whole[-width:])
     if len(_fitting(line, width)) == len(line):
         return line
     head = _fitting(line, width * 2 // 3)
@@ -83,4 +84,6 @@ def setting(value: object) -> str:
     return MISSING if value is None or value == "" else shorten(value, 400)
 
 
-FILTERS = {show.__name__: show for show in (shorten, count, number, percent, p_value, counted, setting)}
+FILTERS: dict[str, Callable[..., str]] = {
+    show.__name__: show for show in (shorten, count, number, percent, p_value, counted, setting)
+}

@@ -2,15 +2,13 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, shortest_path
 
 from rulesift.report.boxes import Points, offsets_around, overlaps
 
 Edges = NDArray[np.int64]
 
 # An edge's length across and down. Labels are wide, so the page is stretched to suit them.
-_EDGE = np.array([112.0, 62.0])
+_EDGE = np.array([112.0, 54.0])
 _CLEARANCE = np.array([9.0, 8.0])
 _GAP = np.array([30.0, 26.0])
 _MOVES = offsets_around(16, 12, steps=7)
@@ -21,11 +19,10 @@ _ALONG_AN_EDGE = np.linspace(0.1, 0.9, 7)[:, None, None]
 
 def lay_out(sizes: Points, edges: Edges, width: float) -> tuple[Points, float]:
     """The centre of each box, and the height of the page. Each connected part gets a patch of its own."""
-    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(sizes), len(sizes))).tocsr()
-    hops = shortest_path(graph, directed=False, unweighted=True)
-    n_parts, part_of = connected_components(graph, directed=False)
+    hops = _hops(len(sizes), edges)
+    firsts, part_of = np.unique(np.isfinite(hops).argmax(axis=1), return_inverse=True)
     centres = np.zeros_like(sizes)
-    parts = [np.flatnonzero(part_of == part) for part in range(n_parts)]
+    parts = [np.flatnonzero(part_of == part) for part in range(len(firsts))]
     extents = []
     for nodes in parts:
         own_edges = np.searchsorted(nodes, edges[np.isin(edges[:, 0], nodes)])
@@ -38,8 +35,17 @@ def lay_out(sizes: Points, edges: Edges, width: float) -> tuple[Points, float]:
     return centres + corners[part_of], height
 
 
+def _hops(n_nodes: int, edges: Edges) -> Points:
+    """The fewest edges between each two nodes. At this size, it is done before scipy.sparse has loaded."""
+    hops = np.where(np.eye(n_nodes), 0, np.inf)
+    hops[edges, edges[:, ::-1]] = 1
+    for node in range(n_nodes):
+        hops = np.minimum(hops, hops[:, [node]] + hops[node])
+    return hops
+
+
 def _by_stress(hops: Points) -> Points:
-    """Points whose distances follow the graph's (Gansner, Koren and North 2004), longest way across."""
+    """Points whose distances follow the graph's, by stress majorisation, longest way across."""
     squares = hops**2
     centred = squares - squares.mean(axis=0) - squares.mean(axis=1)[:, None] + squares.mean()
     values, vectors = np.linalg.eigh(-centred / 2)
@@ -53,15 +59,18 @@ def _by_stress(hops: Points) -> Points:
         pulls = weights * hops / np.maximum(distances, 1e-9)
         points = solver @ (np.diag(pulls.sum(axis=1)) - pulls) @ points
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
+    if np.ptp(points[:, 1]) < 0.3:
+        # A chain, which would take many more rounds to straighten.
+        points[:, 1] = 0
     # The last node is a rule's consequent, which reads best on the right.
     return points if points[-1, 0] > 0 else -points
 
 
 def _within(targets: Points, halves: Points, width: float) -> Points:
-    """Targets centred on the page. A part that is too wide gets taller instead."""
+    """Targets centred on the page, and squeezed if they are wider than it."""
     squeeze = min(1.0, (width - 2 * halves[:, 0].max()) / max(np.ptp(targets[:, 0]), 1))
     middle = (targets.min(axis=0) + targets.max(axis=0)) / 2
-    return (targets - middle) * [squeeze, squeeze**-0.5] + [width / 2, 0]
+    return (targets - middle) * [squeeze, 1] + [width / 2, 0]
 
 
 def _settled(targets: Points, halves: Points, edges: Edges, width: float) -> Points:

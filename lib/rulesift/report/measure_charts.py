@@ -15,7 +15,7 @@ from rulesift.sifting.sifted import Branch, Correlation
 # A heat map grows with the square of this.
 MOST_MEASURES = 80
 # The least room, in pixels, that a projection has inside its axes.
-_FRAME = np.array([340.0, 330.0])
+_FRAME = np.array([340.0, 390.0])
 _NUMBER_HALVES = np.array([9.0, 7.0])
 _DOT_HALVES = np.array([4.0, 4.0])
 
@@ -91,11 +91,16 @@ def _projection(branch: Branch) -> Markup:
 
 
 def enclosing_ellipse(points: Points, margin: float) -> Points:
-    """An outline in the shape of the points' covariance, `margin` beyond the farthest of them."""
-    centre = points.mean(axis=0)
-    variances, axes = np.linalg.eigh((points - centre).T @ (points - centre))
-    radii = np.sqrt(np.maximum(variances, 1e-12))
-    radii *= np.linalg.norm((points - centre) @ axes / radii, axis=1).max()
+    """Nearly the smallest ellipse around the points, as an outline `margin` beyond it."""
+    weights = np.ones(len(points))
+    for _ in range(20):
+        weights /= weights.sum()
+        centre = weights @ points
+        variances, axes = np.linalg.eigh((points - centre).T * weights @ (points - centre))
+        radii = np.sqrt(np.maximum(variances, 1e-12))
+        reach = np.linalg.norm((points - centre) @ axes / radii, axis=1)
+        weights *= 1 + reach**2
+    radii *= reach.max()
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     return centre + np.column_stack([np.cos(angles), np.sin(angles)]) * (radii + margin) @ axes.T
 

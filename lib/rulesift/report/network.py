@@ -80,8 +80,10 @@ def _label(name: str) -> list[tuple[str, float]]:
     letters = int(_LINE_WIDTH * len(text) / max(text_width(text, _FONT_SIZE), 1))
     # A cell of a table breaks best between its column and its value.
     column, equals, value = text.partition("=")
-    pieces = [column + equals, value] if len(column) < letters < len(text) else [text]
-    lines = [line for piece in pieces for line in textwrap.wrap(piece, max(letters, 1))] or [text]
+    pieces = [column + equals, value] if len(text) > letters else [text]
+    longest_word = max(map(len, " ".join(pieces).split()), default=1)
+    width = max(letters, min(longest_word, letters * 3 // 2), 1)
+    lines = [line for piece in pieces for line in textwrap.wrap(piece, width)] or [text]
     return [(line, text_width(line, _FONT_SIZE)) for line in lines]
 
 

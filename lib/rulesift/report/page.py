@@ -9,6 +9,7 @@ from bokeh.resources import Resources
 from markupsafe import Markup
 
 from rulesift import __version__
+from rulesift.report import cells
 from rulesift.report.formats import FILTERS
 
 
@@ -38,7 +39,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(FILTERS)
     environment.globals.update(
         version=__version__,
-        formats=FILTERS,
+        cells=cells,
         chart_library=_chart_library,
         inlined=lambda name: Markup(_template_text(name)),
     )

@@ -10,12 +10,13 @@ from markupsafe import Markup
 
 from rulesift.measures.catalogue import built_in
 from rulesift.mining.mined import Mined
-from rulesift.reading.accounting import describe_input
+from rulesift.reading.accounting import REASONS, describe_input
 from rulesift.report import charts, formats
 from rulesift.report.canvas import colour
 from rulesift.report.measure_charts import MOST_MEASURES, branch_charts, correlation_chart
 from rulesift.report.network import shortlist_network
 from rulesift.report.page import render_page
+from rulesift.report.reasons import REWARDED
 from rulesift.report.rule_chart import rule_chart
 from rulesift.results.encoding import plain
 from rulesift.results.redaction import redact
@@ -23,6 +24,7 @@ from rulesift.sifting.settings import MAX_TOP
 from rulesift.sifting.sifted import Sifted
 
 MAX_BYTES = 4_900_000
+_RESOLVED_SETTINGS = ("min_count", "min_confidence", "max_length", "max_consequent", "itemsets")
 # Options that say where a job ran or wrote, and nothing about its result.
 _UNSHOWN_SETTINGS = ("out", "overwrite", "config", "verbose", "master", "remote", "driver_memory", "conf")
 
@@ -57,9 +59,11 @@ def render_sift_report(sifted: Sifted, record: Mapping[str, Any]) -> str:
         sound = shortlist.sound[: room.sound]
         chart = rule_chart(sound, len(shortlist.picks)) if sound else None
         page = render_page("sift.html", **context, room=room, sound=sound, rule_chart=chart)
-        if len(page.encode()) <= MAX_BYTES or not room.picks:
+        size = len(page.encode())
+        if size <= MAX_BYTES or not room.picks:
             return page
-        room = room.halved()
+        for _ in range((size // MAX_BYTES).bit_length()):
+            room = room.halved()
 
 
 def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
@@ -69,6 +73,7 @@ def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
         "branches": [(branch, branch_charts(branch)) for branch in branches],
         "most_measures": MOST_MEASURES,
         "built_in": built_in,
+        "reasons": REWARDED,
         "colour": colour,
     }
 
@@ -76,12 +81,16 @@ def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
 def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
     read = record["input"]
     is_table = read.get("layout") == "table"
-    options = record.get("settings", {}) | plain(sifted.settings)
+    resolved = {name: record["mining"][name] for name in _RESOLVED_SETTINGS}
+    options = record.get("settings", {}) | resolved | plain(sifted.settings)
     return {
         "source": _source_name(read.get("source", "")),
         "unit": "row" if is_table else "basket",
         "read": read,
-        "read_facts": dict(describe_input(read)),
+        "row_fates": _row_fates(read),
+        "read_facts": {
+            label: value for label, value in describe_input(read) if not label.startswith("Rows ")
+        },
         "notices": list(dict.fromkeys([*read["notices"], *record.get("warnings", [])])),
         "size_chart": _size_chart(read["sizes"]) if len(read["sizes"]) > 1 and not is_table else None,
         "mining": record["mining"],
@@ -98,6 +107,12 @@ def _source_name(source: str) -> str:
     """The last part of a path that is no pattern: sales, for data/sales/*.csv."""
     parts = [part for part in re.split(r"[/\\]", source) if part.strip(".") and not re.search(r"[*?{]", part)]
     return formats.shorten(parts[-1].removeprefix("table:"), 60) if parts else ""
+
+
+def _row_fates(read: dict[str, Any]) -> list[tuple[str, int, float]]:
+    fates = {f"Left out: {REASONS[why]}": rows for why, rows in read["rows_left_out"].items()}
+    fates = {"Used": read["rows_used"], **fates, "All rows read": read["rows"]}
+    return [(fate, rows, rows / max(read["rows"], 1)) for fate, rows in fates.items()]
 
 
 def _size_chart(sizes: list[list[int]]) -> Markup:

@@ -1,0 +1,59 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial import ConvexHull
+
+from rulesift.report.graph_layout import lay_out
+from rulesift.report.measure_charts import enclosing_ellipse
+from rulesift.report.network import shortlist_network
+from twins import sifted as made_up
+
+
+def assert_apart_and_on_the_page(centres, sizes, width, height):
+    low, high = centres - sizes / 2, centres + sizes / 2
+    assert (low > -1e-6).all()
+    assert (high < np.array([width, height]) + 1e-6).all()
+    for a, b in combinations(range(len(sizes)), 2):
+        assert (high[a] <= low[b]).any() or (high[b] <= low[a]).any()
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 999), st.integers(2, 25), st.integers(1, 40))
+def test_no_box_covers_another_or_leaves_the_page(seed, n_boxes, n_edges):
+    draw = np.random.default_rng(seed)
+    edges = np.array([draw.choice(n_boxes, 2, replace=False) for _ in range(n_edges)])
+    used, edges = np.unique(edges, return_inverse=True)
+    sizes = draw.uniform(20, [200, 60], (len(used), 2))
+    centres, height = lay_out(sizes, edges.reshape(-1, 2), 600)
+    assert_apart_and_on_the_page(centres, sizes, 600, height)
+
+
+def test_a_crowd_around_one_item_still_finds_room():
+    sizes = np.full((61, 2), [170.0, 52.0])
+    centres, height = lay_out(sizes, np.array([(leaf, 60) for leaf in range(60)]), 1030)
+    assert_apart_and_on_the_page(centres, sizes, 1030, height)
+
+
+def test_the_network_links_each_rule_to_its_own_items():
+    picks = made_up.sifted(made_up.assessed_rules(list("abcdefgh"), 5)).shortlist.picks
+    network = shortlist_network(picks)
+    for pick, dot in network.dots:
+        ends = [link.end for link in network.links if link.predicts and (link.start == dot).all()]
+        touched = [
+            box for box in network.boxes for end in ends if (abs(end - box.centre) < box.size / 2 + 1).all()
+        ]
+        assert tuple(box.name for box in touched) == pick.rule.consequent
+    assert len(network.links) == sum(len(pick.rule.antecedent) + 1 for pick in picks)
+
+
+@pytest.mark.parametrize(
+    "points", [[(1, 1)], [(1, 1), (1, 1)], [(0, 0), (1, 2), (2, 4)], np.random.default_rng(0).random((9, 2))]
+)
+def test_an_ellipse_holds_all_of_its_points(points):
+    points = np.array(points, float)
+    outline = enclosing_ellipse(points, margin=0.05)
+    assert ConvexHull(np.vstack([outline, points])).vertices.max() < len(outline)
+    assert np.ptp(outline, axis=0).max() < 2 * np.ptp(points, axis=0).max() + 0.11

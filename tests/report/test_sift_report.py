@@ -1,0 +1,141 @@
+import html
+import re
+from dataclasses import replace
+
+import pytest
+
+from rulesift.measures.catalogue import DEFAULT
+from rulesift.report.reasons import REWARDED
+from rulesift.report.sift_report import render_sift_report
+from rulesift.sifting.sifted import AssessedRule
+from twins import sifted as made_up
+
+HOSTILE = [
+    "</script><script>alert(1)</script>",
+    '"><img src=x onerror=alert(2)>',
+    "<!--<script>",
+    "{{ 7 * 7 }} @tip $$x$$",
+]
+NAMES = [*HOSTILE, "Cà phê sữa đá", "牛奶", "W" * 500, "茶" * 500, *(f"item {number}" for number in range(9))]
+RULES = made_up.assessed_rules(NAMES, 150)
+TEA = AssessedRule("tea", ("cup", "tea"), ("lemon",), 10_000, 1015, 1200, 768, 4.0, 1e-40, 1e-7)
+
+
+def words_of(page):
+    text = re.sub(r"<(script|style)\b.*?</\1>", " ", page, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</(td|dt)>", " ", text))).split())
+
+
+@pytest.fixture(scope="module")
+def full_page():
+    record = made_up.record(source=f"s3a://me:hunter2@bucket/{HOSTILE[1]}", notices=HOSTILE, where=HOSTILE[0])
+    return render_sift_report(made_up.sifted(RULES), record)
+
+
+def test_a_rule_of_a_log_is_told_in_counts_against_baskets_of_like_size():
+    words = words_of(render_sift_report(made_up.sifted([TEA], k=0), made_up.record()))
+    assert (
+        "What goes together in sales 1 rule worth a look, sifted from 90,000 found in 10,000 baskets."
+        in words
+    )
+    assert (
+        "Of 1,015 baskets with cup and tea, 768 also have lemon: 4.0 times what baskets of their size"
+        in words
+    )
+    assert "These baskets76% Baskets of their size19%" in words
+    assert "one side comes without the other, as the best remaining rule by cosine (0.700)" in words
+
+
+def test_every_default_measure_has_a_reason_in_plain_words():
+    assert sorted(REWARDED) == [measure.name for measure in DEFAULT]
+
+
+def test_a_rule_of_a_table_speaks_of_rows():
+    words = words_of(
+        render_sift_report(made_up.sifted([TEA], k=0, n_bands=1), made_up.record(layout="table"))
+    )
+    assert "Of 1,015 rows with cup and tea, 768 also have lemon: 4.0 times the rate among all rows." in words
+    assert "basket" not in words.partition("What was read Of")[0].lower()
+
+
+def test_every_input_row_and_every_rule_is_accounted_for(full_page):
+    words = words_of(full_page)
+    assert "Of 31,000 rows in the input, 30,000 were used. Each of the other 1,000" in words
+    assert "filtered out by --where 900" in words
+    assert "no basket key 100" in words
+    assert "worth a test 20,000 70,000" in words
+    assert "may be sound too 9,000 11,000 Sound 150 8,850 On the shortlist 20 130" in words
+
+
+def test_a_password_in_the_source_is_not_shown(full_page):
+    assert "hunter2" not in full_page
+
+
+def test_an_empty_list_says_why_and_keeps_unconfirmed_rules_apart(open_page):
+    nearly = [replace(TEA, p_value=0.01), replace(TEA, adjusted_lift=1.05)]
+    page = open_page(render_sift_report(made_up.sifted([], k=0, unconfirmed=nearly), made_up.record()))
+    assert page.inner_text(".note:visible") == "The list is empty. Too few rules passed the test."
+    assert page.locator(".pick, .network, #sound-rules").count() == 0
+    reasons = page.locator("#unconfirmed ~ .table").first.locator("td:nth-child(2)")
+    assert reasons.all_inner_texts() == ["could be chance", "the effect is too small"]
+
+
+def test_the_page_draws_searches_and_sorts_offline_and_names_stay_text(open_page, full_page):
+    page = open_page(full_page)
+    assert page.locator("h2").evaluate_all("all => all.map(h => h.id)") == [
+        "shortlist",
+        "explore",
+        "measures",
+        "input",
+    ]
+    assert page.locator(".chart .bk-Figure").count() == 9
+    assert set(HOSTILE) <= set(page.locator(".pick bdi").all_text_contents())
+    assert page.locator("img").count() == 0
+
+    table = page.locator("#sound-rules")
+    counts = table.locator("td:nth-child(3)")
+    assert table.locator("output").inner_text() == "Showing 20 of 150"
+    table.get_by_role("button", name="Show more").click()
+    assert counts.count() == 60
+
+    table.get_by_role("searchbox").fill("ca phe DA")
+    found = [rule for rule in RULES if "Cà phê sữa đá" in (*rule.antecedent, *rule.consequent)]
+    assert 1 < len(found) < 60
+    assert counts.all_inner_texts() == [str(rule.n_both) for rule in found[:20]]
+    table.get_by_role("searchbox").fill("牛奶 nothing")
+    assert table.locator("output").inner_text() == "Nothing matches"
+
+    table.get_by_role("searchbox").fill("")
+    for descending in (True, False):
+        table.locator("th").nth(2).click()
+        expected = sorted((rule.n_both for rule in RULES), reverse=descending)[:20]
+        assert counts.all_inner_texts() == list(map(str, expected))
+
+    for width in (1200, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_tooltip_shows_a_name_as_text(open_page):
+    rule = replace(TEA, antecedent=(HOSTILE[1],))
+    page = open_page(render_sift_report(made_up.sifted([rule], k=0), made_up.record()))
+    chart = page.locator(".chart").first
+    chart.scroll_into_view_if_needed()
+    # A single dot stands in the middle of its plot's frame.
+    middle = page.evaluate(
+        "() => { const box = Bokeh.index.roots[0].frame.bbox; return [box.hcenter, box.vcenter] }"
+    )
+    chart.hover(position=dict(zip("xy", middle, strict=True)))
+    page.get_by_text(f"{HOSTILE[1]} → lemon 768 of 1,015; lift").wait_for()
+    assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize(("length", "top", "n_measures"), [(5, 20, 40), (35, 200, 100)])
+def test_the_page_stays_under_five_megabytes(length, top, n_measures):
+    names = [f"{number}{'<&>' * 200}" for number in range(70)]
+    sifted = made_up.sifted(made_up.assessed_rules(names, 3000, length), top, k=39, n_measures=n_measures)
+    page = render_sift_report(sifted, made_up.record(notices=names))
+    assert len(page.encode()) < 5_000_000
+    n_shown = page.count('class="card pick"')
+    assert n_shown == 20 if top == 20 else f"the other {top - n_shown} are only in" in page
+    assert re.search(r"The best [\d,]+ of 3,000 sound rules|too long for", page)
