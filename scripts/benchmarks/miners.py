@@ -1,4 +1,4 @@
-"""The contestants. The Spark ones go from Parquet to all itemsets as Parquet, in sessions that are set alike."""
+"""The contestants. On Spark they go from Parquet to itemsets as Parquet, in sessions that are set alike."""
 
 import hashlib
 import tempfile

@@ -1,4 +1,4 @@
-"""Mining benchmarks: each workload runs rulesift and its peers, compares what they find, and prints ratios."""
+"""Each workload runs rulesift and its peers, compares what they find, and prints the ratios."""
 
 import gzip
 import sys

@@ -1,4 +1,4 @@
-"""What a large cluster would face: the shuffle's size and the balance among 200 groups, measured without Spark."""
+"""What a large cluster would face: the shuffle's size and the balance among 200 groups."""
 
 import time
 from collections import Counter, defaultdict
@@ -42,10 +42,8 @@ def shard_sizes(log: Path, support: float) -> None:
     )
     print(f"{times.max() / times.mean():.2f} in search time")
     print(f"  search: {times.sum() / n * 1e6:.2f} core-seconds a million baskets")
-    heaviest = loads.argmax()
-    print(
-        f"  heaviest key: in {vocabulary.counts[heaviest] / n:.1%} of baskets, {loads[heaviest] / loads.sum():.2%} of the load"
-    )
+    share, load = vocabulary.counts[loads.argmax()] / n, loads.max() / loads.sum()
+    print(f"  heaviest key: in {share:.1%} of baskets, {load:.2%} of the load")
 
 
 def _block(baskets: pa.ListArray) -> Block:

@@ -58,7 +58,7 @@ def test_new_baskets_are_read_like_the_mined_ones_served_and_evaluated(rulesift_
     assert (metrics["baskets"], metrics["tested"], metrics["hits"]) == (4, 3, 2)
     assert "66.7%" in shown
     record = json.loads((out / "run.json").read_text())
-    assert record["recommending"] == {"rules": len(rules), "recommendations": 8, "baskets_served": 1}
+    assert record["recommending"] == {"rules": len(rules), "recommendations": 8, "baskets_served": 2}
 
 
 def test_items_that_no_rule_knows_get_a_warning(rulesift_cli, mined, tmp_path):

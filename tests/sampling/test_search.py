@@ -86,6 +86,13 @@ def test_searches_of_separate_blocks_merge_to_the_right_kinds(shape, n_rows, wid
     assert [KINDS[kind] for kind in kinds] == expected
 
 
+@pytest.mark.parametrize("shape", NUMBERS)
+def test_queries_far_to_one_side_miss_no_row(shape, small_leaves):
+    rows, weights = make_rows(shape, 700, n_numbers=5, scale="standard")
+    queries = rows[np.argsort(rows.points @ np.sqrt(weights))[-40:]]
+    assert_equal_to_brute_force(nearest_others(queries, rows, weights, 6), queries, rows, weights, 6)
+
+
 def test_uncompiled_kernels_stay_inside_their_arrays(monkeypatch):
     for module, name in [("search", "reaching"), ("search", "keep_nearest"), ("screen", "embed")]:
         compiled = getattr(search_kernels, name)

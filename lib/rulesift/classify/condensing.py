@@ -16,7 +16,7 @@ from rulesift.classify.settings import TrainSettings
 from rulesift.classify.weighing import Weighing
 
 # A shorter list is taken while it gives up no more than this share of what the full budget explains.
-TOLERANCE = 0.01
+TOLERANCE = 0.002
 # A condition goes if the rule matches no more than this many times the rows without it.
 _IDLE_CONDITION = 1.01
 

@@ -13,7 +13,8 @@ from rulesift.classify.rules import MISSING, Packed, blank_rules
 from rulesift.classify.samples import MAX_SAMPLE_CELLS, Sample
 
 INNER_FOLDS = 5
-DRAFT_LENGTH = 8
+DRAFT_LENGTHS = (1, 8)
+BLEND = 1.0
 # The short list learns from sharpened shares, which spends its few rules on the borders between classes.
 SHARPNESS = 1.5
 _ROUNDS = 20
@@ -27,6 +28,11 @@ class Lesson(NamedTuple):
     codes: NDArray
     targets: NDArray  # [class, row]
     weights: NDArray
+
+
+class _Draft(NamedTuple):
+    rules: list[Packed]
+    held_out: NDArray  # [class, row]: the log of each row's shares, by the fold that did not see it
 
 
 def start_covering(lesson: Lesson, features: tuple[Feature, ...], random: np.random.Generator) -> Covering:
@@ -59,14 +65,17 @@ def draft_lesson(
 ) -> Lesson:
     """The sample and variations of its rows, with the draft's verdict on each."""
     labelled = labelled_lesson(sample, n_classes)
-    draft = _draft(labelled, sample.labels, features, random)
     n_rows = len(sample.labels)
+    folds = np.empty(n_rows, np.int64)
+    folds[np.lexsort((random.random(n_rows), sample.labels))] = np.arange(n_rows) % INNER_FOLDS
+    drafts = [_draft(labelled, folds, length, features, random) for length in DRAFT_LENGTHS]
     n_varied = min(max(3000, 400 * n_classes, n_rows // 2), MAX_SAMPLE_CELLS // max(n_classes, len(features)))
     origins = np.resize(random.permutation(n_rows), n_varied)
     codes = np.hstack([sample.codes, _vary(sample, origins, features, random)])
     scores = np.repeat(np.log(class_shares(labelled))[:, None], codes.shape[1], axis=1)
-    for rules in draft:
-        add_votes(find_matches(codes, rules), rules.labels, rules.strengths / INNER_FOLDS, scores)
+    for draft, share in zip(drafts, _blend(labelled, *drafts), strict=True):
+        for rules in draft.rules:
+            add_votes(find_matches(codes, rules), rules.labels, rules.strengths * share / INNER_FOLDS, scores)
     real_share = max(0.3, n_rows / (n_rows + n_varied))
     varied_weights = labelled.weights[origins] * (1 - real_share) * n_rows / n_varied
     weights = np.concatenate([labelled.weights * real_share, varied_weights])
@@ -74,15 +83,12 @@ def draft_lesson(
 
 
 def _draft(
-    lesson: Lesson, labels: NDArray, features: tuple[Feature, ...], random: np.random.Generator
-) -> list[Packed]:
+    lesson: Lesson, folds: NDArray, length: int, features: tuple[Feature, ...], random: np.random.Generator
+) -> _Draft:
     """Cover the rows once for each inner fold. The rows held out say when to stop."""
     n_classes, n_rows = lesson.targets.shape
-    folds = np.empty(n_rows, np.int64)
-    folds[np.lexsort((random.random(n_rows), labels))] = np.arange(n_rows) % INNER_FOLDS
-    held_out = [np.flatnonzero(folds == fold) for fold in range(INNER_FOLDS)]
-    # The only row of a class cannot be learnt without itself, and the only row of a table cannot be spared.
-    alone = np.bincount(labels)[labels] == 1
+    # The only row of a class cannot be spared.
+    alone = lesson.targets[lesson.targets.sum(axis=1) == 1].any(axis=0)
     coverings = [
         start_covering(lesson._replace(weights=lesson.weights * ((folds != fold) | alone)), features, random)
         for fold in range(INNER_FOLDS)
@@ -90,17 +96,33 @@ def _draft(
     style = Style(0.3, 0.6, math.ceil(math.sqrt(len(features))), 0.5, 1.5, 0.0)
     scratch = scratch_for(coverings[0])
     round_size = (200 + 30 * min(n_classes, 150)) // _ROUNDS
-    most_rounds = round(_ROUNDS * np.clip(math.sqrt(n_rows / 500), 1, 4))
-    draft, errors = [], [math.inf]
-    # Averaging the folds' rules undoes some overfitting, so go twice as far as is best for one fold.
-    while len(errors) <= min(most_rounds, max(2 * int(np.argmin(errors)), 2)):
-        errors.append(0.0)
-        for covering, rows in zip(coverings, held_out, strict=True):
-            draft.append(blank_rules(round_size, DRAFT_LENGTH))
-            grow_rules(covering, style, scratch, draft[-1])
-            misses = 1 - covering.odds[labels[rows], rows] / covering.total_odds[rows]
-            errors[-1] += (lesson.weights[rows] * misses**2).sum()
-    return draft
+    rules, best_round, best_error, best_scores = [], 0, math.inf, lesson.targets
+    for done in range(1, round(_ROUNDS * np.clip(math.sqrt(n_rows / 500), 1, 4)) + 1):
+        held_out = np.empty_like(lesson.targets)
+        for fold, covering in enumerate(coverings):
+            rules.append(blank_rules(round_size, length))
+            grow_rules(covering, style, scratch, rules[-1])
+            rows = np.flatnonzero(folds == fold)
+            held_out[:, rows] = covering.odds[:, rows] / covering.total_odds[rows]
+        if (error := _error(lesson, held_out)) < best_error:
+            best_round, best_error, best_scores = done, error, np.log(held_out + 1e-300)
+        # Averaging the folds' rules undoes some overfitting, so go twice as far as is best for one fold.
+        if done >= 2 * best_round:
+            break
+    return _Draft(rules, best_scores)
+
+
+def _error(lesson: Lesson, shares: NDArray) -> float:
+    """The Brier score, summed over the rows."""
+    return float(((lesson.targets - shares) ** 2 * lesson.weights).sum())
+
+
+def _blend(lesson: Lesson, first: _Draft, second: _Draft) -> tuple[float, float]:
+    """Each draft's share of the vote: a mean of trial shares, weighted by how well they do on held-out rows."""
+    trials = np.linspace(0, 1, 6)
+    errors = [_error(lesson, softmax(t * first.held_out + (1 - t) * second.held_out)) for t in trials]
+    share = float((softmax(-BLEND * np.array(errors)) * trials).sum())
+    return share, 1 - share
 
 
 def _vary(

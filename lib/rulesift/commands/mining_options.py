@@ -28,7 +28,7 @@ _OPTIONS = [
         "--max-length",
         type=int,
         metavar="N",
-        help=f"Most items in a rule; 0 for no limit.  [default: {DEFAULT_MAX_LENGTH}; 0 if closed or maximal]",
+        help=f"Most items in a rule; 0 is no limit.  [default: {DEFAULT_MAX_LENGTH}; 0 if closed or maximal]",
     ),
     click.option(
         "--itemsets",

@@ -89,11 +89,16 @@ def _join_submitted(settings: SessionSettings) -> SparkSession:
     SparkContext._ensure_initialized()
     conf = SparkConf()
     defaults = job_defaults(conf.get("spark.master", "local[*]"))
-    if not settings.verbose and "log4j" not in conf.get("spark.driver.extraJavaOptions", ""):
+    if not settings.verbose and not _has_log_settings(conf.get("spark.driver.extraJavaOptions", "")):
         defaults["spark.log.level"] = "ERROR"
     for key, value in (defaults | settings.spark_conf).items():
         conf.setIfMissing(key, value)
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _has_log_settings(java_options: str) -> bool:
+    folder = os.environ.get("SPARK_CONF_DIR") or f"{os.environ.get('SPARK_HOME')}/conf"
+    return "log4j" in java_options or os.path.exists(f"{folder}/log4j2.properties")
 
 
 def _silence_python_logs() -> None:

@@ -1,7 +1,8 @@
 """Choosing the support from the data: as low as a budget of itemsets allows.
 
-Every task starts at the floor and raises its own threshold whenever it holds more than the budget. Its share
-alone cannot need a higher threshold than the whole, so the tasks' tallies give the whole's exactly, in one search.
+Every task starts at the floor and raises its own threshold whenever it holds more than the budget. Its
+share alone cannot need a higher threshold than the whole, so the tasks' tallies give the whole's exactly,
+in one search.
 """
 
 import math
@@ -21,7 +22,7 @@ _ALPHA = 0.05
 def significance_floor(item_counts: NDArray[np.int64], n: int, n_items: int) -> int:
     """Below this count, not even a pair rule that never fails is significant for a typical consequent.
 
-    Typical is the item of the median purchase, and at most an even chance, as tables have near-constant items.
+    Typical is the item of the median purchase, but at most an even chance, as dense tables need.
     """
     ascending = np.sort(item_counts)
     running = np.cumsum(ascending)

@@ -20,7 +20,7 @@ def count_below_key(
     slot_of: Int32s,
     counts: Int64s,
 ) -> None:
-    """Add to counts[i], for each i in `wanted`, the weight of the rows that hold items[offsets[i]:offsets[i + 1]].
+    """For each i in `wanted`, add to counts[i] the rows that hold items[offsets[i]:offsets[i + 1]].
 
     `starts` lists the rows that hold these itemsets' shared last item. `slot_of` is zero before and after.
     """

@@ -108,7 +108,7 @@ def _search_within_budget(
     baskets: Baskets, vocabulary: Vocabulary, goal: Goal, settings: MiningSettings
 ) -> tuple[Itemsets, SearchReport]:
     itemsets, report = search_commonest(baskets, vocabulary, _countable(goal), _budget(settings))
-    # Near-constant columns can spend the whole budget on one another. Shorter itemsets leave room for the rest.
+    # Near-constant columns can spend the whole budget on one another. Shorter itemsets leave room.
     may_shorten = settings.max_length is None and settings.itemsets == "all"
     while may_shorten and report.min_count > max(baskets.n / 2, goal.min_count) and goal.max_length > 2:
         itemsets.release()

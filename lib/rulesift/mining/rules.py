@@ -99,7 +99,7 @@ def check_rule_count(splitter: Splitter, lengths: Mapping[int, int]) -> None:
     n_candidates = splitter.most_splits(lengths)
     if splitter.max_consequent != 1 and n_candidates > MAX_CANDIDATE_RULES:
         raise LimitError(
-            f"These itemsets, of up to {max(lengths)} items, split into more than {MAX_CANDIDATE_RULES:,} rules. "
+            f"These itemsets, of up to {max(lengths)} items, give over {MAX_CANDIDATE_RULES:,} rules. "
             "Lower --max-consequent or --max-length, or raise --min-support."
         )
 
@@ -112,7 +112,7 @@ def make_rules(
     min_confidence: float,
     n: int,
 ) -> DataFrame:
-    """The rules of `itemsets`. `sides` has the count of every antecedent and consequent of two or more items."""
+    """The rules of `itemsets`. `sides` counts every antecedent and consequent of two or more items."""
     cores = parallelism(itemsets.cells.sparkSession)
     n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
     n_groups = cores * max(math.ceil(n_slots / _GROUP_SLOTS / cores), 1)
@@ -142,6 +142,6 @@ def make_rules(
 
 
 def rule_id(antecedent: Column, consequent: Column) -> Column:
-    """`r` and 16 hex digits, from the sorted items alone. The letter keeps a spreadsheet from seeing a number."""
+    """`r` and 16 hex digits, from the sorted items alone. The letter keeps it text in a spreadsheet."""
     hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
     return F.concat(F.lit("r"), F.lower(F.lpad(F.hex(hashed), 16, "0")))

@@ -234,7 +234,7 @@ def _recode_rows(rows: Int32s, starts: Int32s, reach: int, code_plus_one: Int64s
 
 @register_jitable
 def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
-    """Lay the node out as a level of `_search_bitsets`. Returns its width in words, or -1 if lists suit better.
+    """Lay the node out as a level of `_search_bitsets`. Returns its words, or -1 if lists suit better.
 
     A row takes one bit for each power of two in its weight, among words that all have that weight.
     """

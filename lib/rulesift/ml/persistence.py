@@ -78,5 +78,5 @@ class _Reader(MLReader):
 
 
 def _context(user: MLReader | MLWriter) -> Any:
-    """Spark 3.5 reads and writes metadata through the context; Spark 4 through the session, as Connect needs."""
+    """Metadata goes through the context on Spark 3.5, and through the session on Spark 4."""
     return user.sc if user.sparkSession.version < "4" else user.sparkSession

@@ -2,15 +2,15 @@
 
 _REWARDS = {
     "how rarely it fails": (
-        "causal_confidence causal_confirmed_confidence confidence conviction descriptive_confirmed_confidence "
-        "eii eii2 example_counterexample ipee laplace loevinger sebag_schoenauer tic"
+        "causal_confidence causal_confirmed_confidence confidence conviction eii eii2 ipee laplace tic "
+        "descriptive_confirmed_confidence example_counterexample loevinger sebag_schoenauer"
     ),
     "how much likelier it makes its right side": (
         "added_value dependency lift odds_multiplier odds_ratio putative_causal_dependency yule_q yule_y"
     ),
     "how seldom one side comes without the other": (
-        "causal_confirm causal_support collective_strength cosine f_measure jaccard kappa least_contradiction "
-        "mutual_information phi"
+        "causal_confirm causal_support collective_strength cosine f_measure jaccard kappa "
+        "least_contradiction mutual_information phi"
     ),
     "how often it holds": "descriptive_confirm support",
     "being both common and strong": "gini_index j_measure klosgen rule_interest",

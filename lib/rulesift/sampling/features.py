@@ -50,11 +50,14 @@ class Features:
 
     def columns(self) -> list[Column]:
         """Numbers as doubles, and categories as 52-bit hashes, so that no text leaves the JVM."""
-        numbers = [as_doubles(F.col(each.alias), each.data_type).alias(each.alias) for each in self.numbers]
-        return numbers + [
-            F.shiftrightunsigned(F.xxhash64(F.col(each.alias).cast("string")), 12).alias(each.alias)
-            for each in self.categories
+        numbers = [
+            F.col(each.alias)
+            if each.data_type == T.DoubleType()
+            else as_doubles(F.col(each.alias), each.data_type).alias(each.alias)
+            for each in self.numbers
         ]
+        hashed = "shiftrightunsigned(xxhash64(string({0})), 12) AS {0}"
+        return numbers + [F.expr(hashed.format(each.alias)) for each in self.categories]
 
     def single_numbers(self) -> list[Column]:
         """One column for each of `number_names`, over the result of `columns`. NaN is null."""
@@ -122,11 +125,10 @@ def fingerprint(schema: T.StructType) -> Column:
     """A hash of a whole row in positional form. Only rows that are equal in every column share one."""
     parts = []
     for field in schema:
-        value = F.col(field.name)
         plain = isinstance(field.dataType, (T.NumericType, T.StringType, T.BinaryType, *_TIMES))
         # Spark's hash passes over a null, so (null, 1) and (1, null) would be the same.
-        parts += [value.isNull(), value if plain else value.cast("string")]
-    return F.xxhash64(*parts)
+        parts += [f"isnull({field.name})", field.name if plain else f"string({field.name})"]
+    return F.expr(f"xxhash64({', '.join(parts)})")
 
 
 def is_vector(kind: T.DataType) -> bool:

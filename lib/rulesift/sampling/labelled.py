@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -24,7 +25,7 @@ class Labelled:
     sizes: list[int]
     n_unlabelled: int
 
-    @property
+    @cached_property
     def rows(self) -> DataFrame:
         """The source in positional form, with the `class` code (-1 for no label) and the row's `id`."""
         table = positional(self.source)
@@ -34,6 +35,10 @@ class Labelled:
 
     def rows_of(self, codes: Iterable[int]) -> DataFrame:
         return self.rows.where(F.col("class").isin(list(codes)))
+
+    @property
+    def labelled_rows(self) -> DataFrame:
+        return self.rows.where(F.col("class") >= 0) if self.n_unlabelled else self.rows
 
     def codes_of(self, wanted: Sequence[object]) -> list[int]:
         """The classes that `--minority` names. 1 also names 1.0, and True names true."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rulesift.sampling.axis import Axis
 from rulesift.sampling.metric import CATEGORY_COST, Floats, Integers
 from rulesift.sampling.rows import Rows
 from rulesift.sampling.search_kernels import Singles, embed
@@ -19,7 +20,7 @@ _EMBEDDED_QUERIES = 4096
 _SLOTS_PER_COLUMN = 32
 _UNDERFLOW_MARGIN = 1e-30
 
-# The queries; their scores against a leaf's rows; and offsets and a unit, such that
+# The queries; their scores against a leaf's first rows; and offsets and a unit, such that
 # score + offset <= unit * squared distance.
 Tile = tuple[Integers, Singles, Floats, float]
 
@@ -46,10 +47,13 @@ class Screen:
 
 
 class Leaf:
-    """Rows that lie close together, ready to be multiplied."""
+    """Rows that lie close together, ready to be multiplied. The highest on the axis comes first."""
 
-    def __init__(self, screen: Screen, rows: Rows, members: Integers) -> None:
+    def __init__(self, screen: Screen, axis: Axis, rows: Rows, members: Integers) -> None:
         self.screen = screen
+        depths = -axis.row_heights(rows.points[members])
+        order = np.argsort(depths)
+        members, self.depths = members[order], depths[order]
         self.rows = rows[members]
         self.box = np.stack([self.rows.points.min(axis=0), self.rows.points.max(axis=0)])
         n_numbers = len(screen.weights)
@@ -61,19 +65,23 @@ class Leaf:
         norms = embed(members, rows.points, screen.row_slots, self.frame, 0.5, embedded)
         embedded *= -2
         embedded[:, -1] = norms * (1 - 2 * screen.error)
-        self.factor = embedded.T
+        self.embedded = embedded
 
-    def tiles(self, chosen: Integers) -> Iterator[Tile]:
+    def tiles(self, chosen: Integers, floors: Floats) -> Iterator[Tile]:
+        """Each query meets at least the rows above its floor. `floors` must not fall."""
         screen, match = self.screen, CATEGORY_COST * self.unit
-        step = max(64, _TILE_SCORES // len(self.rows))
-        scores = np.empty((min(step, len(chosen)), len(self.rows)), np.float32)
+        scores = np.empty(_TILE_SCORES, np.float32)
         for start in range(0, len(chosen), _EMBEDDED_QUERIES):
             batch = chosen[start : start + _EMBEDDED_QUERIES]
             embedded = np.zeros((len(batch), screen.width), np.float32)
             embedded[:, -1] = 1
             norms = embed(batch, screen.queries, screen.query_slots, self.frame, match, embedded)
             offsets = (norms + match * screen.n_categories) * (1 - screen.error) - _UNDERFLOW_MARGIN
-            for first in range(0, len(batch), step):
-                part = slice(first, first + step)
-                products = np.matmul(embedded[part], self.factor, out=scores[: len(batch[part])])
-                yield batch[part], products, offsets[part], self.unit
+            first = 0
+            while first < len(batch):
+                n_rows = max(1, self.depths.searchsorted(-floors[start + first], "right"))
+                last = min(len(batch), first + _TILE_SCORES // n_rows)
+                products = scores[: (last - first) * n_rows].reshape(-1, n_rows)
+                np.matmul(embedded[first:last], self.embedded[:n_rows].T, out=products)
+                yield batch[first:last], products, offsets[first:last], self.unit
+                first = last

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulesift.sampling.axis import Axis
 from rulesift.sampling.leaves import split_into_leaves
 from rulesift.sampling.metric import CATEGORY_COST, Floats, Integers
 from rulesift.sampling.neighbourhoods import BORDER, NOISE, SAFE, own_rows_when_safe
 from rulesift.sampling.rows import Rows
 from rulesift.sampling.screen import Leaf, Screen
 from rulesift.sampling.search_kernels import SETTLED, count_nearer, keep_nearest, reaching
+
+# Enough rows to tell where a block's centre is.
+_AXIS_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -111,20 +115,24 @@ def _sweep(search: Search, rows: Rows, members: Integers, settle: Callable[..., 
     if len(members) == 0 or (search.bounds == SETTLED).all():
         return
     screen = Screen(search.queries, rows.points, search.weights)
+    axis = Axis(search.queries, rows.points[members[:: 1 + len(members) // _AXIS_ROWS]], search.weights)
     space = (search.queries, search.weights, CATEGORY_COST)
 
-    def show(leaf: Leaf, candidates: Integers) -> None:
+    def show(leaf: Leaf, candidates: Integers, floors: Floats) -> None:
         chosen = reaching(candidates, search.queries, search.bounds, leaf.box, *space[1:])
-        for tile in leaf.tiles(chosen):
+        for tile in leaf.tiles(chosen, floors[chosen]):
             settle(tile, (leaf.rows.points, leaf.rows.keys, leaf.rows.ids), space, state, search.bounds)
 
     leaves: list[Leaf] = []
-    home = np.empty(len(search.queries), np.int64)
+    home, no_floors = np.empty(len(search.queries), np.int64), np.full(len(search.queries), -np.inf)
     for inside, visitors in split_into_leaves(rows, members, search.queries, search.weights, search.depth):
         home[visitors] = len(leaves)
-        leaves.append(Leaf(screen, rows, inside))
-        show(leaves[-1], visitors)
-    unsettled = np.flatnonzero(search.bounds != SETTLED)
-    home = home[unsettled]
+        leaves.append(Leaf(screen, axis, rows, inside))
+        show(leaves[-1], visitors, no_floors)
+    floors = axis.floors(search.bounds)
+    by_floor = np.argsort(floors)
+    by_floor = by_floor[search.bounds[by_floor] != SETTLED]
+    home, rising = home[by_floor], floors[by_floor]
     for number, leaf in enumerate(leaves):
-        show(leaf, unsettled[home != number])
+        low_enough = slice(rising.searchsorted(-leaf.depths[0], "right"))
+        show(leaf, by_floor[low_enough][home[low_enough] != number], floors)

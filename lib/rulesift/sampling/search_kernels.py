@@ -105,7 +105,7 @@ def keep_nearest(tile: tuple, rows: tuple, space: tuple, nearest: tuple, bounds:
         limit = np.float32(bounds[query] * unit - offsets[at])
         if not _any_within(scores[at], limit):
             continue
-        for row in range(len(points)):
+        for row in range(scores.shape[1]):
             if scores[at, row] > limit:
                 continue
             distance = _distance(queries[query], points[row], weights, category_cost)
@@ -136,7 +136,7 @@ def count_nearer(tile: tuple, rows: tuple, space: tuple, tally: tuple, bounds: F
         limit = np.float32(bounds[query] * unit - offsets[at])
         if not _any_within(scores[at], limit):
             continue
-        for row in range(len(points)):
+        for row in range(scores.shape[1]):
             if scores[at, row] > limit:
                 continue
             distance = _distance(queries[query], points[row], weights, category_cost)

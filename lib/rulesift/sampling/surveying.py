@@ -44,7 +44,7 @@ def survey(table: Labelled, minority: Sequence[int], settings: SamplerSettings) 
         check_enough_rows(sum(table.sizes), k)
     codes = range(len(table.sizes))
     features = find_features(table.source, settings, [table.label])
-    space = measure_space(table.rows_of(codes), features, settings.scale)
+    space = measure_space(table.labelled_rows, features, settings.scale)
     # Counting needs no ids, and a lone minority class has been searched already.
     others = table.rows_of(code for code in codes if [code] != minority).withColumn("id", F.lit(0))
     depth = max(n_partners, own_rows_when_safe(k)) + 1

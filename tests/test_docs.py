@@ -1,0 +1,52 @@
+"""The manual's examples stay true."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_migration_examples_pass_their_own_assertions(spark):
+    examples = blocks("docs/migrating.md", "python")
+    assert len(examples) == 4
+    exec("\n".join(examples), {"spark": spark})
+
+
+def test_the_python_example_gives_a_shortlist(spark):
+    names = {"spark": spark}
+    example = blocks("docs/mining.md", "python")[0]
+    exec(example.replace("examples/", f"{ROOT}/examples/"), names)
+    assert len(names["sifted"].shortlist.picks) == 10
+
+
+def test_the_readme_command_prints_what_the_readme_shows(rulesift_cli, monkeypatch, tmp_path):
+    command = next(line for line in blocks("README.md", "sh")[0].splitlines() if "rulesift run" in line)
+    monkeypatch.chdir(ROOT)
+    code, printed, _ = rulesift_cli(*shlex.split(command)[1:-1], tmp_path / "out")
+    assert code == 0
+    shown = [
+        line.split() for line in blocks("README.md", "text")[0].splitlines() if re.match(r" *\d+ ", line)
+    ]
+    assert shown
+    assert all(row in [line.split() for line in printed.splitlines()] for row in shown)
+
+
+@pytest.mark.parametrize(
+    "page", sorted(path.relative_to(ROOT) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=str
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
