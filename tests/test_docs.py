@@ -1,6 +1,7 @@
 """The manual's examples stay true."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -50,3 +51,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_catalogue_is_what_the_definitions_give():
+    script = runpy.run_path(str(ROOT / "scripts/make_measures_page.py"))
+    assert script["page"]() == script["PAGE"].read_text(encoding="utf-8")

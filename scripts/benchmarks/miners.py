@@ -14,6 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from rulesift.commands.session import spark_session
 from rulesift.commands.session_settings import SessionSettings
 
+DATA = Path(__file__).resolve().parents[3] / "shared/data"
 # Any miner finishes this many of a log's baskets quickly, and has then run all its code.
 _WARM_UP_BASKETS = 20_000
 
@@ -69,8 +70,8 @@ def pass_through(log: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def session(master: str | None = None) -> Iterator[SparkSession]:
-    with spark_session("benchmark", SessionSettings(master=master, driver_memory="8g")) as spark:
+def session(master: str | None = None, memory: str = "8g") -> Iterator[SparkSession]:
+    with spark_session("benchmark", SessionSettings(master=master, driver_memory=memory)) as spark:
         yield spark
 
 

@@ -11,6 +11,7 @@ import miners
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
+import scoring
 from shard_sizes import shard_sizes
 from synthetic_logs import array_log
 from trials import Trial, run_trial
@@ -53,6 +54,17 @@ class Workloads:
         log = array_log(self.work, 10**7)
         ours = _shown("rulesift", run_trial(partial(miners.rulesift, log, 0.0001, 0.001)))
         floor = _shown("a mapInArrow that does nothing", run_trial(partial(miners.pass_through, log)))
+        print(f"  ours over the floor: {ours.seconds / floor.seconds:.2f}")
+
+    def scoring(self) -> None:
+        """5 million rules scored, written and correlated"""
+        rules = scoring.rule_counts(self.work, 5 * 10**6)
+        ours = _shown(
+            "rulesift", run_trial(partial(scoring.contestant, scoring.scored_and_correlated, rules))
+        )
+        floor = _shown(
+            "40 random columns", run_trial(partial(scoring.contestant, scoring.random_columns, rules))
+        )
         print(f"  ours over the floor: {ours.seconds / floor.seconds:.2f}")
 
     def order_lines(self) -> None:
@@ -117,7 +129,7 @@ _NAMES = [name.replace("_", "-") for name in vars(Workloads) if not name.startsw
 
 @click.command(context_settings={"show_default": True})
 @click.argument("names", nargs=-1, type=click.Choice(_NAMES))
-@click.option("--data", type=Path, default=_ROOT.parent / "shared/data", help="Holds fimi/ and logs/.")
+@click.option("--data", type=Path, default=miners.DATA, help="Holds fimi/ and logs/.")
 @click.option("--work", type=Path, default=_ROOT / "out/benchmarks", help="Where generated logs are kept.")
 @click.option("--cap", default=300.0, help="Seconds after which a peer is stopped.")
 @click.option("--mllib/--no-mllib", default=True, help="MLlib takes most of the time.")

@@ -5,25 +5,24 @@ Spark's side only groups and discards the result. Ours also cleans, checks, coun
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import click
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+from miners import DATA
 from pyarrow import csv
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from synthetic_logs import order_lines
-from trials import Peaks
+from trials import Peaks, watched_memory
 
 from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import InputSettings
 
-RETAIL = Path(__file__).resolve().parents[3] / "shared/data/logs/online_retail"
+RETAIL = DATA / "logs/online_retail"
 # What Spark needs to read RFC 4180 with no quoted line breaks, and to notice an extra field.
 STRICT_CSV = {"header": "true", "escape": '"', "mode": "FAILFAST"}
 NOTE = 'A made-up note on the line, 7" wide, such as exports have'
@@ -67,18 +66,12 @@ def compare(spark: SparkSession, log: Path, columns: tuple[str, str], runs: int,
 
 
 def best_of(runs: int, work: Callable[[], int]) -> tuple[float, int, Peaks]:
-    peaks, done, times = Peaks(), threading.Event(), []
-
-    def watch() -> None:
-        while not done.wait(0.25):
-            peaks.sample(psutil.Process())
-
-    threading.Thread(target=watch, daemon=True).start()
-    for _ in range(runs):
-        started = time.perf_counter()
-        n = work()
-        times.append(time.perf_counter() - started)
-    done.set()
+    times = []
+    with watched_memory() as peaks:
+        for _ in range(runs):
+            started = time.perf_counter()
+            n = work()
+            times.append(time.perf_counter() - started)
     return min(times), n, peaks
 
 

@@ -2,9 +2,10 @@
 
 import multiprocessing
 import statistics
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
@@ -34,6 +35,22 @@ class Peaks:
 
     def __str__(self) -> str:
         return ", ".join(f"{kind} {size / 2**20:,.0f} MB" for kind, size in vars(self).items() if size)
+
+
+@contextmanager
+def watched_memory() -> Iterator[Peaks]:
+    """The peaks of this process and those that it started, during the block."""
+    peaks, done = Peaks(), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.25):
+            peaks.sample(psutil.Process())
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
 
 
 @dataclass

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -32,10 +33,19 @@ spark.stop()
 def small_job(data: Path) -> None:
     """`rulesift run` on Groceries with default thresholds, first with nothing compiled."""
     with tempfile.TemporaryDirectory() as folder:
-        run = _rulesift_run(data / "logs/groceries.csv", folder, "--layout", "lines")
+        job = [
+            "run",
+            data / "logs/groceries.csv",
+            "--layout",
+            "lines",
+            "--out",
+            f"{folder}/out",
+            "--overwrite",
+        ]
+        run = partial(timed_command, *job, NUMBA_CACHE_DIR=f"{folder}/kernels")
         bare = [sys.executable, "-c", _BARE_SCRIPT, f"{folder}/bare"]
-        first, _ = _timed(run, NUMBA_CACHE_DIR=f"{folder}/kernels")
-        pairs = [(_timed(run, NUMBA_CACHE_DIR=f"{folder}/kernels")[0], _timed(bare)[0]) for _ in range(3)]
+        first, _ = run()
+        pairs = [(run()[0], _timed(bare)[0]) for _ in range(3)]
         later, floor = map(statistics.median, zip(*pairs, strict=True))
         print(f"  rulesift run {later:.1f} s, bare script {floor:.1f} s: ours over bare {later / floor:.2f}")
         print(f"  first run {first:.1f} s: {first - later:.1f} s more")
@@ -44,37 +54,20 @@ def small_job(data: Path) -> None:
 
 def order_line_jobs(work: Path) -> None:
     """10 and 100 million order lines through all of `rulesift run`, with a 2 GB driver."""
+    options = ["--basket", "order", "--item", "item", "--min-support", "0.0001", "--driver-memory", "2g"]
     times = []
     for n_lines in (10**7, 10**8):
         with tempfile.TemporaryDirectory() as folder:
-            options = [
-                "--basket",
-                "order",
-                "--item",
-                "item",
-                "--min-support",
-                "0.0001",
-                "--driver-memory",
-                "2g",
-            ]
-            seconds, peaks = _timed(_rulesift_run(order_lines(work, n_lines), folder, *options))
+            seconds, peaks = timed_command(
+                "run", order_lines(work, n_lines), *options, "--out", f"{folder}/out"
+            )
             times.append(seconds)
             print(f"  {n_lines:,} lines: {seconds:.1f} s ({peaks})\n    {_stages(folder)}")
     print(f"  ten times the lines cost {times[1] / times[0]:.1f} times the time")
 
 
-def _rulesift_run(log: Path, folder: str, *options: str) -> list[str]:
-    return [
-        sys.executable,
-        "-m",
-        "rulesift",
-        "run",
-        str(log),
-        *options,
-        "--out",
-        f"{folder}/out",
-        "--overwrite",
-    ]
+def timed_command(*arguments: object, **environment: str) -> tuple[float, Peaks]:
+    return _timed([sys.executable, "-m", "rulesift", *map(str, arguments)], **environment)
 
 
 def _timed(command: list[str], **environment: str) -> tuple[float, Peaks]:

@@ -37,7 +37,9 @@ def test_a_table_with_gaps_is_one_band_and_sift_takes_other_measures(rulesift_cl
     table, mined, out = tmp_path / "table.csv", tmp_path / "mined", tmp_path / "out"
     table.write_text("sky,ground,wind\n" + "rain,wet,high\nrain,wet,\nsun,dry,low\nsun,dry,\nsun,wet,\n" * 40)
     assert rulesift_cli("mine", table, "--layout", "table", "--measures", "lift", "--out", mined)[0] == 0
-    (tmp_path / "own.py").write_text("import rulesift\nrulesift.register_measure(lambda t: t.c, name='unmet')")
+    (tmp_path / "own.py").write_text(
+        "import rulesift\nrulesift.register_measure(lambda t: t.c, name='unmet')"
+    )
     try:
         measures = f"stdLift,certainty,{tmp_path / 'own.py'}"
         assert rulesift_cli("sift", mined, "--measures", measures, "--top", 2, "--out", out)[0] == 0

@@ -14,7 +14,6 @@ from rulesift.classify.samples import MAX_SAMPLE_CELLS, Sample
 
 INNER_FOLDS = 5
 DRAFT_LENGTHS = (1, 8)
-BLEND = 1.0
 # The short list learns from sharpened shares, which spends its few rules on the borders between classes.
 SHARPNESS = 1.5
 _ROUNDS = 20
@@ -118,10 +117,10 @@ def _error(lesson: Lesson, shares: NDArray) -> float:
 
 
 def _blend(lesson: Lesson, first: _Draft, second: _Draft) -> tuple[float, float]:
-    """Each draft's share of the vote: a mean of trial shares, weighted by how well they do on held-out rows."""
+    """Each draft's share of the vote: trial shares, weighted by how well they do on held-out rows."""
     trials = np.linspace(0, 1, 6)
     errors = [_error(lesson, softmax(t * first.held_out + (1 - t) * second.held_out)) for t in trials]
-    share = float((softmax(-BLEND * np.array(errors)) * trials).sum())
+    share = float((softmax(-np.array(errors)) * trials).sum())
     return share, 1 - share
 
 

@@ -100,7 +100,7 @@ def _mine(
 
 def _join(frequent: list[Counted], items: list[Item]) -> tuple[list[Candidate], bool]:
     """Apriori's join of itemsets that differ in their last item, and whether all fitted the budget."""
-    endings = defaultdict(list)
+    endings: dict[Candidate, list[int]] = defaultdict(list)
     n_pairs = 0
     for rule in frequent:
         siblings = endings[rule.label, rule.itemset[:-1]]

@@ -83,8 +83,8 @@ def _descend(
     """Newton steps on one value at a time, under a penalty of linear * value + ridge * value^2 / 2."""
     n_classes, n_rows = odds.shape
     weights, total_odds, every_row = lesson.weights, np.empty(n_rows), np.empty(n_rows, np.uint32)
-    for row in range(n_rows):
-        total_odds[row], every_row[row] = 1.0, row
+    for at in range(n_rows):
+        total_odds[at], every_row[at] = 1.0, at
     for turn in range(sweeps * len(values)):
         which = turn % len(values)
         rule = which - n_classes

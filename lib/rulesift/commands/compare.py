@@ -46,7 +46,9 @@ def command(old: str, new: str, **options: Any) -> None:
         from rulesift.report.compare_report import render_compare_report
 
         with stage("Counting every rule in both logs"):
-            comparison = compare_mined(*(open_mined(spark, each) for each in stored.values()), settings)
+            comparison = compare_mined(
+                open_mined(spark, stored["old"]), open_mined(spark, stored["new"]), settings
+            )
         result.record["changes"] = comparison.tallies
         for side, each in stored.items():
             result.record[side] = {key: each.record.get(key) for key in ("started", "input", "mining")}

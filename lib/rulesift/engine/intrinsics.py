@@ -40,9 +40,9 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 # numba wants an overload and its implementation annotated alike, and a lambda cannot be.
 @overload(popcount)
 def _compiled_popcount(word) -> Callable:  # type: ignore[no-untyped-def]
-    return lambda word: _ctpop(word)
+    return lambda word: _ctpop(word)  # type: ignore[call-arg]
 
 
 @overload(prefetch)
 def _compiled_prefetch(array, index) -> Callable:  # type: ignore[no-untyped-def]
-    return lambda array, index: _prefetch(array, index)
+    return lambda array, index: _prefetch(array, index)  # type: ignore[call-arg]

@@ -54,7 +54,8 @@ class _RuleMaker:
                 yield from table.addressed(table.ranks[:, -1:] % self.n_groups, is_side=pa.array([True]))
 
     def make(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        itemsets, sides = defaultdict(list), defaultdict(list)
+        itemsets: dict[int, list[ItemsetTable]] = defaultdict(list)
+        sides: dict[int, list[ItemsetTable]] = defaultdict(list)
         for batch in batches:
             for row, group in enumerate(batch["group"].to_pylist()):
                 (sides if batch["is_side"][row].as_py() else itemsets)[group].append(table_at(batch, row))

@@ -17,6 +17,8 @@ from rulesift.engine.intrinsics import popcount, prefetch
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
+# numba compiles a function once for each width of its arguments, so ranks are widened before a call.
+Rank = int | np.int64
 
 ALL, CLOSED, MAXIMAL = range(3)
 # Caps the itemsets that one record stands for. Further perfect extensions are searched like any item.
@@ -88,7 +90,7 @@ def search_keys(
 
 
 @register_jitable
-def _role(goal: Goal, rank: int, count: int, own_count: int, is_candidate: bool, n_optional: int) -> int:
+def _role(goal: Goal, rank: Rank, count: int, own_count: int, is_candidate: bool, n_optional: int) -> int:
     """What becomes of an item that `count` of an itemset's `own_count` baskets hold."""
     if count < goal.min_count:
         return _DROP
@@ -127,7 +129,7 @@ def _record(goal: Goal, space: Workspace, n_fixed: int, n_optional: int, count: 
 
 
 @register_jitable
-def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: int) -> bool:
+def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: Rank) -> bool:
     # Targets rank first, so the first candidate is one if any is.
     return n_fixed < goal.max_length and (
         first_candidate < goal.n_targets or _has_target(goal, space.fixed, n_fixed)
@@ -246,7 +248,7 @@ def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
         while weight >> power:
             next_bit[power] += weight >> power & 1
             power += 1
-        n_pairs += rows[row + 1] * np.int64(rows[row + 1])
+        n_pairs += rows[row + 1] * rows[row + 1]
         row += 2 + rows[row + 1]
     n_words = 0
     for n_bits in next_bit:

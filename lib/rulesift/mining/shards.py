@@ -80,7 +80,7 @@ def plan_shards(
     return ShardPlan(vocabulary, deal(loads, n_groups), n_groups, whole_baskets, targeted)
 
 
-def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: bool) -> NDArray[np.float64]:
+def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: bool) -> NDArray:
     """The expected size of each key's rows, which also stands for its work."""
     n_purchases = max(sum(size * n for size, n in sizes.items()), 1)
     # Seen from one of its items, a basket is larger than the average basket.

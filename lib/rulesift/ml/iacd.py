@@ -115,7 +115,8 @@ class IACDClassifier(Estimator, _IACDParams):
 
     def _fit(self, dataset: DataFrame) -> "IACDModel":
         value = self.getOrDefault
-        cells, categorical, elements = cells_of(dataset), value("categoricalCols"), []
+        cells, categorical = cells_of(dataset), value("categoricalCols")
+        elements: list[str] = []
         label = find_column(dataset.columns, self.getLabelCol(), "labelCol")
         ignored = [find_column(dataset.columns, name, "ignoreCols") for name in value("ignoreCols")]
         if value("inputCols"):
@@ -137,7 +138,7 @@ class IACDClassifier(Estimator, _IACDParams):
                 dataset, features | {label: cells[label]}, label, ignored, settings
             ).train()
         model = IACDModel()._set(modelJson=model_to_json(classifier), vectorElements=elements)
-        return self._copyValues(model)  # type: ignore[return-value]
+        return self._copyValues(model)
 
 
 class IACDModel(Model, _IACDParams):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,8 @@ MOST_VALUES = 4096
 class Histogram:
     """Counts of the distinct values, less as few of their last bits as leave at most MOST_VALUES of them."""
 
-    values: Floats = field(default_factory=partial(np.empty, 0))
-    counts: NDArray[np.int64] = field(default_factory=partial(np.empty, 0, np.int64))
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     dropped_bits: int = 0
     low: float = np.inf
     high: float = -np.inf

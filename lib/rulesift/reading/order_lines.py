@@ -34,17 +34,17 @@ def purchases(selection: Selection, names: list[str], settings: InputSettings) -
     """The lines that count. With no option that could leave out returns, they are counted for a notice."""
     source = selection.source
     if settings.quantity is not None:
-        name, step = source.find(settings.quantity, "--quantity"), _leave_out_returns
-        source.spell_out([name])
+        name = source.find(settings.quantity, "--quantity")
     elif settings.where is None and (likely := likely_quantity(source)):
-        name, step = likely, _count_returns
-        source.spell_out([name])
+        name = likely
     else:
         return selection.rows(names).then(kept_rows)
-    decimal = source.decimal_marks([name], settings.decimal)[name]
-    return (
-        selection.rows([*names, name]).then(partial(step, source.field(name), name, decimal)).then(kept_rows)
-    )
+    source.spell_out([name])
+    field, decimal = source.field(name), source.decimal_marks([name], settings.decimal)[name]
+    rows = selection.rows([*names, name])
+    if settings.quantity is None:
+        return rows.then(partial(_count_returns, field, decimal)).then(kept_rows)
+    return rows.then(partial(_leave_out_returns, name, field, decimal)).then(kept_rows)
 
 
 def product_names(
@@ -80,7 +80,7 @@ def product_names(
 
 
 def _leave_out_returns(
-    field: str, name: str, decimal: str | None, batches: Batches, _tallies: Tallies
+    name: str, field: str, decimal: str | None, batches: Batches, _tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         way_out = "--quantity needs numbers. Correct the cell, or name another column."
@@ -90,7 +90,7 @@ def _leave_out_returns(
 
 
 def _count_returns(
-    field: str, _name: str, decimal: str | None, batches: Batches, tallies: Tallies
+    field: str, decimal: str | None, batches: Batches, tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         quantities = parse_numbers(live_values(batch, field), decimal).values

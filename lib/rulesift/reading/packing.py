@@ -19,7 +19,6 @@ from rulesift.reading.accounting import account
 from rulesift.reading.block_building import PACKED_SCHEMA, Packer
 from rulesift.reading.blocks import BLOCK_COLUMNS, blocks_in
 from rulesift.reading.cleaning import Spelling, clean_cell
-from rulesift.reading.cleaning import clean_text as clean_items  # noqa: F401
 from rulesift.reading.rows import Batches, Rows, from_cell, kept_rows
 
 # The item counts of a small log come back with its summaries, which saves a job.

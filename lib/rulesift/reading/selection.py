@@ -56,7 +56,7 @@ class Selection:
             if source.typed or name in as_text or name not in source.sample.column_names:
                 return False
             numbers = parse_numbers(source.sample[name].combine_chunks(), self._settings.decimal)
-            return np.count_nonzero(~np.isnan(numbers.values)) > len(numbers.others)
+            return int(np.count_nonzero(~np.isnan(numbers.values))) > len(numbers.others)
 
         return parse_condition(
             text, source.columns, lambda name: source.types[name] == StringType(), holds_numbers

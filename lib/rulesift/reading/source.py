@@ -131,7 +131,7 @@ class FrameSource(Source):
         """Filter in Spark, which pushes that into the scan. Counting reads only the conditions' columns."""
         reason = F.coalesce(*(F.when(met, None).otherwise(F.lit(why)) for why, met in conditions.items()))
         # One row per reason.
-        counts = dict(self._frame.groupBy(reason.alias("reason")).count().collect())  # type: ignore[arg-type]
+        counts = {row[0]: row[1] for row in self._frame.groupBy(reason.alias("reason")).count().collect()}
         self._n_rows = counts.pop(None, 0)
         self.left_out.update({"rows": sum(counts.values()), **counts})
         self._frame = self._frame.where(reduce(and_, conditions.values()))

@@ -66,7 +66,7 @@ class WorkbookSource(Source):
     def __init__(self, listing: Listing, settings: InputSettings, facts: dict[str, Any]) -> None:
         self._files, self._settings = listing.load("binaryFile"), settings
         # One short row per file, and then the bytes of the smallest.
-        self._sizes = dict(self._files.select("path", "length").collect())  # type: ignore[arg-type]
+        self._sizes = {row.path: row.length for row in self._files.select("path", "length").collect()}
         if too_large := [path for path, size in self._sizes.items() if size > MAX_WORKBOOK_BYTES]:
             raise LimitError(
                 f"{file_name(too_large[0])} is over the limit of {MAX_WORKBOOK_BYTES // 10**6} MB "

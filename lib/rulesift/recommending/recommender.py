@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.reading.packing import clean_items
+from rulesift.reading.cleaning import clean_text
 from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree
 
 _OUTPUT_ROWS = 200_000
@@ -55,7 +55,7 @@ class Recommender:
 def cleaned_baskets(lists: pa.ListArray) -> ItemLists:
     """Items cleaned as they were for mining. Blank ones have null names."""
     raw = ItemLists.of(lists)
-    return ItemLists(clean_items(raw.names), raw.offsets, raw.codes)
+    return ItemLists(clean_text(raw.names), raw.offsets, raw.codes)
 
 
 def build_recommender(rules: RuleSet, *, lower_is_better: bool, popular: pa.Array, top: int) -> Recommender:

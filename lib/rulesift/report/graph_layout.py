@@ -106,7 +106,7 @@ def _covered(starts: Points, ends: Points, centres: Points, halves: Points) -> N
     """A matrix: whether line i passes under box j."""
     points = starts + _ALONG_AN_EDGE * (ends - starts)
     under = overlaps(points.reshape(-1, 2), np.full(2, 4.0), centres, halves)
-    return under.reshape(*points.shape[:2], len(centres)).any(axis=0)
+    return np.asarray(under.reshape(*points.shape[:2], len(centres)).any(axis=0))
 
 
 def _on_shelves(extents: Points, width: float) -> tuple[Points, float]:

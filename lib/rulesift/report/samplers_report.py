@@ -50,7 +50,8 @@ def _finding(comparison: Comparison) -> str:
     g_mean = formats.percent(comparison.methods[leader].nested.g_mean)
     if leader == ORIGINAL:
         return f"No sampler did better than the original rows, which reach a G-mean of {g_mean}."
-    beaten, level = [], []
+    beaten: list[str] = []
+    level: list[str] = []
     for gap in comparison.differences:
         if leader in (gap.method, gap.baseline):
             rival = gap.baseline if gap.method == leader else gap.method

@@ -36,7 +36,8 @@ class Neighbours:
         return self.distances, self.keys, self.ids
 
     def at(self, places: Integers) -> "Neighbours":
-        return Neighbours(*(np.take_along_axis(array, places, axis=1) for array in self.arrays))
+        rows = np.arange(len(places))[:, None]
+        return Neighbours(self.distances[rows, places], self.keys[rows, places], self.ids[rows, places])
 
     def without(self, own_ids: Integers) -> "Neighbours":
         """One place shorter: without the query itself, or without the last where twins crowded it out."""

@@ -73,7 +73,7 @@ class Experiment:
                 np.flatnonzero(inner_folds != inner_fold),
                 np.flatnonzero(inner_folds == inner_fold),
             )
-            inner[np.ix_(tuned, held_out)], _ = self._predict(
+            inner[np.ix_(np.array(tuned), held_out)], _ = self._predict(
                 classifier, fit, held_out, [chosen[at] for at in tuned], seed
             )
         return pd.DataFrame(

@@ -94,7 +94,9 @@ class Draw:
         repeated = np.zeros(len(rules), bool)
         for rank in range(1, len(self.picks) + 1):
             repeated |= repeats.of_last(self.picks[:rank], None).any(axis=0)
-        for pick in self.picks if self.counter else ():
+        if self.counter is None:
+            return repeated
+        for pick in self.picks:
             overlap = np.zeros(len(rules), np.int64)
             [overlap[~repeated]] = self.counter.overlaps([pick.items], repeats.sides.take(~repeated))
             repeated |= repeats.same_baskets(pick, overlap)

@@ -26,7 +26,7 @@ class Leaders:
     """The rules that may yet be on a cluster's list, and how many rules are near each measure's best."""
 
     rules: pa.Table
-    n_near_best: Floats
+    n_near_best: NDArray
 
 
 class LeaderSearch:

@@ -1,5 +1,6 @@
 """Counting itemsets in the baskets: within each band of sizes, or together with other itemsets."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +64,7 @@ class BasketCounter:
     def _total(self, count: Callable[[Block], Int64s]) -> Int64s:
         if isinstance(self.baskets, Block):
             return count(self.baskets)
-        return np.asarray(fold(self.baskets, partial(_each_block, count=count), np.add))
+        return np.asarray(fold(self.baskets, partial(_each_block, count=count), operator.add))
 
 
 def band_starts(sizes: Iterable[int]) -> list[int]:

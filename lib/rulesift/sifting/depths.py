@@ -1,5 +1,6 @@
 """How deep in a measure's top list a rule lies: 1 plus the number of rules that are strictly better."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +52,7 @@ def exact_depths(merits: Floats, rules: DataFrame, survey: Survey, scorer: Score
         better = _count_better(scorer.merits(survey.tables), survey.weights, marks)
     else:
         better = np.asarray(
-            fold(rules.select(scorer.inputs), partial(_counts, scorer=scorer, marks=marks), np.add)
+            fold(rules.select(scorer.inputs), partial(_counts, scorer=scorer, marks=marks), operator.add)
         )
     places = np.array([np.searchsorted(*pair) for pair in zip(marks, ordered(merits), strict=True)])
     return np.where(np.isnan(merits), np.inf, 1 + np.take_along_axis(better, places, axis=1))

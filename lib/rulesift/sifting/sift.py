@@ -40,7 +40,8 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
     rules = mined.rules.select(*RULE_COLUMNS, *scorer.inputs)
     with stage("Clustering the measures"):
         survey = survey_rules(rules, scorer)
-        signs = np.outer(*[list(scorer.signs.values())] * 2)
+        directions = list(scorer.signs.values())
+        signs = np.outer(directions, directions)
         matrix = survey.moments.correlation() * signs + 0.0 if survey else signs * np.nan
         branches = cluster_measures(scorer.names, matrix, settings)
         correlation = _correlation(scorer.names, matrix)

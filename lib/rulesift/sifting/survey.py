@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
 from rulesift.measures.counts import Floats
@@ -60,7 +61,7 @@ def _surveys(batches: Iterable[pa.RecordBatch], scorer: Scorer) -> Iterator[Surv
     return (Survey.of(chunk, scorer) for chunk in in_chunks(batches))
 
 
-def _sampled(tables: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _sampled(tables: Floats, weights: NDArray) -> tuple[Floats, Floats]:
     if len(tables) <= SAMPLE_TABLES:
         return tables, weights
     hashes = np.zeros(len(tables), np.uint64)

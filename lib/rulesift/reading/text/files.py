@@ -39,7 +39,7 @@ class TextFiles:
         self._whole_files = lessons.whole_files
         encoding = Encoding(settings.encoding or lessons.encoding, guessed=settings.encoding is None)
         # Wide text is split at one byte only, so that it can be put together again exactly.
-        self._lines = listing.load("text", **{"lineSep": "\n"} if encoding.wide else {})  # type: ignore[arg-type]
+        self._lines = listing.load("text", **{"lineSep": "\n"} if encoding.wide else {})
         self.partition_columns = self._lines.columns[1:]
         self._pruning = pruning
         self._take_sample(encoding)

@@ -1,0 +1,113 @@
+"""IACD's accuracy beside a decision tree and a random forest on the same folds, as a Markdown table.
+
+The tables are read, and the folds dealt, as by `rulesift cross-validate` with no option but --label class.
+"""
+
+import statistics
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from miners import DATA, session
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from rulesift.classify.blocks import LABEL
+from rulesift.classify.folds import LocalFolds, assign_folds
+from rulesift.classify.metrics import overall_figures
+from rulesift.classify.settings import FoldSettings, TrainSettings
+from rulesift.commands.training_options import read_labelled
+from rulesift.reading.settings import InputSettings
+
+QUOTED = {"cba_quoted": "CBA", "cmar_quoted": "CMAR", "cpar_quoted": "CPAR"}
+
+
+def further_tables(data: Path, folder: Path) -> Iterator[Path]:
+    """Tables outside the paper's 16, among them many classes, rare classes and many missing cells."""
+    yield from (
+        data / f"uci/{name}.csv" for name in ("blood", "breast-p", "haberman", "mushroom", "coil2000")
+    )
+    chance = np.random.default_rng(0)
+    digits, cancer = (
+        load(as_frame=True).frame.rename(columns={"target": "class"})
+        for load in (load_digits, load_breast_cancer)
+    )
+
+    def blanked(table: pd.DataFrame) -> pd.DataFrame:
+        return table.mask(chance.random(table.shape) < 0.3).assign(**{"class": table["class"]})
+
+    tables = {
+        "breast-d": cancer,
+        "breast-d, 30% missing": blanked(cancer),
+        "digits": digits,
+        "digits, 30% missing": blanked(digits),
+        "digits, rare classes": digits[chance.random(len(digits)) < 0.75 ** digits["class"]],
+    }
+    for number, (name, table) in enumerate(tables.items()):
+        (folder / str(number)).mkdir()
+        table.to_csv(path := folder / str(number) / f"{name}.csv", index=False)
+        yield path
+
+
+def score_fold(folds: LocalFolds, repeat: int, fold: int) -> dict[str, float]:
+    paper = replace(folds, settings=replace(folds.settings, preset="paper")).run(repeat, fold)
+    default = folds.run(repeat, fold)
+    table = folds.rows.table
+    is_test = assign_folds(table, folds.folds.folds, folds.settings.seed, repeat) == fold - 1
+    # scikit-learn's trees take missing numbers as they are.
+    x, y = pd.get_dummies(table.drop_columns(LABEL).to_pandas()).to_numpy(float), table[LABEL].to_numpy()
+    peers = {
+        "Tree": DecisionTreeClassifier(random_state=0),
+        "Forest": RandomForestClassifier(200, random_state=0),
+    }
+    return {
+        "Paper preset": 100 * overall_figures(paper.confusion)["accuracy"],
+        "Default": 100 * overall_figures(default.confusion)["accuracy"],
+        "Its rules": default.n_rules,
+        **{
+            name: 100 * peer.fit(x[~is_test], y[~is_test]).score(x[is_test], y[is_test])
+            for name, peer in peers.items()
+        },
+    }
+
+
+@click.command(help=__doc__)
+@click.argument("tables", nargs=-1, type=Path)
+@click.option("--data", type=Path, default=DATA, help="Holds uci/, and has expected/ beside it.")
+@click.option("--further", is_flag=True, help="Ten other tables, in place of the paper's 16.")
+@click.option("--repeats", default=3)
+@click.option("--folds", default=10)
+def main(tables: tuple[Path, ...], data: Path, further: bool, repeats: int, folds: int) -> None:
+    quoted = pd.DataFrame()
+    with session() as spark, tempfile.TemporaryDirectory() as folder:
+        paths = [*tables, *(further_tables(data, Path(folder)) if further else ())]
+        if not paths:
+            quoted = pd.read_csv(data.parent / "expected/accuracy.csv", index_col="set")[list(QUOTED)].drop(
+                "mean"
+            )
+            paths = [data / f"uci/{name}.csv" for name in quoted.index]
+        sets = {}
+        for path in paths:
+            table, _ = read_labelled(spark, str(path), "class", InputSettings(), TrainSettings())
+            sets[path.stem] = LocalFolds(
+                table.rows(), table.layout, table.settings, FoldSettings(folds, repeats)
+            )
+    trials = list(product(sets, range(1, repeats + 1), range(1, folds + 1)))
+    scores = Parallel(-1)(delayed(score_fold)(sets[name], repeat, fold) for name, repeat, fold in trials)
+    means = pd.DataFrame(scores, [name for name, _, _ in trials]).groupby(level=0, sort=False).mean()
+    means = means.join(quoted.rename(columns=QUOTED))
+    rows = {**means.T.to_dict("list"), "**Mean**": [statistics.mean(means[name]) for name in means]}
+    print(f"| Table | {' | '.join(means)} |\n|{' --- |' * (1 + means.shape[1])}")
+    for name, values in rows.items():
+        print(f"| {name} | {' | '.join(f'{value:.1f}' for value in values)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+import datetime
+import json
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from pyspark.sql import functions as F
+
+import rulesift
+from rulesift.classify import labelled
+from rulesift.classify.model_file import model_to_json
+from twins.iacd import stored_prediction
+
+
+@pytest.fixture(scope="module")
+def loans():
+    chance = np.random.default_rng(0)
+    debt, home = chance.random(400).round(3), chance.choice(["<b>rent", "own", "=family"], 400)
+    late = (debt + chance.normal(0, 0.05, 400) > 0.6) & (home != "own")
+    return pd.DataFrame(
+        {"loan_id": np.arange(400), "debt.ratio": debt, "home": home, "state": np.where(late, "late", "paid")}
+    )
+
+
+@pytest.fixture(scope="module")
+def frame(spark, loans):
+    return spark.createDataFrame(loans)
+
+
+@pytest.fixture(scope="module")
+def model(frame):
+    return rulesift.train(frame, "state")
+
+
+def test_a_table_in_many_blocks_gives_the_same_model(frame, model, monkeypatch):
+    monkeypatch.setattr(labelled, "ONE_BLOCK_CELLS", 0)
+    assert model_to_json(rulesift.train(frame.repartition(5), "state")) == model_to_json(model)
+
+
+def test_predictions_keep_the_columns_and_name_their_rules(spark, frame, model):
+    odd = spark.createDataFrame([(-1, None, "boat", None), (-2, 0.9, None, "late")], frame.schema)
+    predicted = rulesift.predict(model, frame.union(odd))
+    assert predicted.columns == [*frame.columns, "prediction", "score", "rule_ids", "by_default"]
+    stored, rows = json.loads(model_to_json(model)), predicted.collect()
+    assert len(rows) == 402
+    for row in rows:
+        assert (row.prediction, row.rule_ids) == stored_prediction(stored, row)
+        assert row.by_default == (not row.rule_ids)
+
+
+def test_a_missing_column_is_named(frame, model):
+    with pytest.raises(rulesift.InputError, match="'home', which the table lacks"):
+        rulesift.predict(model, frame.drop("home"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("boolean", (False, True)),
+        ("int", (10, 9)),
+        ("decimal(3,1)", (Decimal("0.5"), Decimal("10.0"))),
+        ("date", (datetime.date(2024, 1, 1), datetime.date(2024, 2, 1))),
+    ],
+)
+def test_a_prediction_has_the_labels_type(spark, kind, values):
+    table = spark.createDataFrame([(at % 2, values[at % 2]) for at in range(20)], f"x int, y {kind}")
+    predicted = rulesift.predict(rulesift.train(table, "y", preset="paper"), table)
+    assert predicted.schema["prediction"].dataType == table.schema["y"].dataType
+    assert all(row.prediction == row.y for row in predicted.collect())
+
+
+def test_one_class_and_a_label_of_identifiers_are_refused(frame):
+    with pytest.raises(rulesift.InputError, match="only one class, 'paid'"):
+        rulesift.train(frame.where("state = 'paid'"), "state")
+    with pytest.raises(rulesift.InputError, match="measurement or an identifier"):
+        rulesift.train(frame, "loan_id")
+
+
+def test_unlabelled_rows_are_counted_and_a_tiny_class_is_named(frame, caplog):
+    state = F.expr("CASE WHEN loan_id < 7 THEN NULL WHEN loan_id < 9 THEN 'lost' ELSE state END")
+    folds = rulesift.cross_validate(frame.withColumn("state", state), "state", folds=4).collect()
+    assert sum(fold.rows for fold in folds) == 393
+    assert "no label: 7" in caplog.text and "'lost'" in caplog.text
+
+
+def test_folds_of_a_large_table_test_every_row_once(frame, monkeypatch):
+    monkeypatch.setattr(labelled, "ONE_BLOCK_CELLS", 0)
+    folds = rulesift.cross_validate(frame, "state", folds=2).collect()
+    assert [fold.rows for fold in folds] == [200, 200]
+    assert min(fold.accuracy for fold in folds) > 0.9
+
+
+def test_the_three_commands(rulesift_cli, loans, model, tmp_path):
+    table = tmp_path / "loans.csv"
+    loans.to_csv(table, index=False)
+    assert rulesift_cli("train", table, "--label", "State", "--out", tmp_path / "model")[0] == 0
+    assert rulesift.load_classifier(tmp_path / "model").vote == model.vote
+    page = (tmp_path / "model/report.html").read_text(encoding="utf-8")
+    assert "debt.ratio" in page and "<b>rent" not in page
+
+    assert rulesift_cli("predict", tmp_path / "model", table, "--out", tmp_path / "new")[0] == 0
+    predicted = pq.read_table(tmp_path / "new/predictions").to_pandas()
+    assert len(predicted) == 400 and (predicted["prediction"] == predicted["state"]).mean() > 0.93
+
+    options = ["--label", "state", "--folds", 4, "--oversample", "rbos", "--out", tmp_path / "folds"]
+    assert rulesift_cli("cross-validate", table, *options)[0] == 0
+    metrics = json.loads((tmp_path / "folds/metrics.json").read_text())
+    assert min(metrics[name] for name in ("accuracy", "g_mean", "macro_f1")) > 0.85
+    # Copies are made in every training fold, and none is tested.
+    assert all(fold["resampled_rows"] and fold["rows"] == 100 for fold in metrics["folds"])

@@ -1,0 +1,200 @@
+"""The trainer on rows in memory, with no JVM."""
+
+import json
+from contextlib import nullcontext
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from rulesift.classify import samples
+from rulesift.classify.blocks import LABEL, LocalParts, LocalRows, merge_blocks
+from rulesift.classify.cuts import mdl_cuts, round_between
+from rulesift.classify.features import Layout
+from rulesift.classify.fitting import classify_rows, fit
+from rulesift.classify.folds import LocalFolds, assign_folds
+from rulesift.classify.metrics import overall_figures
+from rulesift.classify.model_file import model_from_json, model_to_json
+from rulesift.classify.settings import FoldSettings, TrainSettings
+from rulesift.errors import InputError
+from twins.iacd import mdl_boundaries, paper_predictions, paper_rules, stored_prediction
+
+
+def labelled(columns, labels):
+    classes, codes = np.unique(labels, return_inverse=True)
+    layout = Layout(tuple(columns), "class", "string", tuple(map(str, classes)))
+    return LocalRows(pa.table({**columns, LABEL: codes}), len(classes)), layout
+
+
+def plants(n_rows, seed=0):
+    """Three classes that depend on a number and a category, with gaps, and 5% of labels redrawn."""
+    chance = np.random.default_rng(seed)
+    height, soil = chance.random(n_rows).round(3), chance.choice(["clay", "loam", "sand"], n_rows)
+    labels = np.where(soil == "sand", "cactus", np.where(height > 0.6, "oak", "moss"))
+    labels = np.where(chance.random(n_rows) < 0.05, chance.choice(["cactus", "oak", "moss"], n_rows), labels)
+    noise = pa.array(chance.normal(size=n_rows), mask=chance.random(n_rows) < 0.3)
+    return labelled({"height": height, "soil": soil, "noise": noise}, labels)
+
+
+def accuracy(rows, layout, **options):
+    folds = LocalFolds(rows, layout, TrainSettings(**options), FoldSettings(folds=5))
+    return overall_figures(sum(folds.run(1, fold).confusion for fold in range(1, 6)))["accuracy"]
+
+
+CELLS = st.tuples(*[st.sampled_from(["a", "b", "c", None])] * 4)
+SHARES = st.sampled_from(["0", "0.05", "0.25", "0.5", "0.7", "0.8"])
+
+
+@given(
+    st.lists(st.tuples(CELLS, st.sampled_from("xyz")), min_size=4, max_size=40),
+    st.tuples(SHARES, SHARES, SHARES),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.lists(st.tuples(*[st.sampled_from(["a", "b", "unseen", None])] * 4), max_size=10),
+)
+@settings(max_examples=150)
+def test_the_paper_preset_equals_brute_force(table, floors, max_length, top_rules, new_rows):
+    cells, labels = map(list, zip(*table, strict=True))
+
+    def columns(rows):
+        return {str(at): pa.array([row[at] for row in rows], pa.string()) for at in range(4)}
+
+    rows, layout = labelled(columns(cells), labels)
+    options = dict(zip(("min_support", "min_confidence", "min_cosine"), map(float, floors), strict=True))
+    model = fit(
+        rows, layout, TrainSettings(preset="paper", max_length=max_length, top_rules=top_rules, **options)
+    )
+    expected = paper_rules(cells, labels, *map(Fraction, floors), max_length)
+    found = [
+        (
+            tuple((int(c["column"]), *c["one_of"]) for c in rule["conditions"]),
+            *(rule[key] for key in ("class", "n_antecedent", "n_both")),
+            pytest.approx(rule["strength"]),
+        )
+        for rule in json.loads(model_to_json(model))["rules"]
+    ]
+    assert found == expected
+    asked = cells + new_rows
+    predicted = [layout.classes[code] for code in classify_rows(model, layout, pa.table(columns(asked)))]
+    assert predicted == paper_predictions(expected, cells, labels, asked, top_rules)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mdl_cuts_equal_brute_force(seed):
+    chance = np.random.default_rng(seed)
+    values = chance.integers(0, 30, 150)
+    labels = np.where(chance.random(150) < 0.08 * seed, chance.integers(0, 3, 150), values // 7 % 3)
+    distinct, places = np.unique(values, return_inverse=True)
+    histogram = np.zeros((len(distinct), 3))
+    np.add.at(histogram, (places, labels), 1)
+    assert distinct[mdl_cuts(histogram)].tolist() == mdl_boundaries(list(zip(values, labels, strict=True)))
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True).map(sorted))
+def test_a_cut_separates_its_two_values(pair):
+    assert pair[0] <= round_between(*pair) < pair[1]
+
+
+@pytest.mark.parametrize("preset", ["refined", "paper"])
+def test_a_pattern_is_learnt_and_shuffled_labels_score_at_chance(preset):
+    rows, layout = plants(600)
+    assert accuracy(rows, layout, preset=preset) > 0.93
+    shuffled = np.random.default_rng(1).permutation(np.arange(600) % 3)
+    rows = LocalRows(rows.table.set_column(3, LABEL, pa.array(shuffled)), 3)
+    # Three standard errors.
+    assert accuracy(rows, layout, preset=preset) == pytest.approx(1 / 3, abs=0.06)
+
+
+@dataclass(frozen=True)
+class InBlocks:
+    """The same rows, cut as a cluster would cut them."""
+
+    tables: list
+    class_counts: np.ndarray
+
+    def summarise(self, summary, merge):
+        return LocalParts(self.tables).summarise(summary, merge)
+
+    def binned(self, encode):
+        whole = merge_blocks([encode(table) for table in self.tables])
+        return nullcontext(LocalParts([whole.take(np.arange(at, len(whole.labels), 3)) for at in range(3)]))
+
+
+@pytest.mark.parametrize("sample_rows", [300, 50_000])
+@pytest.mark.parametrize("preset", ["refined", "paper"])
+def test_row_order_and_blocks_do_not_change_the_model(preset, sample_rows, monkeypatch):
+    monkeypatch.setattr(samples, "MAX_SAMPLE_ROWS", sample_rows)
+    rows, layout = plants(900)
+    parts = np.array_split(np.random.default_rng(2).permutation(900), 4)
+    blocks = InBlocks([rows.table.take(part) for part in parts], rows.class_counts)
+    one, many = (fit(form, layout, TrainSettings(preset=preset)) for form in (rows, blocks))
+    assert one.vote.rules and model_to_json(one) == model_to_json(many)
+
+
+def test_the_file_alone_gives_the_predictions_and_the_counts():
+    rows, layout = plants(500)
+    model = fit(rows, layout, TrainSettings())
+    text = model_to_json(model)
+    stored, cells = json.loads(text), rows.table.to_pylist()
+    loaded = model_from_json(text, "model.json")
+    assert loaded == model
+    predicted = [layout.classes[code] for code in classify_rows(loaded, layout, rows.table)]
+    assert predicted == [stored_prediction(stored, row)[0] for row in cells]
+    sand = next(rule for rule in stored["rules"] if rule["rule"] == "soil = sand -> cactus")
+    on_sand = [layout.classes[row[LABEL]] for row in cells if row["soil"] == "sand"]
+    assert (sand["n_antecedent"], sand["n_both"]) == (len(on_sand), on_sand.count("cactus"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "newer than rulesift"),
+        ({"format": "other"}, "no rulesift model"),
+        ({"label_type": "int); drop"}, "label_type is unknown"),
+        ({"bins": []}, "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_file_is_refused(change, message):
+    stored = json.loads(model_to_json(fit(*plants(100), TrainSettings(preset="paper"))))
+    with pytest.raises(InputError, match=message):
+        model_from_json(json.dumps(stored | change), "model.json")
+
+
+def test_a_wide_table_stays_within_the_rule_budget():
+    chance = np.random.default_rng(3)
+    values = chance.normal(size=(40, 300))
+    rows, layout = labelled({f"x{at}": column for at, column in enumerate(values)}, values.sum(axis=0) > 0)
+    assert 0 < len(fit(rows, layout, TrainSettings(max_rules=12)).vote.rules) <= 12
+
+
+def test_an_identifier_is_left_out_unless_it_is_kept():
+    labels = np.arange(60) // 30
+    rows, layout = labelled({"patient_id": np.arange(60.0), "dose": labels + 0.0}, labels)
+    assert list(fit(rows, layout, TrainSettings()).left_out) == ["patient_id"]
+    assert not fit(rows, layout, TrainSettings(keep="patient_id")).left_out
+
+
+def test_folds_are_stratified_and_ignore_row_order():
+    table = plants(203)[0].table
+    folds, order = assign_folds(table, 10, seed=0, repeat=1), np.random.default_rng(4).permutation(203)
+    counts = np.zeros((10, 3))
+    np.add.at(counts, (folds, table[LABEL].to_numpy()), 1)
+    assert np.ptp(counts, axis=0).max() == np.ptp(counts.sum(axis=1)) == 1
+    assert (assign_folds(table.take(order), 10, seed=0, repeat=1) == folds[order]).all()
+    assert (assign_folds(table, 10, seed=0, repeat=2) != folds).any()
+
+
+def test_the_figures_equal_scikit_learns():
+    true, predicted = np.random.default_rng(5).integers(0, 4, (2, 200))
+    assert overall_figures(metrics.confusion_matrix(true, predicted)) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(true, predicted),
+            "g_mean": metrics.recall_score(true, predicted, average=None).prod() ** 0.25,
+            "macro_f1": metrics.f1_score(true, predicted, average="macro"),
+        }
+    )
