@@ -100,14 +100,14 @@ def test_a_cut_separates_its_two_values(pair):
     assert pair[0] <= round_between(*pair) < pair[1]
 
 
-@pytest.mark.parametrize("preset", ["refined", "paper"])
-def test_a_pattern_is_learnt_and_shuffled_labels_score_at_chance(preset):
+@pytest.mark.parametrize("options", [{}, {"preset": "paper", "min_cosine": 0.5}])
+def test_a_pattern_is_learnt_and_shuffled_labels_score_at_chance(options):
     rows, layout = plants(600)
-    assert accuracy(rows, layout, preset=preset) > 0.93
+    assert accuracy(rows, layout, **options) > 0.93
     shuffled = np.random.default_rng(1).permutation(np.arange(600) % 3)
     rows = LocalRows(rows.table.set_column(3, LABEL, pa.array(shuffled)), 3)
     # Three standard errors.
-    assert accuracy(rows, layout, preset=preset) == pytest.approx(1 / 3, abs=0.06)
+    assert accuracy(rows, layout, **options) == pytest.approx(1 / 3, abs=0.06)
 
 
 @dataclass(frozen=True)

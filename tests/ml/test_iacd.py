@@ -30,7 +30,7 @@ def test_a_pipeline_over_a_vector_saves_and_loads(table, tmp_path):
 def test_a_cross_validator_finds_the_better_setting_and_the_label_does_not_leak(table):
     indexed = StringIndexer(inputCol="weather", outputCol="label").fit(table).transform(table)
     classifier = IACDClassifier(preset="paper")
-    grid = ParamGridBuilder().addGrid(classifier.maxLength, [1, 2]).build()
+    grid = ParamGridBuilder().addGrid(classifier.minSupport, [0.9, 0.05]).build()
     evaluator = MulticlassClassificationEvaluator(metricName="accuracy")
     tuned = CrossValidator(
         estimator=classifier, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2, seed=1

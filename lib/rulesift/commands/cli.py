@@ -1,5 +1,7 @@
 """The `rulesift` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -44,6 +46,8 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # The interpreter would spend half a second on garbage that the process's end frees anyway.
+    atexit.register(gc.freeze)
     try:
         with cancellable(), task_errors():
             cli.main(arguments, prog_name="rulesift")

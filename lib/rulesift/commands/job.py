@@ -2,10 +2,12 @@
 
 import logging
 import platform
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime, timezone
+from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -38,9 +40,12 @@ def reading_job(options: Mapping[str, Any]) -> Iterator["SparkSession"]:
 
 @contextmanager
 def writing_job(
-    name: str, options: Mapping[str, Any], inputs: Iterable[str]
+    name: str, options: Mapping[str, Any], inputs: Iterable[str], imports: Iterable[str] = ()
 ) -> Iterator[tuple["SparkSession", ResultWriter]]:
-    """Check `--out` before Spark starts, and publish the result if the block ends without an error."""
+    """Check `--out` before Spark starts, and publish the result if the block ends without an error.
+
+    `imports` names modules of rulesift that are slow to load, which is done while Spark starts.
+    """
     started = time.perf_counter()
     settings = settings_from(SessionSettings, options)
     inputs = list(inputs)
@@ -51,11 +56,21 @@ def writing_job(
             result.record.update(_opening_record(options, inputs, settings))
             from rulesift.commands.session import spark_session
 
+            importer = threading.Thread(target=_import_all, args=(imports,), daemon=True)
+            importer.start()
             with listening(_Recorder(result.record)), spark_session(name, settings) as spark:
+                importer.join()
                 result.record["versions"]["spark"] = spark.version
                 yield spark, result
             result.record["seconds"] = round(time.perf_counter() - started, 3)
         log.info("The result is in %s", result.out)
+
+
+def _import_all(modules: Iterable[str]) -> None:
+    # The job's own import reports a failure.
+    with suppress(Exception):
+        for module in modules:
+            import_module(f"rulesift.{module}")
 
 
 @contextmanager

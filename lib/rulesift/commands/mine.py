@@ -1,6 +1,6 @@
 """`rulesift mine`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -40,14 +40,15 @@ def command(source: str, **options: Any) -> None:
 
 @contextmanager
 def mining_job(
-    name: str, source: str, options: dict[str, Any]
+    name: str, source: str, options: dict[str, Any], imports: Iterable[str] = ()
 ) -> Iterator[tuple["SparkSession", "ResultWriter", "Mined"]]:
     """A job whose input is read and mined, and whose tables are written."""
     reading, mining = settings_from(InputSettings, options), mining_settings(options)
     from rulesift.commands.job import writing_job
     from rulesift.commands.warm_up import compiling_kernels
 
-    with compiling_kernels() as await_kernels, writing_job(name, options, inputs=[source]) as (spark, result):
+    job = writing_job(name, options, inputs=[source], imports=["reading.baskets", "mining.mine", *imports])
+    with compiling_kernels() as await_kernels, job as (spark, result):
         from rulesift.mining.mine import mine_baskets
         from rulesift.mining.stored import write_mined
         from rulesift.reading.baskets import load_baskets

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,13 @@ from rulesift.results.local_disk import locked
 # The rest is for the Python workers, which do the mining.
 _HEAP_SHARE = 0.4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-# Batch work wants throughput, not short pauses.
-_JAVA_OPTIONS = "-XX:+UseParallelGC"
+_JAVA_OPTIONS = (
+    # Batch work wants throughput, not short pauses. Room to start with saves several full collections.
+    "-XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m "
+    # The optimising compiler repays its cost on loops over rows, but not on Spark's planning.
+    "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000 "
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000"
+)
 _EXIT_SECONDS = 10
 _SCRATCH_PREFIX = "rulesift-scratch-"
 _GET_JAVA = (
@@ -59,7 +65,17 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
             raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
     cleanup.callback(_end_jvm, gateway)
     SparkContext(conf=conf, gateway=gateway)
-    return SparkSession.builder.getOrCreate()
+    spark = SparkSession.builder.getOrCreate()
+    if local_cores(master):
+        threading.Thread(target=_rehearse, args=(spark, scratch), daemon=True).start()
+    return spark
+
+
+def _rehearse(spark: SparkSession, scratch: Path) -> None:
+    """Start a Python worker and load the Parquet writer, on a core that planning would leave idle."""
+    with suppress(Exception):
+        row = spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long")
+        row.write.parquet((scratch / "rehearsal").as_uri())
 
 
 def local_cores(master: str) -> int | None:
@@ -93,6 +109,9 @@ def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[s
     conf["spark.driver.defaultJavaOptions"] = f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
     if cores := local_cores(master):
         master = master.replace("*", str(cores))
+        # macOS does not allow a fork once its system libraries are loaded.
+        if sys.platform == "linux":
+            conf["spark.python.daemon.module"] = "rulesift.commands.worker_daemon"
         conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
     conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})

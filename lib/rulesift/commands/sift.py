@@ -22,6 +22,8 @@ measures_option = click.option(
     "or a .py file that registers your own.  [default: the 40, or for `sift` those that were mined]",
 )
 
+SIFT_IMPORTS = ("sifting.sift", "report.sift_report")
+
 _HELP = {
     "top": "Most rules on the shortlist.",
     "alpha": "Accepted chance that any rule is called sound by luck.",
@@ -57,7 +59,7 @@ def command(source: str, **options: Any) -> None:
     stored = open_result(source, commands=("mine", "run"))
     # A misspelt measure should not cost a start of Spark.
     resolve_measures(options["measures"])
-    with writing_job("sift", options, inputs=[source]) as (spark, result):
+    with writing_job("sift", options, inputs=[source], imports=SIFT_IMPORTS) as (spark, result):
         mined = open_mined(spark, stored)
         result.record.update(input=stored.record["input"], mining=stored.record["mining"])
         if options["measures"]:

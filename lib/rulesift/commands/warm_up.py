@@ -39,6 +39,7 @@ def compile_kernels() -> None:
     from rulesift.mining.shards import ShardPlan
     from rulesift.mining.vocabulary import Vocabulary
     from rulesift.reading.blocks import Block
+    from rulesift.sifting.counting import BasketCounter
 
     vocabulary = Vocabulary(pa.array(["a", "b"]), np.ones(2, np.int64))
     block = Block(vocabulary.names, np.array([0, 2], np.int32), np.array([0, 1], np.int32))
@@ -48,6 +49,7 @@ def compile_kernels() -> None:
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)
+    BasketCounter(block, np.zeros(1, np.int64)).by_band(vocabulary.names, np.array([[0, 1]], np.int32))
 
 
 if __name__ == "__main__":

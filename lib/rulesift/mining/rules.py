@@ -145,4 +145,5 @@ def make_rules(
 def rule_id(antecedent: Column, consequent: Column) -> Column:
     """`r` and 16 hex digits, from the sorted items alone. The letter keeps it text in a spreadsheet."""
     hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
-    return F.concat(F.lit("r"), F.lower(F.lpad(F.hex(hashed), 16, "0")))
+    # Not `lower` of `hex`: Spark 4 takes seconds to load its tables of letter case.
+    return F.format_string("r%016x", hashed)

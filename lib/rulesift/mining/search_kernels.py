@@ -129,7 +129,7 @@ def _record(goal: Goal, space: Workspace, n_fixed: int, n_optional: int, count: 
 
 
 @register_jitable
-def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: Rank) -> bool:
+def _may_grow(goal: Goal, space: Workspace, n_fixed: int, first_candidate: Rank) -> bool | np.bool_:
     # Targets rank first, so the first candidate is one if any is.
     return n_fixed < goal.max_length and (
         first_candidate < goal.n_targets or _has_target(goal, space.fixed, n_fixed)
@@ -251,8 +251,8 @@ def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
         n_pairs += rows[row + 1] * rows[row + 1]
         row += 2 + rows[row + 1]
     n_words = 0
-    for n_bits in next_bit:
-        n_words += (n_bits + 63) // 64
+    for power in range(_WEIGHT_BITS):
+        n_words += (next_bit[power] + 63) // 64
     # Rough nanoseconds for the next level, each way.
     by_bitsets = n_items * (node.n_candidates if goal.max_length - node.n_fixed > 1 else 1) * n_words // 2
     by_lists = 30_000 + 400 * node.n_candidates + 6 * len(rows) + 2 * n_pairs

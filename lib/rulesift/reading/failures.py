@@ -63,7 +63,7 @@ def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
 
 
 @contextmanager
-def reading_errors() -> Iterator[None]:
+def reading_errors(only_file: str | None = None) -> Iterator[None]:
     """Raise Spark's failure to read a file as an error that names it."""
     try:
         with task_errors():
@@ -76,12 +76,12 @@ def reading_errors() -> Iterator[None]:
             raise
         if failed := _FAILED_SQL.search(text):
             raise InputError(f"A SQL expression, as in --where, fails on a row: {failed[1]}") from None
-        found = next(filter(None, (pattern.search(text) for pattern in _FILE_FAILURES)), None)
-        if found is None:
+        named = (found[1] for pattern in _FILE_FAILURES if (found := pattern.search(text)))
+        if (file := next(named, only_file)) is None:
             raise
         cause = "".join(f" ({cause.strip()})" for cause in _CAUSE.findall(text)[-1:])
         raise InputError(
-            f"{file_name(found[1])} cannot be read{cause}. It is damaged, cut off, or unlike the other "
+            f"{file_name(file)} cannot be read{cause}. It is damaged, cut off, or unlike the other "
             "files. Export it again, or move it out of the input."
         ) from None
 

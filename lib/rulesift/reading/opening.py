@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed
-from rulesift.reading.failures import Lessons, file_name
+from rulesift.reading.failures import Lessons, file_name, reading_errors
 from rulesift.reading.listing import Listing, list_files
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import FrameSource, Source
@@ -73,7 +73,9 @@ def _catalog_table(spark: SparkSession, source: str, settings: InputSettings) ->
 def _columnar(listing: Listing, last_file: str) -> DataFrame:
     """The last file gives the columns. Spark would ask the first, which is the oldest and may be pruned."""
     reader = listing.spark.read.format(listing.format)
-    return listing.load(listing.format, reader.load(without_globs(unquote(last_file))).schema)
+    with reading_errors(last_file):
+        schema = reader.load(without_globs(unquote(last_file))).schema
+    return listing.load(listing.format, schema)
 
 
 def _json_lines(listing: Listing, pruning: Pruning, settings: InputSettings) -> DataFrame:
