@@ -43,7 +43,7 @@ class Workloads:
 
     def million(self) -> None:
         """1 million baskets at 0.1%"""
-        self._race(array_log(self.work, 10**6), 0.001, warm_support=0.005, partitions=(1000, 200))
+        self._race(array_log(self.work, 10**6), 0.001, warm_support=0.005, partitions=(1000,))
 
     def million_low(self) -> None:
         """1 million baskets at 0.01%"""

@@ -15,7 +15,7 @@ import psutil
 # A contestant warms up, yields its work as a function to time, and then may yield what it found.
 Contestant = Callable[[], Iterator[Any]]
 # A run is repeated, and its median taken, until this much time or this many runs are spent.
-_REPEAT_SECONDS, _MOST_RUNS = 25, 5
+_REPEAT_SECONDS, _MOST_RUNS = 12, 5
 
 
 @dataclass
@@ -74,7 +74,7 @@ def run_trial(contestant: Contestant, cap: float = 3600) -> Trial:
     try:
         while ours.recv() == "starting":
             deadline = time.monotonic() + cap
-            while not ours.poll(0.25):
+            while not ours.poll(0.5):
                 peaks.sample(root)
                 if time.monotonic() > deadline and not times:
                     return Trial(cap, finished=False, peaks=peaks)

@@ -114,7 +114,7 @@ def test_an_array_column_needs_no_option_and_a_filter_on_it_is_counted(spark, re
 
 def test_packing_without_cleaning_keeps_items_as_they_are(spark):
     frame = spark.createDataFrame([([" a", "a", "", None, "a"],), ([],)], "items array<string>")
-    baskets = pack_baskets(frame, clean=False)
+    baskets = pack_baskets(frame)
     assert [row.items for row in baskets.to_frame().collect()] == [[" a", "a", ""]]
     assert (baskets.n, baskets.tallies["empty_baskets"]) == (1, 1)
 

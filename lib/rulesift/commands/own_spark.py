@@ -25,7 +25,7 @@ _HEAP_SHARE = 0.4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _JAVA_OPTIONS = (
     # Batch work wants throughput, not short pauses. Room to start with saves several full collections.
-    "-XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m "
+    "-XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
     # The optimising compiler repays its cost on loops over rows, but not on Spark's planning.
     "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000 "
     "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000"
@@ -98,6 +98,8 @@ def job_defaults(master: str) -> dict[str, str]:
             "spark.default.parallelism": str(cores),
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
+            # The shuffles carry packed integers, which hardly shrink, and there is no network to spare.
+            "spark.shuffle.compress": "false",
             # Adaptive execution merges these when they are small, and each one costs a file per map task.
             "spark.sql.shuffle.partitions": str(8 * cores),
         }

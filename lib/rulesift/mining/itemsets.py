@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.materialise import materialise, release
-from rulesift.engine.placement import place
+from rulesift.engine.placement import parallelism, place
 from rulesift.mining.budget import lowest_threshold, search_within, tally_rungs
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.search_kernels import ALL, Goal
@@ -22,6 +22,8 @@ from rulesift.reading.packing import Baskets
 
 # A search under a budget empties its records often, so that its threshold rises early.
 _BUDGET_RECORDS = 1 << 17
+# Writing this many itemsets takes longer than a shuffle of their packed tables.
+_WORTH_DEALING = 100_000
 _ITEMSETS_SCHEMA = "items array<string>, count long"
 
 
@@ -34,6 +36,8 @@ class Itemsets:
     # The cells may also stand for rarer and longer itemsets, which reading them leaves out.
     min_count: int
     max_length: int
+    # If one task found most of them, the number of tasks to deal them to before they are named.
+    n_naming_tasks: int | None = None
 
     def map_tables(
         self, function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]], schema: str
@@ -44,7 +48,10 @@ class Itemsets:
 
     def named(self) -> DataFrame:
         """`items` and `count`."""
-        return self.map_tables(partial(_name, vocabulary=self.vocabulary), _ITEMSETS_SCHEMA)
+        dealt = (
+            replace(self, cells=self.cells.repartition(self.n_naming_tasks)) if self.n_naming_tasks else self
+        )
+        return dealt.map_tables(partial(_name, vocabulary=self.vocabulary), _ITEMSETS_SCHEMA)
 
     def release(self) -> None:
         release(self.cells)
@@ -60,6 +67,7 @@ class SearchReport:
     found: dict[int, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     top_count_at_limit: int = 0
     stopped_early: bool = False
+    most_in_one_task: int = 0
 
     @property
     def lengths(self) -> dict[int, int]:
@@ -82,6 +90,8 @@ class SearchReport:
         task = json.loads(task_report)
         self.min_count = max(self.min_count, task["min_count"])
         self.top_count_at_limit = max(self.top_count_at_limit, task["top_count_at_limit"])
+        n_found = sum(sum(rungs.values()) for rungs in task["found"].values())
+        self.most_in_one_task = max(self.most_in_one_task, n_found)
         self.stopped_early |= task["stopped_early"]
         for length, rungs in task["found"].items():
             self.found[int(length)].update({int(count): n for count, n in rungs.items()})
@@ -132,7 +142,11 @@ def _search(
     # One report per group.
     for row in cells.where(F.col("width") == 0).select("report").collect():
         report.add(row.report)
-    return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
+    cores = parallelism(cells.sparkSession)
+    is_uneven = report.most_in_one_task - report.n_itemsets / cores > _WORTH_DEALING
+    return Itemsets(
+        cells, plan.vocabulary, goal.min_count, goal.max_length, cores if is_uneven else None
+    ), report
 
 
 def _search_shards(

@@ -175,6 +175,14 @@ def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace)
     return Node(rows, ranks[:n_kept], counts[:n_kept], n_candidates, n_fixed, n_optional)
 
 
+@register_jitable(inline="always")
+def _prefetch_row(rows: Int32s, starts: Int32s, which: int) -> None:
+    """A row that is soon due, and the next cache line, into which it may run."""
+    row = starts[min(which + 12, len(starts) - 1)]
+    prefetch(rows, row)
+    prefetch(rows, row + 12)
+
+
 @register_jitable
 def _count_items(
     rows: Int32s, starts: Int32s, reach: int, min_count: int, counts: Int64s, touched: Int32s
@@ -182,34 +190,32 @@ def _count_items(
     """The frequent items below `reach`, ascending. Only their counts are left in `counts`."""
     n_touched = 0
     for which in range(len(starts) if reach else 0):
-        prefetch(rows, starts[min(which + 8, len(starts) - 1)])
+        _prefetch_row(rows, starts, which)
         row = starts[which]
         weight = rows[row]
         for at in range(row + 2, row + 2 + rows[row + 1]):
-            item = rows[at]
+            item = np.uint32(rows[np.uint64(at)])
             if item >= reach:
                 break
-            touched[n_touched] = item
+            touched[np.uint64(n_touched)] = item
             n_touched += counts[item] == 0
             counts[item] += weight
     n_frequent = 0
     for at in range(n_touched):
-        item = touched[at]
-        if counts[item] >= min_count:
-            touched[n_frequent] = item
-            n_frequent += 1
-        else:
-            counts[item] = 0
+        item = np.uint32(touched[at])
+        touched[n_frequent] = item
+        n_frequent += counts[item] >= min_count
+        counts[item] *= counts[item] >= min_count
     # Shell sort: numba takes seconds to compile NumPy's.
     gap = n_frequent
     while gap > 1:
         gap = gap * 4 // 11 | 1
         for at in range(gap, n_frequent):
-            item, hole = touched[at], at
-            while hole >= gap and touched[hole - gap] > item:
+            moved, hole = touched[at], at
+            while hole >= gap and touched[hole - gap] > moved:
                 touched[hole] = touched[hole - gap]
                 hole -= gap
-            touched[hole] = item
+            touched[hole] = moved
     return touched[:n_frequent]
 
 
@@ -218,16 +224,18 @@ def _recode_rows(rows: Int32s, starts: Int32s, reach: int, code_plus_one: Int64s
     """The rows over the items that have a new code. One left with a single item holds no pair, and goes."""
     capacity = 1
     for row in starts:
-        capacity += 2 + rows[row + 1]
+        capacity += 2 + rows[np.uint64(row + 1)]
     recoded = np.empty(capacity, np.int32)
     size = 0
-    for row in starts:
-        end = size + 2
+    for which in range(len(starts)):
+        _prefetch_row(rows, starts, which)
+        row, end = starts[which], size + 2
         for at in range(row + 2, row + 2 + rows[row + 1]):
-            if rows[at] >= reach:
+            item = np.uint32(rows[np.uint64(at)])
+            if item >= reach:
                 break
-            code = code_plus_one[rows[at]] - 1
-            recoded[end] = code
+            code = code_plus_one[item] - 1
+            recoded[np.uint64(end)] = code
             end += code >= 0
         recoded[size], recoded[size + 1] = rows[row], end - size - 2
         size = end if end - size > 3 else size

@@ -1,7 +1,8 @@
 """Kernels that cut ranked baskets into the rows that each group of key items needs.
 
 Rows lie end to end in one array, each as its weight, its length and its ascending items, so that
-reading a row costs one cache miss and shards join by concatenation.
+reading a row costs one cache miss and shards join by concatenation. In inner loops an index is
+unsigned, which spares numba the test for a negative one.
 """
 
 import numpy as np
@@ -40,17 +41,17 @@ def cut_prefixes(
             continue
         running = 0
         for at in range(start, end):
-            running = (running ^ running >> 15) * 0x2C1B3C6D + int(ranks[at]) + 1 & 0x7FFFFFFF
-            hashes[at - start] = running
+            running = (running ^ running >> 15) * 0x2C1B3C6D + int(ranks[np.uint64(at)]) + 1 & 0x7FFFFFFF
+            hashes[np.uint64(at - start)] = running
         for at in range(end - 1, start - 1 if whole else start, -1):
-            group = group_of[ranks[at]]
-            if last_basket[group] != basket:
-                last_basket[group] = basket
-                stop = end if whole else at + 1
-                spans[filled[group], 0] = start
-                spans[filled[group], 1] = stop
-                spans[filled[group], 2] = hashes[stop - 1 - start]
-                filled[group] += 1
+            group = np.uint32(group_of[np.uint32(ranks[np.uint64(at)])])
+            # Each item has a place reserved, so the span can be written before it is known to be new.
+            place, stop = np.uint64(filled[group]), end if whole else at + 1
+            is_new = last_basket[group] != basket
+            last_basket[group] = basket
+            spans[place, 0], spans[place, 1] = start, stop * is_new
+            spans[place, 2] = hashes[np.uint64(stop - 1 - start)]
+            filled[group] += is_new
     return bounds, spans
 
 
@@ -80,7 +81,7 @@ def merged_rows(ranks: Int32s, spans: Int32s) -> Int32s:
         recent[slot, 0], recent[slot, 1] = hashed, size
         rows[size], rows[size + 1] = 1, length
         for at in range(length):
-            rows[size + 2 + at] = ranks[start + at]
+            rows[np.uint64(size + 2 + at)] = ranks[np.uint64(start + at)]
         size += 2 + length
     return rows[:size]
 
@@ -88,22 +89,23 @@ def merged_rows(ranks: Int32s, spans: Int32s) -> Int32s:
 @kernel
 def index_rows(rows: Int32s, is_key: NDArray[np.bool_]) -> tuple[Int64s, Int32s]:
     """Occurrence lists: the rows that hold key item k start at starts[bounds[k]:bounds[k + 1]]."""
+    # Every item is written, and only a key moves on: a branch here would be guessed wrong at each key.
+    found = np.empty((len(rows) + 1, 2), np.int32)
+    row = n_found = 0
+    while row < len(rows):
+        end = row + 2 + rows[row + 1]
+        for at in range(row + 2, end):
+            item = rows[np.uint64(at)]
+            found[np.uint64(n_found), 0], found[np.uint64(n_found), 1] = item, row
+            n_found += is_key[np.uint32(item)]
+        row = end
     bounds = np.zeros(len(is_key) + 2, np.int64)
-    row = 0
-    while row < len(rows):
-        end = row + 2 + rows[row + 1]
-        for at in range(row + 2, end):
-            bounds[rows[at] + 2] += is_key[rows[at]]
-        row = end
-    for item in range(len(is_key)):
-        bounds[item + 2] += bounds[item + 1]
-    starts = np.empty(bounds[-1], np.int32)
-    row = 0
-    while row < len(rows):
-        end = row + 2 + rows[row + 1]
-        for at in range(row + 2, end):
-            if is_key[rows[at]]:
-                starts[bounds[rows[at] + 1]] = row
-                bounds[rows[at] + 1] += 1
-        row = end
+    for at in range(n_found):
+        bounds[found[at, 0] + 2] += 1
+    for key in range(len(is_key)):
+        bounds[key + 2] += bounds[key + 1]
+    starts = np.empty(n_found, np.int32)
+    for at in range(n_found):
+        starts[bounds[found[at, 0] + 1]] = found[at, 1]
+        bounds[found[at, 0] + 1] += 1
     return bounds[:-1], starts

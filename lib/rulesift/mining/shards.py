@@ -23,8 +23,8 @@ from rulesift.mining.vocabulary import Vocabulary
 from rulesift.reading.blocks import Block, blocks_in
 from rulesift.reading.packing import Baskets
 
-# The size that a shard aims for, in 4-byte numbers. A worker needs about four times their memory.
-SHARD_SLOTS = 40_000_000
+# The size that a shard and its index aim for, in 4-byte numbers.
+SHARD_SLOTS = 85_000_000
 _MAX_SHARD_SLOTS = 2**31 - 1
 
 
@@ -74,9 +74,15 @@ def plan_shards(
     """One group per core, or as many more as keep each shard near SHARD_SLOTS."""
     loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
     cores = parallelism(baskets.blocks.sparkSession)
-    everything_fits = vocabulary.counts.sum() + 2 * baskets.n <= SHARD_SLOTS
-    waves = 1 if everything_fits else math.ceil(loads.sum() / SHARD_SLOTS / cores)
-    n_groups = max(min(waves * cores, len(vocabulary)), 1)
+    n_keys, all_rows = int(vocabulary.counts.sum()), float(loads.sum())
+
+    def slots(n_groups: int) -> float:
+        # A basket goes to a group once, however many of its keys the group has.
+        keys_each = n_keys / baskets.n / n_groups
+        return (all_rows * -math.expm1(-keys_each) / keys_each + 3 * n_keys) / n_groups
+
+    fitting = (n for n in range(cores, len(vocabulary), cores) if slots(n) <= SHARD_SLOTS)
+    n_groups = next(fitting, max(len(vocabulary), 1))
     return ShardPlan(vocabulary, deal(loads, n_groups), n_groups, whole_baskets, targeted)
 
 

@@ -122,11 +122,10 @@ class FPGrowth(Estimator["FPGrowthModel"], _FPGrowthParams, DefaultParamsReadabl
     def _fit(self, dataset: DataFrame) -> "FPGrowthModel":
         min_support, _ = self._fraction("minSupport"), self._fraction("minConfidence")
         name, kind = self._items_column(dataset)
-        items = column(name) if is_plain(kind.elementType) else as_text(column(name), kind)
+        if not is_plain(kind.elementType):
+            dataset = dataset.select(as_text(column(name), kind).alias(name))
         with task_errors():
-            baskets = pack_baskets(
-                dataset.where(column(name).isNotNull()).select(items.alias("items")), clean=False
-            )
+            baskets = pack_baskets(dataset, name)
             # As in MLlib, an empty basket counts and a null one does not.
             n = baskets.n + baskets.tallies.get("empty_baskets", 0)
             settings = MiningSettings(

@@ -43,7 +43,16 @@ class Coded:
     @classmethod
     def of(cls, values: pa.Array) -> "Coded":
         encoded = values.dictionary_encode()
-        return cls(np.array(encoded.indices.fill_null(-1), np.int32), encoded.dictionary)
+        coded = cls(np.array(encoded.indices.fill_null(-1), np.int32), encoded.dictionary)
+        return coded._without_unused() if pa.types.is_dictionary(values.type) else coded
+
+    def _without_unused(self) -> "Coded":
+        """A file's dictionary also names the values of other rows."""
+        used = np.zeros(len(self.names) + 1, bool)
+        used[self.codes] = True
+        new_code = np.cumsum(used, dtype=np.int32) - np.int32(1)
+        new_code[-1] = -1
+        return Coded(new_code[self.codes], self.names.filter(used[:-1]))
 
     def values(self) -> pa.Array:
         return self.names.take(pa.array(self.codes, mask=self.codes < 0))

@@ -79,11 +79,14 @@ def reading_errors(only_file: str | None = None) -> Iterator[None]:
         named = (found[1] for pattern in _FILE_FAILURES if (found := pattern.search(text)))
         if (file := next(named, only_file)) is None:
             raise
-        cause = "".join(f" ({cause.strip()})" for cause in _CAUSE.findall(text)[-1:])
-        raise InputError(
-            f"{file_name(file)} cannot be read{cause}. It is damaged, cut off, or unlike the other "
-            "files. Export it again, or move it out of the input."
-        ) from None
+        raise unreadable(file_name(file), "".join(_CAUSE.findall(text)[-1:]).strip()) from None
+
+
+def unreadable(file: str, cause: str) -> InputError:
+    return InputError(
+        f"{file} cannot be read{f' ({cause})' if cause else ''}. It is damaged, cut off, or unlike the other "
+        "files. Export it again, or move it out of the input."
+    )
 
 
 def file_name(uri: str) -> str:

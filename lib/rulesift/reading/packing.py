@@ -18,8 +18,10 @@ from rulesift.engine.transfer import collect_arrow
 from rulesift.reading.accounting import account
 from rulesift.reading.block_building import PACKED_SCHEMA, Packer
 from rulesift.reading.blocks import BLOCK_COLUMNS, blocks_in
-from rulesift.reading.cleaning import Spelling, clean_cell
-from rulesift.reading.rows import Batches, Rows, from_cell, kept_rows
+from rulesift.reading.cleaning import clean_cell
+from rulesift.reading.columns import column
+from rulesift.reading.rows import Batches, Rows, Tallies, from_cell, kept_rows
+from rulesift.reading.source import FrameSource
 
 # The item counts of a small log come back with its summaries, which saves a job.
 _TASKS_AT_HAND = 8
@@ -83,10 +85,15 @@ class Baskets:
         release(self.blocks)
 
 
-def pack_baskets(frame: DataFrame, *, clean: bool = True) -> Baskets:
-    """Pack the array column `items`, of strings or integers. Without `clean`, only nulls are dropped."""
-    packer = Packer(Spelling() if clean else None)
-    return collect_baskets(Rows.of(frame.select("items")).then(kept_rows).then(packer.pack_arrays))
+def pack_baskets(frame: DataFrame, name: str = "items") -> Baskets:
+    """Pack an array column of strings or integers as it is. Only null items and null baskets are dropped."""
+    source = FrameSource(frame.select(column(name)), {})
+    source.expect_items_in(name)
+    return collect_baskets(source.select([name]).then(_present).then(kept_rows).then(Packer().pack_arrays))
+
+
+def _present(batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    return (pa.record_batch([batch.column(0).drop_null()], ["items"]) for batch in batches)
 
 
 def collect_baskets(packed: Rows) -> Baskets:

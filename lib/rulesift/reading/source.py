@@ -26,6 +26,7 @@ from pyspark.sql.types import (
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.columns import column, find_column
+from rulesift.reading.local_parquet import LocalParquet
 from rulesift.reading.numbers import decimal_marks
 from rulesift.reading.rows import LINE, Rows, Tallies
 
@@ -53,6 +54,9 @@ class Source(ABC):
 
     def spell_out(self, names: Sequence[str], *, arrays: bool = False) -> None:  # noqa: B027
         """Make these columns, or with `arrays` their elements, arrive as text, numbers or flags."""
+
+    def expect_items_in(self, name: str) -> None:  # noqa: B027
+        """Let this column arrive dictionary-encoded, which suits steps that go straight to `Coded.of`."""
 
     def find(self, name: str, option: str) -> str:
         return find_column(self.columns, name, option)
@@ -95,6 +99,8 @@ class FrameSource(Source):
         self._frame = frame
         self._n_rows: int | None = None
         self._spelt: dict[str, Column] = {}
+        self._files: LocalParquet | None = None
+        self._item = ""
 
     @cached_property
     def sample(self) -> pa.Table:
@@ -111,7 +117,12 @@ class FrameSource(Source):
             elif not _is_plain(kind):
                 self._spelt[name] = _as_text(name, kind, column(name))
 
+    def expect_items_in(self, name: str) -> None:
+        self._files, self._item = LocalParquet.behind(self._frame), name
+
     def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+        if self._files and not numbered and self._files.types.keys() >= set(names):
+            return self._files.rows({self.field(name): name for name in names}, self._item)
         columns = [self._spelt.get(name, column(name)).alias(self.field(name)) for name in names]
         frame = self._frame.select(columns)
         if numbered:
@@ -120,7 +131,7 @@ class FrameSource(Source):
 
     def estimate_rows(self) -> int:
         if self._n_rows is None:
-            self._n_rows = self._frame.count()
+            self._n_rows = self._files.n_rows if self._files else self._frame.count()
         return self._n_rows
 
     @property
