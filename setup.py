@@ -38,7 +38,6 @@ setup(
             "mypy",
             "playwright",
             "openpyxl",
-            "pyspark[connect]",
             "psutil",
             "pytest",
             "ruff",

@@ -52,9 +52,9 @@ class Plan:
             source.field(name): (name, source.types[name]) for name in self._keys
         }
         source.spell_out(self._keys)
-        if self._item and settings.where is None:
-            if self._layout == ORDER_LINES or isinstance(source.types[self._item], ArrayType):
-                source.expect_items_in(self._item)
+        holds_items = self._layout == ORDER_LINES or isinstance(source.types.get(self._item or ""), ArrayType)
+        if holds_items and settings.where is None:
+            source.expect_items_in(str(self._item))
 
     def packed(self) -> Rows:
         if self._layout == ORDER_LINES:
