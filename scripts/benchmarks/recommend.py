@@ -1,16 +1,12 @@
-"""`rulesift.recommend` beside MLlib's `transform`, from the same 100,000 rules, Parquet to Parquet.
-
-python scripts/benchmarks/recommend.py WORK_FOLDER
-"""
+"""`rulesift.recommend` beside MLlib's `transform`, from the same 100,000 rules, and its hit rate."""
 
 import math
-import os
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import click
+from miners import DATA, session
 from pyspark.ml.fpm import FPGrowth, FPGrowthModel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -26,17 +22,31 @@ TOP = 5
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("parts", nargs=-1, type=click.Choice(["speed", "hit-rate"]))
+@click.option("--data", type=Path, default=DATA, help="Holds logs/online_retail.")
+@click.option("--work", type=Path, default="out/benchmarks", help="Where the synthetic logs are kept.")
 @click.option("--small", default=10_000, help="Baskets for all three.")
 @click.option("--large", default=1_000_000, help="Baskets for rulesift alone.")
-def main(folder: Path, small: int, large: int) -> None:
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    spark = (
-        SparkSession.builder.config("spark.driver.memory", "4g")
-        .config("spark.ui.enabled", False)
-        .getOrCreate()
-    )
-    spark.sparkContext.setLogLevel("ERROR")
+def main(parts: tuple[str, ...], data: Path, work: Path, small: int, large: int) -> None:
+    with session() as spark:
+        if "speed" in parts or not parts:
+            speed(spark, work.resolve(), small, large)
+        if "hit-rate" in parts or not parts:
+            hit_rate(spark, data / "logs/online_retail")
+
+
+def hit_rate(spark: SparkSession, log: Path) -> None:
+    """Rules with default thresholds from four fifths of the invoices, tried on the rest."""
+    baskets = rulesift.read_baskets(spark, log, basket="InvoiceNo", item="Description", quantity="Quantity")
+    held_out = F.pmod(F.xxhash64("InvoiceNo"), F.lit(5)) == 0
+    mined = rulesift.mine(baskets.where(~held_out), measures="confidence,lift")
+    rules, counts = mined.rules.cache(), mined.baskets.item_counts()
+    for measure in ("confidence", "lift"):
+        found = rulesift.evaluate_recommendations(rules, baskets.where(held_out), counts, measure=measure)
+        print(f"{rules.count():,} rules by {measure}: {found}", flush=True)
+
+
+def speed(spark: SparkSession, folder: Path, small: int, large: int) -> None:
     rules, model = rule_sets(spark, folder)
     print(f"{rules.count():,} rules; MLlib has {model.associationRules.count():,}")
     ways: dict[str, Callable[[DataFrame], DataFrame]] = {

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from miners import DATA
+
 # G-means in percent (original, ROS, RBOS) where the paper's text gives them, its p-value for RBOS against
 # ROS, and its count of border rows.
 PAPER = {
@@ -60,8 +62,10 @@ def border_row(name: str, metrics: dict) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder with breast-p.csv and the rest")
-    parser.add_argument("--out", type=Path, required=True, help="a folder for the six results")
+    parser.add_argument(
+        "--data", type=Path, default=DATA / "uci", help="the folder with breast-p.csv and the rest"
+    )
+    parser.add_argument("--out", type=Path, default="out/six-sets", help="a folder for the six results")
     parser.add_argument("--sets", nargs="+", choices=PAPER, default=list(PAPER))
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--coil-repeats", type=int, default=2)

@@ -1,7 +1,5 @@
 """How far the shortlist can be trusted, beside the top 20 by lift and by confidence.
 
-    python scripts/benchmarks/soundness.py [--data ../shared/data] [null planted shuffled halves]
-
 Every run has default thresholds. The figures stand in docs/sifting.md.
 """
 
@@ -13,12 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from miners import DATA, session
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 import rulesift
-from rulesift.commands.session import spark_session
-from rulesift.commands.session_settings import SessionSettings
 from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import InputSettings
 
@@ -144,9 +141,9 @@ TRIALS = {"null": null, "planted": planted, "shuffled": shuffles, "halves": halv
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     arguments = parser.parse_args()
-    with spark_session("soundness", SessionSettings()) as spark:
+    with session() as spark:
         for trial in arguments.trials:
             runs = pd.DataFrame(TRIALS[trial](spark, arguments.data)).assign(runs=1)
             print(

@@ -140,6 +140,8 @@ LONG = "order,item\n" + "".join(f"{order},item {order * 7919 % 10007}\n" for ord
         ("bad.jsonl", '{"order":1,"item":"a"}\n{"order":2,', r"'\{\"order\":2,' of .*bad\.jsonl"),
         ("log.zip", b"PK\3\4\0\0", "Unpack an archive"),
         ("book.csv", b"PK\3\4\0\0", "zip archive or workbook"),
+        ("empty.xlsx", "", r"empty\.xlsx has no rows"),
+        ("empty.parquet", "", r"empty\.parquet"),
         ("empty.csv", "", r"empty\.csv has no rows"),
         ("header.csv", "order,item\n", r"header\.csv has no rows"),
     ],

@@ -13,7 +13,7 @@ from rulesift.errors import InputError
 from rulesift.reading.failures import RereadError
 from rulesift.reading.header import find_columns, match_header
 from rulesift.reading.rows import FATE, LINE, kept_rows
-from rulesift.reading.text.basket_lines import LineParser, check_for_title
+from rulesift.reading.text.basket_lines import LineParser, check_for_title, title_notices
 from rulesift.reading.text.delimited import ColumnParser
 from rulesift.reading.text.parts import WHOLE, Encoding, guess_encoding
 from rulesift.reading.text.records import Dialect, Record
@@ -237,6 +237,14 @@ def test_baskets_keep_their_line_numbers_past_headings_and_empty_lines():
 @pytest.mark.parametrize("size", [1, 1000])
 def test_any_white_space_separates_fimi_items(size):
     assert list(parse_lines(" 1  2\t3 \n" * 70, size, " ").values()) == [["1", "2", "3"]] * 70
+
+
+def test_a_title_with_no_empty_line_below_it_is_named_unless_lone_baskets_are_common():
+    baskets = "tea,jam\ntea,egg\n" * 10
+    [notice] = title_notices(records(f"Sales of May,,\nFirst,Second\n{baskets}"), "t.csv")
+    assert "'Sales of May'" in notice and "--skip-rows 2" in notice
+    assert title_notices(records(f"saffron\n{baskets}truffle\n"), "t.csv") == []
+    assert title_notices(records(f"# Exported in May\n{baskets}"), "t.csv") == []
 
 
 def test_a_title_above_baskets_is_refused_but_an_empty_line_is_not():

@@ -64,6 +64,10 @@ def test_lines_are_grouped_and_recoded_as_by_sets(compiled, lines):
         ("1,234", ",", 1.234),
         ("1.234", ",", 1234),
         ("-0,125", None, -0.125),
+        ("−2.5", None, -2.5),
+        ("(1,200.50)", None, -1200.5),
+        ("3-", None, -3),
+        ("１２．５", None, 12.5),
     ],
 )
 def test_numbers_are_read_as_people_write_them(text, decimal, number):

@@ -48,7 +48,7 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
         except pa.ArrowInvalid:
             pass
     encoded = cells.dictionary_encode(null_encoding="encode")
-    text = clean_text(encoded.dictionary)
+    text = _as_digits(encoded.dictionary)
     values = _with_mark(text, decimal or ".")
     if decimal is None:
         with_comma = _with_mark(text, ",")
@@ -78,7 +78,7 @@ def not_a_number(name: str, value: str, way_out: str) -> InputError:
 def decimal_marks(sample: pa.Table, names: Iterable[str]) -> dict[str, str | None]:
     """Each column's decimal mark: the one that its own numbers show, or else the one that the others show."""
     texts = [name for name in sample.column_names if pa.types.is_string(sample[name].type)]
-    shown = {name: _mark_shown(clean_text(sample[name].unique())) for name in texts}
+    shown = {name: _mark_shown(_as_digits(sample[name].unique())) for name in texts}
     marks = set(shown.values()) - {None}
     common = marks.pop() if len(marks) == 1 else None
     return {name: shown.get(name) or common for name in names}
@@ -86,6 +86,14 @@ def decimal_marks(sample: pa.Table, names: Iterable[str]) -> dict[str, str | Non
 
 def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def _as_digits(cells: pa.Array) -> pa.Array:
+    """Cleaned, with a plain sign and digits for −1, an accountant's (1) or 1-, and a wide １."""
+    text = pc.replace_substring_regex(
+        clean_text(cells), r"^(?:−(.+)|\(([\d.,' ]+)\)|([\d.,' ]+)-)$", r"-\1\2\3"
+    )
+    return pc.if_else(pa.array(matches(text, r"^[-.,－．，０-９]+$")), pc.utf8_normalize(text, "NFKC"), text)
 
 
 def _mark_shown(text: pa.Array) -> str | None:

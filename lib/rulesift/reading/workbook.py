@@ -20,7 +20,7 @@ from rulesift.reading.listing import Listing
 from rulesift.reading.rows import FATE, FATES, FILE, LINE, Batches, Rows, Tallies, kept_rows, with_columns
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import SAMPLE_ROWS, Source
-from rulesift.reading.text.basket_lines import baskets_batch, check_for_title
+from rulesift.reading.text.basket_lines import baskets_batch, check_for_title, title_notices
 from rulesift.reading.text.records import Record
 
 MAX_WORKBOOK_BYTES = 100_000_000
@@ -72,6 +72,8 @@ class WorkbookSource(Source):
                 f"{file_name(too_large[0])} is over the limit of {MAX_WORKBOOK_BYTES // 10**6} MB "
                 "for a workbook. Save it as CSV."
             )
+        if not self._sizes:
+            raise InputError(f"{listing.name} has no rows. Check that it is the input that you meant.")
         path = min(sorted(self._sizes), key=self._sizes.__getitem__)
         (content,) = self._files.where(self._files["path"] == path).select("content").collect()[0]
         sheets = _sheets(bytes(content), file_name(path), settings)
@@ -84,6 +86,7 @@ class WorkbookSource(Source):
             super().__init__({"items": ArrayType(StringType())}, facts | {"layout": "lines"}, typed=True)
             if settings.skip_rows is None:
                 check_for_title(head, place)
+                self.notices += title_notices(head, place)
             return
         trust_first = settings.skip_rows is not None
         names = find_columns(head[settings.skip_rows :], settings.named_columns, trust_first, place)

@@ -90,5 +90,20 @@ def check_for_title(records: Sequence[Record], file: str) -> None:
         )
 
 
+def title_notices(records: Sequence[Record], file: str) -> list[str]:
+    """Early lines that share no item with any other, in a log whose later lines all do."""
+    records = [record for record in records[count_headings(records) :] if "".join(record.cells).strip()]
+    baskets = [set(filter(None, map(clean_cell, record.cells))) for record in records]
+    counts = Counter(item for basket in baskets for item in basket)
+    lone = [at for at, basket in enumerate(baskets) if all(counts[item] == 1 for item in basket)]
+    early = [records[at] for at in lone if at < _TITLE_LINES]
+    if not early or len(baskets) < 2 * _TITLE_LINES or 100 * (len(lone) - len(early)) > len(baskets):
+        return []
+    return [
+        f"Line {early[0].line} of {file}, {early[0].cells[0][:80]!r}, shares no item with the lines below, and "
+        f"counts as a basket. If it is a title or a header, remove it, or give --skip-rows {early[-1].line}."
+    ]
+
+
 def _batch(items: pa.Array, fates: np.ndarray, lines: np.ndarray) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict({"_c0": items, FATE: fates.astype(np.int8), LINE: lines})

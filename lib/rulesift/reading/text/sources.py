@@ -10,7 +10,7 @@ from rulesift.reading.columns import loosely
 from rulesift.reading.header import find_columns, match_header
 from rulesift.reading.rows import LINE, Rows, kept_rows
 from rulesift.reading.source import Source
-from rulesift.reading.text.basket_lines import LineParser, check_for_title
+from rulesift.reading.text.basket_lines import LineParser, check_for_title, title_notices
 from rulesift.reading.text.delimited import ColumnParser
 from rulesift.reading.text.files import TextFiles
 
@@ -63,6 +63,7 @@ class LinesSource(Source):
         self.notices += files.notices()
         if files.settings.skip_rows is None and (records := files.sample_records()):
             check_for_title(records, files.sample_part().file)
+            self.notices += title_notices(records, files.sample_part().file)
 
     @property
     def sample(self) -> pa.Table:
