@@ -14,10 +14,12 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_migration_examples_pass_their_own_assertions(spark):
-    examples = blocks("docs/migrating.md", "python")
-    assert len(examples) == 4
-    exec("\n".join(examples), {"spark": spark})
+@pytest.mark.parametrize("page", ["classifier", "inputs", "measures", "migrating", "oversampling", "recommend"])
+def test_the_examples_pass_their_own_assertions(spark, page, monkeypatch):
+    code = "\n".join(blocks(f"docs/{page}.md", "python"))
+    assert "assert " in code
+    monkeypatch.chdir(ROOT)
+    exec(code, {"spark": spark})
 
 
 def test_the_python_example_gives_a_shortlist(spark):

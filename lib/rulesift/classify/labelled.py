@@ -18,7 +18,7 @@ from rulesift.classify.settings import TrainSettings
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError, LimitError
 from rulesift.progress import log
-from rulesift.reading.columns import find_column, listed
+from rulesift.reading.columns import find_column, listed, position_among
 
 MAX_CLASSES = 1000
 # A table of up to this many cells, about 30 MB, is one block.
@@ -85,7 +85,7 @@ def label_table(
         unusable = "".join(f" '{name}': {reason}." for name, reason in left_out.items())
         raise InputError(f"The table has no column to learn from besides the label '{label}'.{unusable}")
     classes, class_counts, n_unlabelled = _count_classes(frame, label, cells[label])
-    index = F.array_position(F.array(*map(F.lit, classes)), cells[label].present().cast("string")) - 1
+    index = position_among(classes, cells[label].present().cast("string"))
     columns = [feature.alias(f"c{at}") for at, feature in enumerate(features.values())]
     rows = frame.select(*columns, index.cast("int").alias(LABEL)).where(F.col(LABEL) >= 0)
     layout = Layout(tuple(features), label, cells[label].kind.simpleString(), classes)

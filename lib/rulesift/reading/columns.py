@@ -42,3 +42,9 @@ def loosely(name: str) -> str:
 def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def position_among(names: Sequence[str], text: Column) -> Column:
+    """From 0. It is -1 for any other text, and for null."""
+    # On Spark 3.5, `F.array_position` takes no column to look for.
+    return F.coalesce(F.call_function("array_position", F.lit(list(names)), text), F.lit(0)) - 1

@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 
 from rulesift.errors import InputError
 from rulesift.progress import log
-from rulesift.reading.columns import find_column, listed
+from rulesift.reading.columns import find_column, listed, position_among
 from rulesift.sampling.features import fingerprint, positional
 
 MAX_CLASSES = 100
@@ -29,8 +29,7 @@ class Labelled:
     def rows(self) -> DataFrame:
         """The source in positional form, with the `class` code (-1 for no label) and the row's `id`."""
         table = positional(self.source)
-        text = _label_text(self.source, self.label)
-        code = F.coalesce(F.array_position(F.lit(self.names), text), F.lit(0)) - 1
+        code = position_among(self.names, _label_text(self.source, self.label))
         return table.select("*", code.alias("class"), fingerprint(table.schema).alias("id"))
 
     def rows_of(self, codes: Iterable[int]) -> DataFrame:

@@ -100,8 +100,8 @@ def title_notices(records: Sequence[Record], file: str) -> list[str]:
     if not early or len(baskets) < 2 * _TITLE_LINES or 100 * (len(lone) - len(early)) > len(baskets):
         return []
     return [
-        f"Line {early[0].line} of {file}, {early[0].cells[0][:80]!r}, shares no item with the lines below, and "
-        f"counts as a basket. If it is a title or a header, remove it, or give --skip-rows {early[-1].line}."
+        f"Line {early[0].line} of {file}, {early[0].cells[0][:80]!r}, shares no item with the lines below. "
+        f"It counts as a basket: if it is a title or a header, give --skip-rows {early[-1].line}."
     ]
 
 
