@@ -14,7 +14,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["classifier", "inputs", "measures", "migrating", "oversampling", "recommend"])
+@pytest.mark.parametrize(
+    "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "recommend"]
+)
 def test_the_examples_pass_their_own_assertions(spark, page, monkeypatch):
     code = "\n".join(blocks(f"docs/{page}.md", "python"))
     assert "assert " in code

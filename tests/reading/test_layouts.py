@@ -9,7 +9,7 @@ import pytest
 import rulesift
 from rulesift.errors import InputError, LimitError
 from rulesift.reading import grouping
-from rulesift.reading.baskets import keyed_baskets, load_baskets
+from rulesift.reading.baskets import load_baskets, load_keyed_baskets
 from rulesift.reading.packing import Baskets, pack_baskets
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.tables import load_table
@@ -168,7 +168,9 @@ def test_a_table_has_ranges_for_many_numbers_and_a_later_table_takes_them_over(s
     assert found.count(["age=[20.5, 26)", "region=NA", "rooms=1", "zip=01"]) == 3
     assert found.count(["age=[26, 31.5]", "rooms=1", "zip=00"]) == 3
     assert found[-2:] == [["region=NA", "zip=01"], ["rooms=2", "zip=00"]]
-    later = keyed_baskets(spark, write("new.csv", "age\n99\n3\n"), InputSettings(layout="table"), like=record)
+    later = load_keyed_baskets(
+        spark, write("new.csv", "age\n99\n3\n"), InputSettings(layout="table"), like=record
+    ).to_frame()
     assert sorted(map(tuple, later.collect())) == [(2, ["age=[26, 31.5]"]), (3, ["age=[20.5, 26)"])]
 
 

@@ -185,9 +185,7 @@ def test_opening_names_what_is_wrong(tmp_path):
     with pytest.raises(InputError, match=r"written by `rulesift mine`.*`rulesift train`"):
         open_result(tmp_path / "out", ["train"])
     with pytest.raises(InputError, match=r"has no model\.json"):
-        open_result(tmp_path / "out").read_json("model.json")
-    with pytest.raises(InputError, match=r"only-old\.json is not JSON"):
-        open_result(tmp_path / "out").read_json("only-old.json")
+        open_result(tmp_path / "out").read_text("model.json")
     (tmp_path / "out" / "rules" / "part-1-old").unlink()
     with pytest.raises(InputError, match="damaged: rules/part-1-old"):
         open_result(tmp_path / "out").read_table(None, "rules")

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from rulesift import register_measure, unregister_measure
+from rulesift.engine import folding
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import find_measure
 from rulesift.measures.counts import Counts
-from rulesift.sifting import counting, folding, shortlist
+from rulesift.sifting import counting, shortlist
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sift import sift
 from rulesift.sifting.sifted import Rule

@@ -15,6 +15,7 @@ from rulesift.classify.settings import FoldSettings, TrainSettings, sampler_sett
 from rulesift.classify.storage import load_classifier
 from rulesift.classify.validation import run_folds
 from rulesift.errors import task_errors
+from rulesift.keywords import settings_of
 
 _RULES_SCHEMA = (
     "rule_id string, rule string, class string, strength double, n_antecedent long, n_both long, "
@@ -75,4 +76,4 @@ def _labelled(
     frame: DataFrame, label: str, ignore: str | Sequence[str], options: dict[str, Any]
 ) -> LabelledTable:
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    return label_table(frame, cells_of(frame), label, ignored, TrainSettings(**options))
+    return label_table(frame, cells_of(frame), label, ignored, *settings_of(options, TrainSettings))

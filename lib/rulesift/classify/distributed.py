@@ -1,8 +1,7 @@
-"""Rows in many blocks, summarised by Spark. Pickles pass only between the tasks of one job and its driver."""
+"""Rows in many blocks, summarised by Spark."""
 
 import math
-import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,18 +11,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from rulesift.classify.blocks import Block, Parts, Summary, merge_blocks
+from rulesift.engine.folding import VALUE_SCHEMA, fold, value_batch, values_in
 from rulesift.engine.materialise import materialised
 from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import Batches, gathered
 
 BLOCK_BYTES = 32 << 20
-_MOST_SUMMARIES_ON_DRIVER = 8
-_VALUE = "value binary"
-
-Batches = Iterable[pa.RecordBatch]
 
 
 @dataclass(frozen=True)
@@ -36,80 +31,44 @@ class SparkRows:
     def summarise(
         self, summary: Callable[[pa.Table], Summary], merge: Callable[[Sequence[Summary]], Summary]
     ) -> Summary:
-        n_tasks = 2 * parallelism(self.frame.sparkSession)
-        return _summarise(self.frame.coalesce(n_tasks), n_tasks, _tables, summary, merge)
+        return _summarise(self.frame, _tables, summary, merge)
 
     @contextmanager
     def binned(self, encode: Callable[[pa.Table], Block]) -> Iterator[Parts[Block]]:
         cores = parallelism(self.frame.sparkSession)
         size = int(self.class_counts.sum()) * (len(self.frame.columns) + 16)
         n_blocks = cores * math.ceil(size / BLOCK_BYTES / cores)
-        pieces = self.frame.mapInArrow(partial(_scatter, encode, n_blocks), f"{_VALUE}, block int")
-        blocks = place(pieces, "block", n_blocks).mapInArrow(partial(_merge_values, merge_blocks), _VALUE)
+        pieces = self.frame.mapInArrow(partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
+        blocks = place(pieces, "block", n_blocks).mapInArrow(_joined, VALUE_SCHEMA)
         with materialised(blocks) as kept:
-            yield _SparkBlocks(kept, n_blocks)
+            yield _SparkBlocks(kept)
 
 
 @dataclass(frozen=True)
 class _SparkBlocks:
     frame: DataFrame
-    n_blocks: int
 
     def summarise(
         self, summary: Callable[[Block], Summary], merge: Callable[[Sequence[Summary]], Summary]
     ) -> Summary:
-        return _summarise(self.frame, self.n_blocks, _values, summary, merge)
+        return _summarise(self.frame, values_in, summary, merge)
 
 
-def value_batch(value: object) -> pa.RecordBatch:
-    return pa.record_batch([pa.array([pickle.dumps(value, pickle.HIGHEST_PROTOCOL)])], ["value"])
+def _summarise(
+    frame: DataFrame, read: Callable[[Batches], Iterator], summary: Callable, merge: Callable
+) -> Any:
+    """A summary is counts by rule or class, or a sample within MAX_SAMPLE_CELLS."""
+    return fold(frame, lambda batches: map(summary, read(batches)), lambda one, other: merge([one, other]))
 
 
-def collect_values(frame: DataFrame) -> list[Any]:
-    """What the tasks gave to `value_batch`. The caller states what bounds it."""
-    return list(_values(collect_arrow(frame).to_batches()))
-
-
-def _summarise(frame: DataFrame, n_tasks: int, read: Callable, summary: Callable, merge: Callable) -> Any:
-    summaries = frame.mapInArrow(partial(_summarise_task, read, summary, merge), _VALUE)
-    if n_tasks > _MOST_SUMMARIES_ON_DRIVER:
-        n_mergers = math.isqrt(n_tasks)
-        spread = summaries.withColumn("merger", F.spark_partition_id() % n_mergers)
-        summaries = place(spread, "merger", n_mergers).mapInArrow(partial(_merge_values, merge), _VALUE)
-    # A few summaries, each of them counts by rule or class, or a sample within MAX_SAMPLE_CELLS.
-    return merge(collect_values(summaries))
-
-
-def _summarise_task(
-    read: Callable, summary: Callable, merge: Callable, batches: Batches
-) -> Iterator[pa.RecordBatch]:
-    so_far: list[object] = []
-    for part in read(batches):
-        so_far = [merge([*so_far, summary(part)])]
-    return map(value_batch, so_far)
-
-
-def _merge_values(merge: Callable, batches: Batches) -> Iterator[pa.RecordBatch]:
-    if values := list(_values(batches)):
-        yield value_batch(merge(values))
-
-
-def _values(batches: Batches) -> Iterator[Any]:
-    return (pickle.loads(cell.as_buffer()) for batch in batches for cell in batch["value"])
+def _joined(batches: Batches) -> Iterator[pa.RecordBatch]:
+    if pieces := list(values_in(batches)):
+        yield value_batch(merge_blocks(pieces))
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:
     """Spark's small batches, gathered up to the size of a block."""
-    held: list[pa.RecordBatch] = []
-    size = 0
-    for batch in batches:
-        held.append(batch)
-        size += batch.nbytes
-        if size >= BLOCK_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if size:
-        yield pa.Table.from_batches(held)
+    return filter(len, gathered(batches, lambda batch: batch.nbytes, BLOCK_BYTES))
 
 
 def _scatter(

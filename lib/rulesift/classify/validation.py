@@ -10,13 +10,14 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from rulesift.classify.blocks import LocalRows
-from rulesift.classify.distributed import SparkRows, collect_values, value_batch
+from rulesift.classify.distributed import SparkRows
 from rulesift.classify.distributed_folds import run_repeat, train_resampled
 from rulesift.classify.folds import FoldResult, LocalFolds
 from rulesift.classify.labelled import LabelledTable
 from rulesift.classify.metrics import class_figures, overall_figures
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.settings import FoldSettings
+from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.errors import InputError, LimitError
 from rulesift.progress import log
@@ -84,7 +85,7 @@ def _run_as_tasks(spark: SparkSession, local: LocalFolds) -> tuple[RuleClassifie
     n_jobs = 1 + local.folds.folds * local.folds.repeats
     n_tasks = min(n_jobs, 2 * parallelism(spark))
     done = one_row_per_task(spark, n_tasks).mapInArrow(
-        partial(_run_jobs, local, n_jobs, n_tasks), "value binary"
+        partial(_run_jobs, local, n_jobs, n_tasks), VALUE_SCHEMA
     )
     # One model, and at most _MAX_COUNTS counts.
     by_job = dict(collect_values(done))

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_schema
 
-BatchFunction = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
+Batches = Iterable[pa.RecordBatch]
 
 
 def collect_arrow(frame: DataFrame) -> pa.Table:
@@ -33,3 +33,30 @@ def cell_array(cell: pa.Scalar, dtype: DTypeLike) -> NDArray:
 def list_column(offsets: NDArray, values: pa.Array) -> pa.ListArray:
     """An array column whose row i is values[offsets[i]:offsets[i + 1]]."""
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
+
+
+def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: int) -> Iterator[pa.Table]:
+    """Runs of batches that weigh at least `enough`, and then the rest."""
+    pending: list[pa.RecordBatch] = []
+    total = 0
+    for batch in batches:
+        pending.append(batch)
+        total += weight(batch)
+        if total >= enough:
+            yield pa.Table.from_batches(pending)
+            pending, total = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending)
+
+
+def to_cell(table: pa.Table) -> bytes:
+    """A table as one binary cell, which Spark moves without looking inside."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def from_cell(cell: pa.Scalar) -> pa.Table:
+    # The copy is aligned, which a cell in the middle of a column is not.
+    return pa.ipc.open_stream(cell.as_py()).read_all()

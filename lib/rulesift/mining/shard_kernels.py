@@ -29,8 +29,8 @@ def cut_prefixes(
     bounds = np.zeros(n_groups + 1, np.int64)
     for rank in ranks:
         bounds[group_of[rank] + 1] += 1
-    for group in range(n_groups):
-        bounds[group + 1] += bounds[group]
+    for before in range(n_groups):
+        bounds[before + 1] += bounds[before]
     filled = bounds.copy()
     spans = np.zeros((len(ranks), 3), np.int32)
     last_basket = np.full(n_groups, -1, np.int32)

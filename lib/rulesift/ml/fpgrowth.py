@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pyspark.ml import Estimator, Model
-from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import HasPredictionCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
@@ -19,6 +19,7 @@ from rulesift.mining.rules import make_rules
 from rulesift.mining.settings import MiningSettings, least_count
 from rulesift.mining.splits import Splitter
 from rulesift.ml.item_text import as_text, from_text, is_plain
+from rulesift.ml.params import param
 from rulesift.ml.persistence import SavedWithData
 from rulesift.reading.columns import column, find_column
 from rulesift.reading.packing import pack_baskets
@@ -31,16 +32,12 @@ _ANY_NUMBER_OF_ITEMSETS = 2**56
 _TEXT = "__rulesift_text"
 
 
-def _param(name: str, doc: str, converter: Any) -> Param:
-    return Param(Params._dummy(), name, doc, typeConverter=converter)
-
-
 class _FPGrowthParams(HasPredictionCol):
-    itemsCol = _param("itemsCol", "items column name", TypeConverters.toString)
-    minSupport = _param("minSupport", "least share of rows that an itemset is in", TypeConverters.toFloat)
-    minConfidence = _param("minConfidence", "least confidence of a rule", TypeConverters.toFloat)
-    numPartitions = _param("numPartitions", "unused: the work is divided by its size", TypeConverters.toInt)
-    maxLength = _param("maxLength", "most items in an itemset; 0 for no limit", TypeConverters.toInt)
+    itemsCol = param("itemsCol", "items column name", TypeConverters.toString)
+    minSupport = param("minSupport", "least share of rows that an itemset is in", TypeConverters.toFloat)
+    minConfidence = param("minConfidence", "least confidence of a rule", TypeConverters.toFloat)
+    numPartitions = param("numPartitions", "unused: the work is divided by its size", TypeConverters.toInt)
+    maxLength = param("maxLength", "most items in an itemset; 0 for no limit", TypeConverters.toInt)
 
     def __init__(self) -> None:
         super().__init__()

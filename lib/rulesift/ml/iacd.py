@@ -6,7 +6,7 @@ from typing import Any
 from pyspark import keyword_only
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
-from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import (
     HasFeaturesCol,
     HasLabelCol,
@@ -26,6 +26,7 @@ from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.predicting import add_outputs, with_predictions
 from rulesift.classify.settings import TrainSettings
 from rulesift.errors import task_errors
+from rulesift.ml.params import param
 from rulesift.ml.vector_cells import describe_vector, is_vector, with_elements, without_elements
 from rulesift.reading.columns import find_column
 
@@ -44,10 +45,6 @@ _SETTINGS = {
 _NOT_NUMBERS = ("string", "date", "timestamp", "timestamp_ntz")
 
 
-def _param(name: str, doc: str, converter: Any) -> Param:
-    return Param(Params._dummy(), name, doc, typeConverter=converter)
-
-
 class _IACDParams(
     HasFeaturesCol,
     HasLabelCol,
@@ -58,17 +55,17 @@ class _IACDParams(
     DefaultParamsReadable,
     DefaultParamsWritable,
 ):
-    inputCols = _param("inputCols", "raw columns to learn from", TypeConverters.toListString)
-    ignoreCols = _param("ignoreCols", "columns not to learn from", TypeConverters.toListString)
-    categoricalCols = _param("categoricalCols", "columns of integer codes", TypeConverters.toListString)
-    keepCols = _param("keepCols", "columns to use though they look like ids", TypeConverters.toListString)
-    preset = _param("preset", "refined or paper", TypeConverters.toString)
-    minSupport = _param("minSupport", "least support of a rule", TypeConverters.toFloat)
-    minConfidence = _param("minConfidence", "least confidence of a rule", TypeConverters.toFloat)
-    minCosine = _param("minCosine", "least cosine of a rule", TypeConverters.toFloat)
-    topRules = _param("topRules", "how many matching rules vote", TypeConverters.toInt)
-    maxRules = _param("maxRules", "the rule budget", TypeConverters.toInt)
-    maxLength = _param("maxLength", "most conditions in a rule", TypeConverters.toInt)
+    inputCols = param("inputCols", "raw columns to learn from", TypeConverters.toListString)
+    ignoreCols = param("ignoreCols", "columns not to learn from", TypeConverters.toListString)
+    categoricalCols = param("categoricalCols", "columns of integer codes", TypeConverters.toListString)
+    keepCols = param("keepCols", "columns to use though they look like ids", TypeConverters.toListString)
+    preset = param("preset", "refined or paper", TypeConverters.toString)
+    minSupport = param("minSupport", "least support of a rule", TypeConverters.toFloat)
+    minConfidence = param("minConfidence", "least confidence of a rule", TypeConverters.toFloat)
+    minCosine = param("minCosine", "least cosine of a rule", TypeConverters.toFloat)
+    topRules = param("topRules", "how many matching rules vote", TypeConverters.toInt)
+    maxRules = param("maxRules", "the rule budget", TypeConverters.toInt)
+    maxLength = param("maxLength", "most conditions in a rule", TypeConverters.toInt)
 
     def __init__(self) -> None:
         super().__init__()
@@ -147,8 +144,8 @@ class IACDModel(Model, _IACDParams):
     A numeric or boolean label is predicted as a double, which is what MLlib's evaluators read.
     """
 
-    modelJson = _param("modelJson", "the text of model.json", TypeConverters.toString)
-    vectorElements = _param("vectorElements", "names of the vector's elements", TypeConverters.toListString)
+    modelJson = param("modelJson", "the text of model.json", TypeConverters.toString)
+    vectorElements = param("vectorElements", "names of the vector's elements", TypeConverters.toListString)
 
     @property
     def classifier(self) -> RuleClassifier:

@@ -5,18 +5,15 @@ from typing import Any
 
 from pyspark import keyword_only
 from pyspark.ml import Transformer
-from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import HasLabelCol, HasSeed
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
+from rulesift.ml.params import param
 from rulesift.reading.columns import find_column
 from rulesift.sampling.api import oversample
 from rulesift.sampling.settings import SamplerSettings
-
-
-def _param(name: str, doc: str, converter: Any) -> Param:
-    return Param(Params._dummy(), name, doc, typeConverter=converter)
 
 
 class Oversampler(Transformer, HasLabelCol, HasSeed, DefaultParamsReadable, DefaultParamsWritable):
@@ -26,14 +23,14 @@ class Oversampler(Transformer, HasLabelCol, HasSeed, DefaultParamsReadable, Defa
     CrossValidator, use `OversampledEstimator`.
     """
 
-    method = _param("method", "rbos, ros, rus, smote or borderline-smote", TypeConverters.toString)
-    neighbors = _param("neighbors", "how many nearest rows to look at", TypeConverters.toInt)
-    percent = _param("percent", "rows to add, in percent of those drawn from", TypeConverters.toFloat)
-    minority = _param("minority", "the classes to grow; empty for all smaller ones", TypeConverters.toList)
-    scale = _param("scale", "standard or none", TypeConverters.toString)
-    inputCols = _param("inputCols", "the distance's columns; empty for all", TypeConverters.toListString)
-    ignoreCols = _param("ignoreCols", "columns kept out of the distance", TypeConverters.toListString)
-    categoricalCols = _param("categoricalCols", "numeric columns of codes", TypeConverters.toListString)
+    method = param("method", "rbos, ros, rus, smote or borderline-smote", TypeConverters.toString)
+    neighbors = param("neighbors", "how many nearest rows to look at", TypeConverters.toInt)
+    percent = param("percent", "rows to add, in percent of those drawn from", TypeConverters.toFloat)
+    minority = param("minority", "the classes to grow; empty for all smaller ones", TypeConverters.toList)
+    scale = param("scale", "standard or none", TypeConverters.toString)
+    inputCols = param("inputCols", "the distance's columns; empty for all", TypeConverters.toListString)
+    ignoreCols = param("ignoreCols", "columns kept out of the distance", TypeConverters.toListString)
+    categoricalCols = param("categoricalCols", "numeric columns of codes", TypeConverters.toListString)
 
     _input_kwargs: dict[str, Any]
 

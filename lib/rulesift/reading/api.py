@@ -1,13 +1,11 @@
 """The command line's readers, as functions that give DataFrames."""
 
 import os
-from dataclasses import fields
-from difflib import get_close_matches
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from rulesift.errors import InputError
+from rulesift.keywords import settings_of
 from rulesift.reading.baskets import load_keyed_baskets
 from rulesift.reading.columns import column, find_column
 from rulesift.reading.opening import Input
@@ -24,12 +22,12 @@ def read_baskets(
     `read_baskets(spark, "orders.csv", basket="order_id", item="product", last="28d", time="date")`.
     The input is read and checked at once, and stays cached in compact form.
     """
-    return load_keyed_baskets(spark, _input(source), _settings(options)).to_frame()
+    return load_keyed_baskets(spark, _input(source), *settings_of(options, InputSettings)).to_frame()
 
 
 def read_table(spark: SparkSession, source: str | os.PathLike[str] | DataFrame, **options: Any) -> DataFrame:
     """A table with numbers as numbers and missing values as null, without the columns in `ignore`."""
-    settings = _settings(options)
+    [settings] = settings_of(options, InputSettings)
     frame = load_table(spark, _input(source), settings).frame
     ignored = {find_column(frame.columns, name, "ignore") for name in settings.ignore}
     return frame.select([column(name) for name in frame.columns if name not in ignored])
@@ -37,12 +35,3 @@ def read_table(spark: SparkSession, source: str | os.PathLike[str] | DataFrame, 
 
 def _input(source: str | os.PathLike[str] | DataFrame) -> Input:
     return os.fspath(source) if isinstance(source, os.PathLike) else source
-
-
-def _settings(options: dict[str, Any]) -> InputSettings:
-    known = [field.name for field in fields(InputSettings)]
-    if unknown := sorted(set(options) - set(known)):
-        nearest = get_close_matches(unknown[0], known, n=1)
-        way_out = f"Did you mean {nearest[0]}?" if nearest else f"The options are {', '.join(known)}."
-        raise InputError(f"There is no option {unknown[0]}. {way_out}")
-    return InputSettings(**options)

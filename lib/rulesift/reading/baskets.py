@@ -69,12 +69,6 @@ def load_keyed_baskets(
     return read_with_lessons(partial(_read, spark, source, settings, like or {}, True))
 
 
-def keyed_baskets(
-    spark: SparkSession, source: Input, settings: InputSettings, like: Mapping[str, Any] | None = None
-) -> DataFrame:
-    return load_keyed_baskets(spark, source, settings, like).to_frame()
-
-
 def _read(
     spark: SparkSession,
     source: Input,

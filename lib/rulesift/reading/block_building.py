@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.transfer import Batches, gathered, to_cell
 from rulesift.errors import LimitError
 from rulesift.reading.block_kernels import Int32s, recode
 from rulesift.reading.blocks import BLOCK_SCHEMA, Block
 from rulesift.reading.cleaning import Coded, Spelling, clean_text
-from rulesift.reading.rows import Batches, Tallies, gathered, to_cell
+from rulesift.reading.rows import Tallies
 
 PACKED_SCHEMA = f"{BLOCK_SCHEMA}, keys binary, summary string"
 # Large enough that a block's own item list is a small part of it.

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.cleaning import Coded, clean_text
 from rulesift.reading.histogram import range_labels
 from rulesift.reading.numbers import matches, parse_numbers, require_numbers
-from rulesift.reading.rows import Batches, Tallies, with_columns
+from rulesift.reading.rows import Tallies, with_columns
 
 _YES = r"(?i)^(?:true|t|yes|y|x|✓|✔)$"
 _NO = r"(?i)^(?:false|f|no|n)$"

@@ -15,10 +15,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulesift.engine.placement import place
+from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
 from rulesift.reading.block_building import BLOCK_ITEMS, Lists, Packer
 from rulesift.reading.block_kernels import Int32s, group_lines
 from rulesift.reading.cleaning import Coded, Spelling
-from rulesift.reading.rows import Batches, Rows, Tallies, from_cell, gathered, to_cell
+from rulesift.reading.rows import Rows, Tallies
 
 # Up to here, one task is done sooner than a shuffle is set up.
 ONE_TASK_LINES = 1_000_000

@@ -19,8 +19,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_type
 
 from rulesift.engine.placement import one_row_per_task, parallelism
+from rulesift.engine.transfer import Batches
 from rulesift.reading.failures import unreadable
-from rulesift.reading.rows import Batches, Rows, Tallies
+from rulesift.reading.rows import Rows, Tallies
 
 # The driver reads each file's footer.
 _MOST_FILES = 5_000

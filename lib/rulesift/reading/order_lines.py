@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, gathered
 from rulesift.errors import LimitError
 from rulesift.reading.block_building import BLOCK_ITEMS
 from rulesift.reading.cleaning import Spelling
 from rulesift.reading.columns import loosely
 from rulesift.reading.numbers import parse_numbers, require_numbers
-from rulesift.reading.rows import Batches, Rows, Tallies, gathered, kept_rows, leave_out, live_values
+from rulesift.reading.rows import Rows, Tallies, kept_rows, leave_out, live_values
 from rulesift.reading.selection import Selection
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import Source

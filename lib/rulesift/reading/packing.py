@@ -14,13 +14,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.materialise import materialise, release
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, from_cell
 from rulesift.reading.accounting import account
 from rulesift.reading.block_building import PACKED_SCHEMA, Packer
 from rulesift.reading.blocks import BLOCK_COLUMNS, blocks_in
 from rulesift.reading.cleaning import clean_cell
 from rulesift.reading.columns import column
-from rulesift.reading.rows import Batches, Rows, Tallies, from_cell, kept_rows
+from rulesift.reading.rows import Rows, Tallies, kept_rows
 from rulesift.reading.source import FrameSource
 
 # The item counts of a small log come back with its summaries, which saves a job.

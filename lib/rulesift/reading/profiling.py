@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.transfer import Batches
 from rulesift.reading.histogram import Histogram
 from rulesift.reading.numbers import matches, not_a_number, parse_numbers
-from rulesift.reading.rows import Batches, Rows, Tallies
+from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.source import Source
 
 # A numeric column with no more distinct values than this is a set of categories.

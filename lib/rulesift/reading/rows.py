@@ -1,7 +1,7 @@
 """Rows on their way through Python steps, which run as one `mapInArrow` and count as they go."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from uuid import uuid4
@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType, StructField, StructType
 
+from rulesift.engine.transfer import Batches
 from rulesift.reading.accounting import REASONS
 
-Batches = Iterable[pa.RecordBatch]
 Tallies = Counter[str]
 Step = Callable[[Batches, Tallies], Iterator[pa.RecordBatch]]
 
@@ -83,33 +83,6 @@ def live_values(batch: pa.RecordBatch, name: str) -> pa.Array:
 
 def with_columns(batch: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(dict(zip(batch.schema.names, batch.columns, strict=True)) | columns)
-
-
-def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: int) -> Iterator[pa.Table]:
-    """Runs of batches that weigh at least `enough`, and then the rest."""
-    pending: list[pa.RecordBatch] = []
-    total = 0
-    for batch in batches:
-        pending.append(batch)
-        total += weight(batch)
-        if total >= enough:
-            yield pa.Table.from_batches(pending)
-            pending, total = [], 0
-    if pending:
-        yield pa.Table.from_batches(pending)
-
-
-def to_cell(table: pa.Table) -> bytes:
-    """A table as one binary cell, which Spark moves without looking inside."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue().to_pybytes()
-
-
-def from_cell(cell: pa.Scalar) -> pa.Table:
-    # The copy is aligned, which a cell in the middle of a column is not.
-    return pa.ipc.open_stream(cell.as_py()).read_all()
 
 
 def _run(steps: tuple[Step, ...], _token: object, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -9,10 +9,11 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, ByteType, DoubleType, StringType
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.cleaning import clean_text
 from rulesift.reading.numbers import parse_numbers, require_numbers
-from rulesift.reading.rows import FATE, FATES, Batches, Rows, Tallies, live_values, with_columns
+from rulesift.reading.rows import FATE, FATES, Rows, Tallies, live_values, with_columns
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import FrameSource, Source
 from rulesift.reading.time_filter import TIME_TYPES, window_conditions, within_window

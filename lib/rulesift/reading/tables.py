@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType, DoubleType, LongType, StringType
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.accounting import account, why_nothing_is_left
@@ -20,7 +21,7 @@ from rulesift.reading.failures import Lessons, read_with_lessons
 from rulesift.reading.numbers import parse_numbers
 from rulesift.reading.opening import Input, open_source
 from rulesift.reading.profiling import profile_columns
-from rulesift.reading.rows import FATE, Batches, Rows, Tallies, kept_rows
+from rulesift.reading.rows import FATE, Rows, Tallies, kept_rows
 from rulesift.reading.selection import Selection
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import Source

@@ -13,11 +13,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.columns import column
 from rulesift.reading.dates import DAY_FIRST, EITHER, MONTH_FIRST, Moments, date_orders, parse_moments
 from rulesift.reading.listing import partition_values
-from rulesift.reading.rows import FATE, Batches, Rows, Tallies, leave_out, live_values
+from rulesift.reading.rows import FATE, Rows, Tallies, leave_out, live_values
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import Source
 from rulesift.reading.window import Window

@@ -12,12 +12,13 @@ import pyarrow as pa
 from pyspark.sql.types import ArrayType, ByteType, DataType, LongType, StringType
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.columns import listed
 from rulesift.reading.failures import file_name
 from rulesift.reading.header import find_columns, match_header, row_with
 from rulesift.reading.listing import Listing
-from rulesift.reading.rows import FATE, FATES, FILE, LINE, Batches, Rows, Tallies, kept_rows, with_columns
+from rulesift.reading.rows import FATE, FATES, FILE, LINE, Rows, Tallies, kept_rows, with_columns
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.source import SAMPLE_ROWS, Source
 from rulesift.reading.text.basket_lines import baskets_batch, check_for_title, title_notices

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from rulesift.engine.transfer import collect_arrow, list_column
+from rulesift.engine.transfer import collect_arrow, from_cell, list_column, to_cell
 from rulesift.errors import LimitError
 from rulesift.recommending.settings import MAX_RULES
 from rulesift.recommending.tree import ItemLists, RuleSet, offsets_of
@@ -26,7 +26,7 @@ def collect_rules(rules: DataFrame, way_out: str) -> RuleSet:
         )
     # At most MAX_RULES rules. As codes, they take a fraction of the room that their names would.
     cells = collect_arrow(rules.mapInArrow(_as_cells, "rules binary"))["rules"]
-    batches = [pa.ipc.open_stream(cell.as_py()).read_next_batch() for cell in cells]
+    batches = [batch for cell in cells for batch in from_cell(cell).to_batches()]
     nothing = pa.RecordBatch.from_pylist([], to_arrow_schema(rules.schema))
     return rule_set(batches or [with_codes(nothing)])
 
@@ -57,7 +57,4 @@ def _joined(parts: Sequence[pa.ListArray], names: pa.Array) -> ItemLists:
 
 def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in map(with_codes, batches):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-        yield pa.RecordBatch.from_pydict({"rules": pa.array([sink.getvalue().to_pybytes()], pa.binary())})
+        yield pa.RecordBatch.from_pydict({"rules": [to_cell(pa.Table.from_batches([batch]))]})

@@ -1,6 +1,5 @@
 """Opening a result that an earlier command wrote."""
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,12 +43,6 @@ class StoredResult:
             return self.folder.read_text(name)
         except (FileNotFoundError, UnicodeDecodeError):
             raise self._damaged(f"{name} is missing or is not UTF-8 text") from None
-
-    def read_json(self, name: str) -> Any:
-        try:
-            return json.loads(self.read_text(name))
-        except json.JSONDecodeError as error:
-            raise self._damaged(f"{name} is not JSON ({error})") from None
 
     def _require(self, name: str) -> None:
         if not self.has(name):

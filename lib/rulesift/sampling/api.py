@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.errors import task_errors
+from rulesift.keywords import settings_of
 from rulesift.progress import log
 from rulesift.sampling.lookups import minority_rows_with_kinds, neighbour_pairs
 from rulesift.sampling.resampling import resample_table
@@ -24,7 +25,7 @@ def oversample(frame: DataFrame, label: str, **options: Any) -> DataFrame:
     the result reads `frame` again when it is used.
     """
     with task_errors():
-        resampled = resample_table(frame, label, SamplerSettings(**options))
+        resampled = resample_table(frame, label, *settings_of(options, SamplerSettings))
     if resampled.neighbourhoods:
         log.info("Minority rows: %s", resampled.neighbourhoods)
     return resampled.frame
@@ -36,7 +37,9 @@ def find_border(frame: DataFrame, label: str, **options: Any) -> DataFrame:
     Options: neighbors, minority, scale, ignore, categorical.
     """
     with task_errors():
-        return minority_rows_with_kinds(frame, label, SamplerSettings(method="rbos", **options))
+        return minority_rows_with_kinds(
+            frame, label, *settings_of({**options, "method": "rbos"}, SamplerSettings)
+        )
 
 
 def nearest_neighbours(
@@ -53,7 +56,7 @@ def nearest_neighbours(
     """
     with task_errors():
         queries = F.expr(of) if isinstance(of, str) else of
-        return neighbour_pairs(frame, key, queries, neighbors, DistanceSettings(**options))
+        return neighbour_pairs(frame, key, queries, neighbors, *settings_of(options, DistanceSettings))
 
 
 def compare_samplers(frame: DataFrame, label: str, **options: Any) -> DataFrame:
@@ -65,7 +68,7 @@ def compare_samplers(frame: DataFrame, label: str, **options: Any) -> DataFrame:
     # The other functions have no need of scikit-learn.
     from rulesift.sampling.comparison import run_comparison
 
-    comparison = run_comparison(frame, label, ComparisonSettings(**options))
+    comparison = run_comparison(frame, label, *settings_of(options, ComparisonSettings))
     rows = []
     for method, scores in comparison.methods.items():
         best = scores.best_on_test

@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rulesift.engine.transfer import gathered
 from rulesift.errors import InputError
 from rulesift.reading.columns import find_column
 from rulesift.sampling.metric import Floats, Integers
@@ -70,16 +71,7 @@ class Features:
 
     def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Floats, Integers, Integers]]:
         """Points, classes and ids, from batches of `columns` with `class` and `id`."""
-        pending: list[pa.RecordBatch] = []
-        n_rows, most_rows = 0, BLOCK_VALUES // (self.width + 2)
-        for batch in batches:
-            pending.append(batch)
-            n_rows += batch.num_rows
-            if n_rows >= most_rows:
-                yield self.block(pa.Table.from_batches(pending))
-                pending, n_rows = [], 0
-        if n_rows:
-            yield self.block(pa.Table.from_batches(pending))
+        return map(self.block, filter(len, gathered(batches, len, BLOCK_VALUES // (self.width + 2))))
 
     def block(self, table: pa.Table) -> tuple[Floats, Integers, Integers]:
         values = [_values(table[feature.alias], feature) for feature in self.numbers + self.categories]

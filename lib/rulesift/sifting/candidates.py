@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulesift.engine.folding import in_chunks
 from rulesift.sifting.counting import BasketCounter
-from rulesift.sifting.folding import in_chunks
 from rulesift.sifting.ranking import best, comes_after, contenders, in_tie_order
 from rulesift.sifting.repeats import Anchor, Repeats
 from rulesift.sifting.scorer import Scorer

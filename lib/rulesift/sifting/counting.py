@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.measures.distinct import distinct_rows
 from rulesift.mining.mined import Mined
 from rulesift.reading.blocks import Block, blocks_in
 from rulesift.sifting.counting_kernel import TILE_WORDS, Int32s, Int64s, count_among
-from rulesift.sifting.folding import fold
 from rulesift.sifting.sides import Sides
 
 BAND_RATIO = 1.25

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from rulesift.engine.folding import fold, in_chunks
 from rulesift.measures.counts import Floats
-from rulesift.sifting.folding import fold, in_chunks
 from rulesift.sifting.ranking import ordered
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.survey import Survey

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from rulesift.engine.folding import fold
 from rulesift.mining.mined import Mined
 from rulesift.progress import log
 from rulesift.sifting.candidates import Batch, Draw
 from rulesift.sifting.counting import BasketCounter
 from rulesift.sifting.critical import CriticalValues
-from rulesift.sifting.folding import fold
 from rulesift.sifting.ranking import Rows, best, in_tie_order, rule_fields
 from rulesift.sifting.repeats import RESEMBLANCES, Repeats
 from rulesift.sifting.scorer import Scorer

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from rulesift.engine.folding import fold, in_chunks
 from rulesift.errors import InputError
 from rulesift.measures.counts import Floats
 from rulesift.mining.mined import Mined
@@ -14,7 +15,6 @@ from rulesift.sifting.candidates import Batch, Draw
 from rulesift.sifting.cluster_rules import Leaders, LeaderSearch, with_rule_lists
 from rulesift.sifting.clustering import cluster_measures
 from rulesift.sifting.counting import BasketCounter
-from rulesift.sifting.folding import fold, in_chunks
 from rulesift.sifting.ranking import RULE_COLUMNS
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings

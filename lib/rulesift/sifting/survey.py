@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
+from rulesift.engine.folding import fold, in_chunks
 from rulesift.measures.counts import Floats
 from rulesift.measures.distinct import distinct_rows
-from rulesift.sifting.folding import fold, in_chunks
 from rulesift.sifting.moments import Moments
 from rulesift.sifting.scorer import Scorer
 

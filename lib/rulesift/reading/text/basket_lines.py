@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.cleaning import clean_cell
-from rulesift.reading.rows import FATE, FATES, LINE, Batches, Tallies
+from rulesift.reading.rows import FATE, FATES, LINE, Tallies
 from rulesift.reading.text.delimited import with_origin
 from rulesift.reading.text.parts import Part, parts_in
 from rulesift.reading.text.records import Dialect, Record, RecordReader

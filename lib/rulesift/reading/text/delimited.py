@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from rulesift.engine.transfer import Batches, gathered
 from rulesift.errors import InputError
 from rulesift.reading.failures import RereadError
 from rulesift.reading.header import Header, match_header
-from rulesift.reading.rows import FATE, FATES, FILE, LINE, Batches, Tallies, gathered, with_columns
+from rulesift.reading.rows import FATE, FATES, FILE, LINE, Tallies, with_columns
 from rulesift.reading.text.parts import WHOLE, Part, parts_in
 from rulesift.reading.text.records import Dialect, Record, RecordReader, is_plain
 

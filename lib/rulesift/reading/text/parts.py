@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.failures import RereadError, file_name
-from rulesift.reading.rows import Batches
 
 # The `start` of a part that is a whole file. Otherwise `start` is the part's first byte.
 WHOLE = -1

@@ -3,19 +3,20 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.placement import parallelism, place
+from rulesift.engine.transfer import collect_arrow, gathered
 
 Summary = TypeVar("Summary")
 
 _CHUNK_ROWS = 100_000
 _FAN_IN = 8
-_SCHEMA = "summary binary"
+VALUE_SCHEMA = "value binary"
 
 
 def fold(
@@ -25,28 +26,35 @@ def fold(
 ) -> Summary | None:
     """Summarise each task's batches, and merge the summaries in a tree. None if there were none."""
     n_tasks = parallelism(frame.sparkSession)
-    merged = frame.coalesce(n_tasks).mapInArrow(partial(_merged, summarise=summarise, merge=merge), _SCHEMA)
+    merged = frame.coalesce(n_tasks).mapInArrow(
+        partial(_merged, summarise=summarise, merge=merge), VALUE_SCHEMA
+    )
     while n_tasks > _FAN_IN:
         n_tasks = -(-n_tasks // _FAN_IN)
         grouped = place(merged.withColumn("task", F.spark_partition_id() % n_tasks), "task", n_tasks)
-        merged = grouped.mapInArrow(partial(_merged, summarise=_loaded, merge=merge), _SCHEMA)
-    # At most _FAN_IN summaries, pickled a moment ago by this job's own tasks.
-    summaries = [pickle.loads(row.summary) for row in merged.collect()]
+        merged = grouped.mapInArrow(partial(_merged, summarise=values_in, merge=merge), VALUE_SCHEMA)
+    # At most _FAN_IN summaries.
+    summaries = collect_values(merged)
     return reduce(merge, summaries) if summaries else None
 
 
 def in_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Non-empty tables, large enough that many of their rules share counts and items."""
-    pending: list[pa.RecordBatch] = []
-    n_rows = 0
-    for batch in batches:
-        pending.append(batch)
-        n_rows += batch.num_rows
-        if n_rows >= _CHUNK_ROWS:
-            yield pa.Table.from_batches(pending).combine_chunks()
-            pending, n_rows = [], 0
-    if n_rows:
-        yield pa.Table.from_batches(pending).combine_chunks()
+    """Non-empty tables, large enough that many of their rows share values."""
+    return (table.combine_chunks() for table in gathered(batches, len, _CHUNK_ROWS) if len(table))
+
+
+def value_batch(value: object) -> pa.RecordBatch:
+    """Any value as a row of VALUE_SCHEMA. Such pickles pass only between one job's tasks and its driver."""
+    return pa.record_batch([pa.array([pickle.dumps(value, pickle.HIGHEST_PROTOCOL)])], ["value"])
+
+
+def values_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+    return (pickle.loads(cell.as_buffer()) for batch in batches for cell in batch["value"])
+
+
+def collect_values(frame: DataFrame) -> list[Any]:
+    """What the tasks gave to `value_batch`. The caller states what bounds it."""
+    return list(values_in(collect_arrow(frame).to_batches()))
 
 
 def _merged(
@@ -57,8 +65,4 @@ def _merged(
     summaries = iter(summarise(batches))
     first = next(summaries, None)
     if first is not None:
-        yield pa.RecordBatch.from_pydict({"summary": [pickle.dumps(reduce(merge, summaries, first))]})
-
-
-def _loaded(batches: Iterable[pa.RecordBatch]) -> Iterator:
-    return (pickle.loads(cell.as_buffer()) for batch in batches for cell in batch["summary"])
+        yield value_batch(reduce(merge, summaries, first))
