@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default="out/six-sets", help="a folder for the six results")
     parser.add_argument("--sets", nargs="+", choices=PAPER, default=list(PAPER))
     parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--coil-repeats", type=int, default=2)
+    parser.add_argument("--coil-repeats", type=int, default=1)
     arguments = parser.parse_args()
     results = {name: measured(name, arguments) for name in arguments.sets}
     ours = ["Original", "ROS", "RBOS", "RBOS − ROS"]

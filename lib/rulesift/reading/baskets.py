@@ -47,7 +47,7 @@ class KeyedBaskets:
 
 def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
     try:
-        return read_with_lessons(partial(_read, spark, source, settings, {}, False)).baskets
+        return read_with_lessons(partial(_read, spark, source, settings, {}, False), source).baskets
     except LimitError as error:
         if "The basket with the item" in str(error):
             # Keys and line numbers cost time, so they are read only now that a basket has to be named.
@@ -66,7 +66,7 @@ def load_keyed_baskets(
 
     Without --basket, the key is the other columns beside an array column, or else the line or row number.
     """
-    return read_with_lessons(partial(_read, spark, source, settings, like or {}, True))
+    return read_with_lessons(partial(_read, spark, source, settings, like or {}, True), source)
 
 
 def _read(

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from rulesift.errors import InputError, RulesiftError, task_errors
 from rulesift.results.locations import shown
+from rulesift.results.redaction import redact
 
 Result = TypeVar("Result")
 
@@ -44,11 +45,13 @@ _FILE_FAILURES = [
         rf"(?:Malformed ORC file|Invalid postscript\.? in|Not a valid ORC file) {_FILE}",
     )
 ]
+# Spark 3.5 does not say which file.
+_BAD_GZIP = re.compile(r"Unexpected end of input stream|not a gzip file|ZipException")
 _FAILED_SQL = re.compile(r"\[[A-Z_.]+\] (.+?)(?: SQLSTATE: \w+)?\n== SQL")
 _CAUSE = re.compile(r"Caused by: [\w.$]+: (.{1,200})")
 
 
-def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
+def read_with_lessons(read: Callable[[Lessons], Result], source: object) -> Result:
     """Each lesson is learnt at most once, so there are at most four attempts."""
     lessons = Lessons()
     while True:
@@ -56,6 +59,14 @@ def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
             with reading_errors():
                 return read(lessons)
         except Exception as error:
+            if (
+                isinstance(source, str)
+                and not isinstance(error, RulesiftError)
+                and _BAD_GZIP.search(str(error))
+            ):
+                name = redact(source)
+                place = name if re.fullmatch(r"[^*]+\.(gz|bz2)", name) else f"A compressed file in {name}"
+                raise unreadable(place, "") from None
             found = _REREAD.search(f"{type(error).__name__}: {error}")
             if found is None or (learnt := replace(lessons, **json.loads(found[1]))) == lessons:
                 raise

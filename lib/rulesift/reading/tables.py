@@ -45,7 +45,7 @@ def load_table(
     spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str] = ()
 ) -> Table:
     """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
-    return read_with_lessons(partial(_read, spark, source, settings, text_columns))
+    return read_with_lessons(partial(_read, spark, source, settings, text_columns), source)
 
 
 def _read(
