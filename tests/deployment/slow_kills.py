@@ -1,6 +1,7 @@
 """The real command, killed as it overwrites. Too slow for each commit."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -38,7 +39,7 @@ def test_a_whole_result_opens_after_each_signal_and_the_next_run_clears_up(
             assert any(f"INFO {line}" in logged for logged in job.stderr)
             time.sleep(delay)
             os.killpg(job.pid, stop)
-            assert "Traceback" not in job.stderr.read()
+            assert not [rest for rest in job.stderr if not re.match(r"[\d-]+T|Cancelled by", rest)]
         assert job.returncode != 0 or number == len(POINTS) - 1
         files = open_result(out).record["files"]
         assert {name: (out / name).stat().st_size for name in files} == files

@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from urllib.request import getproxies, proxy_bypass
@@ -105,6 +106,9 @@ def _silence_python_logs() -> None:
     """PySpark logs a failed query as JSON before it raises, also where rulesift explains the failure."""
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
+    # A signal to the process group ends the JVM too, and Py4J logs a traceback for each call in flight.
+    logging.getLogger().addHandler(logging.NullHandler())
+    warnings.filterwarnings("ignore", "Unable to cleanly shutdown Spark")
 
 
 def _stop(spark: SparkSession) -> None:
