@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from urllib.request import getproxies, proxy_bypass
 
 import pyspark
@@ -112,7 +112,11 @@ def _silence_python_logs() -> None:
 
 
 def _stop(spark: SparkSession) -> None:
+    def stop_if_running() -> None:
+        with suppress(Exception):
+            spark.stop()
+
     # After a signal, this thread's line to the JVM still waits for the answer to the interrupted call.
-    stopping = threading.Thread(target=spark.stop, daemon=True)
+    stopping = threading.Thread(target=stop_if_running, daemon=True)
     stopping.start()
     stopping.join(_STOP_SECONDS)
