@@ -67,13 +67,20 @@ def cancellable() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    earlier = {number: signal.signal(number, _cancel) for number in _STOP_SIGNALS}
+    received: list[str] = []
+
+    def cancel(number: int, _: FrameType | None) -> None:
+        received.append(signal.Signals(number).name)
+        raise Cancelled(received[-1])
+
+    earlier = {number: signal.signal(number, cancel) for number in _STOP_SIGNALS}
     try:
         yield
+    except Exception:
+        # Cancelled is lost if it strikes a finaliser, or a library's clean-up fails on the dying JVM.
+        if received:
+            raise Cancelled(received[-1]) from None
+        raise
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-def _cancel(number: int, _: FrameType | None) -> None:
-    raise Cancelled(signal.Signals(number).name)

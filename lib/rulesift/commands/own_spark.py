@@ -64,7 +64,9 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
             way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
             raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
     cleanup.callback(_end_jvm, gateway)
-    SparkContext(conf=conf, gateway=gateway)
+    context = SparkContext(conf=conf, gateway=gateway)
+    # This server would print a traceback when a signal ends the JVM first.
+    context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
     spark = SparkSession.builder.getOrCreate()
     if local_cores(master):
         threading.Thread(target=_rehearse, args=(spark, scratch), daemon=True).start()

@@ -58,6 +58,8 @@ def bars(
 def strips(groups: Mapping[str, ArrayLike], value_label: str, *, share: bool = False) -> Markup:
     """A row for each group: a dot for each value, over a box of the quartiles with a stroke at the median."""
     plot = _plot_of_rows(list(groups), 44, value_label, share)
+    # For values that are all the same.
+    plot.x_range.default_span = 0.02
     centres = _row_centres(len(groups))
     for index, (values, y) in enumerate(zip(groups.values(), centres, strict=True)):
         values = np.asarray(values, float)

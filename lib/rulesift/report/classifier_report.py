@@ -59,7 +59,7 @@ def _render(
         n_charted=min(len(model.classes), _CLASSES_CHARTED),
         mistakes=_commonest_mistakes(confusion, model.classes),
         column_chart=_column_chart(model),
-        input_facts={"input": record["inputs"], **dict(describe_input(record["input"]))},
+        input_facts=dict(describe_input(record["input"])),
         settings=asdict(model.settings),
     )
 
