@@ -35,8 +35,10 @@ def rulesift(
 def mllib(log: Path, support: float, warm_support: float, partitions: int) -> Iterator[Any]:
     from pyspark.ml.fpm import FPGrowth
 
-    def mine(baskets: DataFrame, support: float, out: str) -> None:
-        model = FPGrowth(minSupport=support, numPartitions=partitions).fit(baskets)
+    def mine(baskets: DataFrame, threshold: float, out: str) -> None:
+        # A thousand empty tasks would make the warm-up take minutes, and warm nothing more.
+        n_tasks = partitions if threshold == support else min(partitions, 40)
+        model = FPGrowth(minSupport=threshold, numPartitions=n_tasks).fit(baskets)
         model.freqItemsets.write.parquet(out, mode="overwrite")
 
     return _on_spark(mine, log, support, warm_support)

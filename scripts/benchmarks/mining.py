@@ -20,6 +20,8 @@ from whole_jobs import order_line_jobs, small_job
 from rulesift.mining.settings import least_count
 
 _ROOT = Path(__file__).resolve().parents[2]
+# On retail, MLlib is slower with 8 or 200.
+_SPARSE_PARTITIONS = (1000,)
 
 
 class Workloads:
@@ -28,7 +30,7 @@ class Workloads:
 
     def retail(self) -> None:
         """FIMI retail at 0.01%"""
-        self._race(self._fimi("retail"), 0.0001, warm_support=0.002, partitions=(1000, 200, 4000))
+        self._race(self._fimi("retail"), 0.0001, warm_support=0.002, partitions=_SPARSE_PARTITIONS)
 
     def chess(self) -> None:
         """FIMI chess at 50%"""
@@ -43,7 +45,7 @@ class Workloads:
 
     def million(self) -> None:
         """1 million baskets at 0.1%"""
-        self._race(array_log(self.work, 10**6), 0.001, warm_support=0.005, partitions=(1000,))
+        self._race(array_log(self.work, 10**6), 0.001, warm_support=0.005, partitions=_SPARSE_PARTITIONS)
 
     def million_low(self) -> None:
         """1 million baskets at 0.01%"""
