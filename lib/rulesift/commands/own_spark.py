@@ -64,9 +64,9 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
             way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
             raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
     cleanup.callback(_end_jvm, gateway)
-    context = SparkContext(conf=conf, gateway=gateway)
-    # This server would print a traceback when a signal ends the JVM first.
-    context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
+    accumulators: Any = SparkContext(conf=conf, gateway=gateway)._accumulatorServer
+    # Unused, this server prints a traceback if a signal ends the JVM first, and takes a second to stop.
+    accumulators.handle_error = accumulators.shutdown = lambda *_: None
     spark = SparkSession.builder.getOrCreate()
     if local_cores(master):
         threading.Thread(target=_rehearse, args=(spark, scratch), daemon=True).start()
@@ -134,6 +134,9 @@ def _prepare_environment(master: str) -> None:
     if spark_home and not any(Path(spark_home, "jars").glob(f"spark-core_*-{pyspark.__version__}*.jar")):
         log.info("SPARK_HOME is not Spark %s, so PySpark's own copy is used.", pyspark.__version__)
         del os.environ["SPARK_HOME"]
+    # Spark's launcher would start another Python to find this out.
+    if (package := Path(pyspark.__file__).parent).joinpath("jars").is_dir():
+        os.environ.setdefault("SPARK_HOME", str(package))
 
 
 def _end_jvm(gateway: Any) -> None:

@@ -11,6 +11,7 @@ from rulesift.results.redaction import redact
 if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructType
 
 
 class ResultWriter:
@@ -19,11 +20,13 @@ class ResultWriter:
     def __init__(self, out: Folder, staging: Folder, command: str) -> None:
         self.out = out
         self._staging = staging
+        self._schemas: dict[str, StructType] = {}
         self.record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command}
 
     def write_table(self, name: str, frame: "DataFrame") -> None:
         table = self._staging / name
         frame.write.parquet(table.uri)
+        self._schemas[name] = frame.schema
         # Even an empty table has one file.
         if not table.file_sizes():
             raise InputError(
@@ -33,7 +36,8 @@ class ResultWriter:
 
     def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
         """A table just written. It can be read until the result is published."""
-        return spark.read.parquet(without_globs((self._staging / name).uri))
+        # Given the schema, Spark needs no job to find it.
+        return spark.read.schema(self._schemas[name]).parquet(without_globs((self._staging / name).uri))
 
     def write_text(self, name: str, text: str) -> None:
         self._staging.write_text(name, text)
