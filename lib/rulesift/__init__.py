@@ -1,47 +1,49 @@
 """Association rules from transaction logs of any size, on Spark."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-# Resolved on first use, so that `rulesift --help` imports neither Spark nor numba.
+# Each is imported on first use, so that `rulesift --help` loads neither Spark nor numba.
 _PUBLIC = {
-    "read_baskets": "reading.api",
-    "read_table": "reading.api",
-    "mine": "pipeline",
-    "sift": "pipeline",
-    "run": "pipeline",
-    "add_measures": "measures.scoring",
-    "recommend": "recommending.ranking",
-    "render_report": "report.sift_report",
-    "evaluate_recommendations": "recommending.evaluation",
-    "register_measure": "measures.catalogue",
-    "unregister_measure": "measures.catalogue",
-    "train": "classify.api",
-    "predict": "classify.api",
-    "cross_validate": "classify.api",
-    "class_rules": "classify.api",
-    "load_classifier": "classify.storage",
-    "save_classifier": "classify.storage",
-    "oversample": "sampling.api",
-    "find_border": "sampling.api",
-    "nearest_neighbours": "sampling.api",
-    "compare_samplers": "sampling.api",
-    "InputError": "errors",
-    "compare": "comparing.changes",
-    "LimitError": "errors",
-    "RulesiftError": "errors",
+    "api.opening": ["open"],
+    "api.reading": ["inspect", "read_baskets", "read_table"],
+    "api.mining": ["mine", "sift", "run", "render_report"],
+    "api.recommending": ["recommend", "evaluate_recommendations"],
+    "api.comparing": ["compare"],
+    "api.classifying": ["train", "predict", "cross_validate", "class_rules"],
+    "api.sampling": ["oversample", "find_border", "nearest_neighbours", "compare_samplers"],
+    "classify.storage": ["load_classifier", "save_classifier"],
+    "measures.scoring": ["add_measures"],
+    "measures.catalogue": ["register_measure", "unregister_measure"],
+    "errors": ["InputError", "LimitError", "RulesiftError"],
 }
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 
-__all__ = sorted(_PUBLIC)
+# `from rulesift import *` must not hide Python's own `open`.
+__all__ = sorted(set(_MODULE_OF) - {"open"})
+
+if TYPE_CHECKING:
+    # The same names, for editors and type checkers.
+    from rulesift.api.classifying import class_rules, cross_validate, predict, train
+    from rulesift.api.comparing import compare
+    from rulesift.api.mining import mine, render_report, run, sift
+    from rulesift.api.opening import open
+    from rulesift.api.reading import inspect, read_baskets, read_table
+    from rulesift.api.recommending import evaluate_recommendations, recommend
+    from rulesift.api.sampling import compare_samplers, find_border, nearest_neighbours, oversample
+    from rulesift.classify.storage import load_classifier, save_classifier
+    from rulesift.errors import InputError, LimitError, RulesiftError
+    from rulesift.measures.catalogue import register_measure, unregister_measure
+    from rulesift.measures.scoring import add_measures
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'rulesift' has no attribute '{name}'")
-    return getattr(import_module(f"rulesift.{_PUBLIC[name]}"), name)
+    return getattr(import_module(f"rulesift.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_MODULE_OF, "__version__"]

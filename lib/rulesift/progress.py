@@ -1,13 +1,16 @@
-"""Stages and notices. The library logs them; a command shows and records them."""
+"""Stages and notices. The library logs them, a command shows them, and a result records them."""
 
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 from rulesift.errors import task_errors
 
 log = logging.getLogger("rulesift")
+_records: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("records", default=())
 
 
 @contextmanager
@@ -19,3 +22,30 @@ def stage(name: str) -> Iterator[None]:
         yield
     seconds = time.perf_counter() - started
     log.info("%s: %.1f s", name, seconds, extra={"stage": name, "seconds": seconds})
+    for record in _records.get():
+        record["stages"].append({"name": name, "seconds": round(seconds, 3)})
+
+
+@contextmanager
+def noted_in(record: dict[str, Any]) -> Iterator[None]:
+    """Add the block's `stages`, `warnings` and `seconds` to a record."""
+    record.setdefault("stages", [])
+    record.setdefault("warnings", [])
+    started = time.perf_counter()
+    token = _records.set((*_records.get(), record))
+    try:
+        yield
+    finally:
+        _records.reset(token)
+    record["seconds"] = round(record.get("seconds", 0) + time.perf_counter() - started, 3)
+
+
+def _note_warning(entry: logging.LogRecord) -> bool:
+    if entry.levelno >= logging.WARNING:
+        for record in _records.get():
+            record["warnings"].append(entry.getMessage())
+    return True
+
+
+# A filter, since a handler would switch off Python's own printing of warnings.
+log.addFilter(_note_warning)

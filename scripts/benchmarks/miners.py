@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from rulesift.commands.session import spark_session
-from rulesift.commands.session_settings import SessionSettings
+from rulesift.engine.sessions.settings import SessionSettings
+from rulesift.engine.sessions.starting import spark_session
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
 # Any miner finishes this many of a log's baskets quickly, and has then run all its code.

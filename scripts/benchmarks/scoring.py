@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import add_measures
+from rulesift.sifting.clustering.survey import survey_rules
 from rulesift.sifting.scorer import Scorer
-from rulesift.sifting.survey import survey_rules
 
 _WARM_UP_RULES = 100_000
 

@@ -1,21 +1,23 @@
 import click
 import pytest
 
-from rulesift.commands.options import job_command, output_options, settings_from
-from rulesift.commands.session_settings import SessionSettings
+from rulesift.commands.options import job_command
+from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.errors import InputError
+from rulesift.mining.settings import MiningSettings
+from rulesift.reading.settings import InputSettings
 
 
-@job_command("demo")
+@job_command("demo", InputSettings, MiningSettings)
 @click.argument("source", metavar="INPUT")
-@click.option("--basket", multiple=True)
-@click.option("--min-support", type=float)
-@click.option("--min-count", type=int)
-@click.option("--since")
-@click.option("--no-rules", is_flag=True)
-@output_options
-def demo(**options):
-    return options
+def demo(job, source):
+    return {
+        "source": source,
+        "out": job.out,
+        "overwrite": job.overwrite,
+        **job.options,
+        **job.session.values(),
+    }
 
 
 @pytest.fixture
@@ -32,6 +34,7 @@ input = "log.csv"
 out = "result"
 basket = "order"
 min_support = 0.01
+time = "day"
 since = 2024-03-01
 no-rules = true
 overwrite = true
@@ -97,4 +100,4 @@ def test_a_missing_settings_file_is_named():
 )
 def test_a_wrong_way_to_reach_spark_is_refused_before_it_starts(options, message):
     with pytest.raises(InputError, match=message):
-        settings_from(SessionSettings, options)
+        SessionSettings(**options)

@@ -51,5 +51,5 @@ def test_echoes_fold_under_the_change_that_causes_them():
 
 @pytest.mark.parametrize("setting", [{"alpha": 5}, {"alpha": math.nan}, {"min_ratio": 0.1}, {"top": 0}])
 def test_a_setting_out_of_range_is_named(setting):
-    with pytest.raises(InputError, match=f"{next(iter(setting))} is"):
+    with pytest.raises(InputError, match=f"{next(iter(setting)).replace('_', '-')} is"):
         CompareSettings(**setting)

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rulesift.commands import executors
+from rulesift.engine.sessions import executors
 from rulesift.errors import RulesiftError
 from twins.same_results import assert_same_results
 

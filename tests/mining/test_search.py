@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rulesift.baskets.block import Block
 from rulesift.mining import search as search_module
 from rulesift.mining.budget import lowest_threshold, rung, search_within
 from rulesift.mining.search import ShardSearch
@@ -20,7 +21,6 @@ from rulesift.mining.settings import ITEMSET_KINDS
 from rulesift.mining.shards import ShardPlan, deal, key_loads
 from rulesift.mining.sides import count_in_shard
 from rulesift.mining.vocabulary import Vocabulary
-from rulesift.reading.blocks import Block
 from twins import mining as twin
 
 NO_LIMIT = 2**31

@@ -1,4 +1,4 @@
-from rulesift.commands.warm_up import compile_kernels
+from rulesift.commands.first_run import compile_kernels
 from rulesift.engine.compiled import awaits_compilation
 from rulesift.mining import search_kernels, shard_kernels
 

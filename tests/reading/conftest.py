@@ -1,8 +1,8 @@
 import pytest
 
+from rulesift.baskets.block import blocks_in
 from rulesift.engine.transfer import collect_arrow
 from rulesift.reading.baskets import load_baskets
-from rulesift.reading.blocks import blocks_in
 from rulesift.reading.settings import InputSettings
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import rulesift
 from rulesift.errors import InputError, LimitError
-from rulesift.reading import grouping
 from rulesift.reading.baskets import load_baskets, load_keyed_baskets
+from rulesift.reading.layouts import grouping
 from rulesift.reading.packing import Baskets, pack_baskets
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.tables import load_table

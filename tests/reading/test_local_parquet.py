@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 import rulesift
 from rulesift.errors import InputError
 from rulesift.ml import FPGrowth
-from rulesift.reading.local_parquet import LocalParquet
+from rulesift.reading.sources.local_parquet import LocalParquet
 
 BASKETS = [["tea", " tea", None], None, ["茶", "milk"], [], ["milk", "tea"], ["jam"]]
 CLEANED = [["jam"], ["milk", "tea"], ["milk", "茶"], ["tea"]]

@@ -1,20 +1,11 @@
 """Settings, column names and conditions, without a JVM."""
 
-from dataclasses import fields
-
-import click
 import pytest
 
-from rulesift.commands.input_options import basket_options
 from rulesift.errors import InputError
 from rulesift.reading.columns import find_column
+from rulesift.reading.filters.where import parse_condition
 from rulesift.reading.settings import InputSettings
-from rulesift.reading.where import parse_condition
-
-
-def test_every_setting_is_an_option():
-    command = click.command()(basket_options(lambda **options: None))
-    assert {option.name for option in command.params} == {field.name for field in fields(InputSettings)}
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesift.errors import InputError
-from rulesift.reading.failures import RereadError
-from rulesift.reading.header import find_columns, match_header
 from rulesift.reading.rows import FATE, LINE, kept_rows
-from rulesift.reading.text.basket_lines import LineParser, check_for_title, title_notices
-from rulesift.reading.text.delimited import ColumnParser
-from rulesift.reading.text.parts import WHOLE, Encoding, guess_encoding
-from rulesift.reading.text.records import Dialect, Record
-from rulesift.reading.text.sniffing import detect_delimiter
+from rulesift.reading.sources.failures import RereadError
+from rulesift.reading.sources.header import find_columns, match_header
+from rulesift.reading.sources.text.basket_lines import LineParser, check_for_title, title_notices
+from rulesift.reading.sources.text.delimited import ColumnParser
+from rulesift.reading.sources.text.parts import WHOLE, Encoding, guess_encoding
+from rulesift.reading.sources.text.records import Dialect, Record
+from rulesift.reading.sources.text.sniffing import detect_delimiter
 
 WANTED = {"_c0": "order", "_c1": "item"}
 # Enough rows to get past the head, which is always parsed with care, to the fast parser.

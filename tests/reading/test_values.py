@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rulesift.baskets.block_kernels import group_lines, recode
 from rulesift.errors import InputError
-from rulesift.reading.block_kernels import group_lines, recode
-from rulesift.reading.cleaning import Spelling, clean_cell, clean_text
-from rulesift.reading.dates import parse_moments
-from rulesift.reading.histogram import Histogram, range_labels
-from rulesift.reading.numbers import decimal_marks, parse_numbers, require_numbers
+from rulesift.reading.filters.window import Window, resolve_window
 from rulesift.reading.profiling import Profile
-from rulesift.reading.window import Window, resolve_window
+from rulesift.reading.values.cleaning import Spelling, clean_cell, clean_text
+from rulesift.reading.values.dates import parse_moments
+from rulesift.reading.values.histogram import Histogram, range_labels
+from rulesift.reading.values.numbers import decimal_marks, parse_numbers, require_numbers
 
 
 def test_items_are_trimmed_and_normalised_but_otherwise_kept():

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulesift.sifting.clustering import cluster_measures, silhouettes
-from rulesift.sifting.pam import cheapest_medoids
+from rulesift.sifting.clustering.branches import cluster_measures, silhouettes
+from rulesift.sifting.clustering.pam import cheapest_medoids
 from rulesift.sifting.settings import SiftSettings
 from twins import sifting as twin
 

@@ -9,8 +9,9 @@ from rulesift.engine import folding
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import find_measure
 from rulesift.measures.counts import Counts
-from rulesift.sifting import counting, shortlist
+from rulesift.sifting import counting
 from rulesift.sifting.settings import SiftSettings
+from rulesift.sifting.shortlist import picking as shortlist
 from rulesift.sifting.sift import sift
 from rulesift.sifting.sifted import Rule
 from twins import sifting as twin

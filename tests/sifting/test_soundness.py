@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulesift.reading.blocks import Block
-from rulesift.sifting import soundness
+from rulesift.baskets.block import Block
 from rulesift.sifting.counting import BasketCounter, band_starts
 from rulesift.sifting.counting_kernel import TILE_WORDS, count_among
-from rulesift.sifting.critical import CriticalValues
-from rulesift.sifting.repeats import Anchor, Repeats
-from rulesift.sifting.soundness import Standard
+from rulesift.sifting.shortlist import soundness
+from rulesift.sifting.shortlist.critical import CriticalValues
+from rulesift.sifting.shortlist.repeats import Anchor, Repeats
+from rulesift.sifting.shortlist.soundness import Standard
 from twins import sifting as twin
 
 

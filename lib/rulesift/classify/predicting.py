@@ -18,7 +18,7 @@ from rulesift.engine.transfer import list_column
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.columns import listed, loosely
-from rulesift.reading.numbers import require_numbers
+from rulesift.reading.values.numbers import require_numbers
 
 _VERDICT = "_rulesift_verdict"
 

@@ -1,1 +1,1 @@
-"""Options in, files out: the only code that starts a Spark session."""
+"""Each command is its options, one call of the API, and printing."""

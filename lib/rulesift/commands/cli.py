@@ -10,6 +10,7 @@ import click
 
 from rulesift import __version__
 from rulesift.commands.failures import Cancelled, cancellable
+from rulesift.commands.terminal import printable
 from rulesift.errors import RulesiftError, task_errors
 from rulesift.results.redaction import redact
 
@@ -58,8 +59,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _stop(message: str, exit_code: int) -> None:
-    from rulesift.commands.terminal import printable
-
     click.echo(printable(redact(message)), err=True)
     sys.exit(exit_code)
 

@@ -1,16 +1,17 @@
-"""The options that every command shares, and settings files."""
+"""Commands made from their settings, with the options that all of them share."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import Field
+from inspect import get_annotations
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from rulesift.commands.config_file import apply_config
-
-Settings = TypeVar("Settings")
-Callback = TypeVar("Callback", bound=Callable[..., Any])
+from rulesift.commands.job import Job
+from rulesift.engine.sessions.settings import SessionSettings
+from rulesift.settings import Option, Settings, Switch, flag_of
 
 # Ways of saying one thing. A flag for one of them also wins over a settings file's value for another.
 _RIVALS = [
@@ -22,56 +23,91 @@ _RIVALS = [
 ]
 
 
-def _job_options() -> list[click.Option]:
-    return [
-        click.Option(
-            ["--config"],
-            metavar="FILE",
-            is_eager=True,
-            callback=apply_config,
-            help="A TOML file of these options. Flags win over it.",
-        ),
-        click.Option(["--master"], metavar="URL", help="A Spark master.  [default: this machine]"),
-        click.Option(["--remote"], metavar="URL", help="A Spark Connect server, such as sc://host:15002."),
-        click.Option(
-            ["--driver-memory"], metavar="SIZE", help="Spark's memory, such as 8g.  [default: 40% of all]"
-        ),
-        click.Option(["--conf"], metavar="KEY=VALUE", multiple=True, help="A Spark setting. Repeatable."),
-        click.Option(["--verbose"], is_flag=True, help="Show Spark's log, and tracebacks."),
-    ]
+def job_command(
+    name: str, *kinds: type[Settings], writes: bool = True
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """A command with an option for each field of the settings.
+
+    Its function is given a `Job`, and then its own arguments and options by name. The settings have been
+    checked by then, so a mistake costs no start of Spark.
+    """
+    return click.command(name, cls=_JobCommand, kinds=kinds, writes=writes)
 
 
 class _JobCommand(click.Command):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, kinds: Sequence[type[Settings]], writes: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.params.extend(_job_options())
+        self._kinds = kinds
+        self._own = [str(parameter.name) for parameter in self.params]
+        declared = {each.name: (each, option) for kind in kinds for each, option in _most_wanted_first(kind)}
+        self.params.extend(_as_flag(*each) for each in declared.values())
+        self.params.extend(_output_options() if writes else [])
+        self.params.append(_config_option())
+        self.params.extend(_as_flag(*each) for each in SessionSettings.options())
 
     def invoke(self, ctx: click.Context) -> Any:
-        sources = {name: ctx.get_parameter_source(name) for name in ctx.params}
-        flags = {name for name, source in sources.items() if source is ParameterSource.COMMANDLINE}
-        for rivals in _RIVALS:
-            for name in rivals if rivals & flags else ():
-                if sources.get(name) is ParameterSource.DEFAULT_MAP:
-                    ctx.params[name] = None
-        return super().invoke(ctx)
+        given = ctx.params | dict.fromkeys(_overruled(ctx))
+        options: dict[str, Any] = {}
+        for kind in self._kinds:
+            options |= kind.picked_from(given).values()
+        job = Job(
+            name=str(self.name),
+            options=options,
+            session=SessionSettings.picked_from(given),
+            out=given.get("out"),
+            overwrite=bool(given.get("overwrite")),
+            config=given["config"],
+        )
+        assert self.callback is not None
+        return ctx.invoke(self.callback, job, **{name: given[name] for name in self._own})
 
 
-def job_command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command that runs on Spark."""
-    return click.command(name, cls=_JobCommand)
+def _overruled(ctx: click.Context) -> list[str]:
+    """The options of the settings file for which the command line has a rival."""
+    sources = {name: ctx.get_parameter_source(name) for name in ctx.params}
+    flags = {name for name, source in sources.items() if source is ParameterSource.COMMANDLINE}
+    contested = [name for rivals in _RIVALS if rivals & flags for name in rivals]
+    return [name for name in contested if sources.get(name) is ParameterSource.DEFAULT_MAP]
 
 
-def output_options(callback: Callback) -> Callback:
-    out = click.option("--out", required=True, metavar="FOLDER", help="Where the result goes: a path or URI.")
-    overwrite = click.option(
-        "--overwrite/--no-overwrite",
-        default=False,
-        help="Replace an earlier rulesift result in --out, once the new one is complete.",
+def _most_wanted_first(kind: type[Settings]) -> list[tuple[Field, Option]]:
+    """A class's own options, and then those that it inherits."""
+    names = [name for each in kind.__mro__ for name in get_annotations(each)]
+    return sorted(kind.options(), key=lambda declared: names.index(declared[0].name))
+
+
+def _as_flag(field: Field, option: Option) -> click.Option:
+    flag = flag_of(field.name)
+    if isinstance(option.kind, Switch):
+        return click.Option([flag], is_flag=True, help=option.help)
+    return click.Option(
+        [flag],
+        type=option.kind.parsed_as,
+        metavar=option.kind.metavar,
+        multiple=isinstance(field.default, tuple),
+        default=None if field.default == () else field.default,
+        help=option.help,
     )
-    return out(overwrite(callback))
 
 
-def settings_from(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
-    """Fill a dataclass from the options of the same names. An option left unset keeps the field's default."""
-    names = [field.name for field in dataclasses.fields(kind) if field.init]  # type: ignore[arg-type]
-    return kind(**{name: options[name] for name in names if options.get(name) not in (None, ())})
+def _output_options() -> list[click.Option]:
+    return [
+        click.Option(
+            ["--out"], required=True, metavar="FOLDER", help="Where the result goes: a path or URI."
+        ),
+        click.Option(
+            ["--overwrite/--no-overwrite"],
+            default=False,
+            help="Replace an earlier rulesift result in --out, once the new one is complete.",
+        ),
+    ]
+
+
+def _config_option() -> click.Option:
+    return click.Option(
+        ["--config"],
+        metavar="FILE",
+        is_eager=True,
+        callback=apply_config,
+        help="A TOML file of these options. Flags win over it.",
+    )

@@ -1,32 +1,24 @@
 """`rulesift run`."""
 
-from dataclasses import replace
-from typing import Any
-
 import click
 
-from rulesift.commands.input_options import basket_options
-from rulesift.commands.mine import mining_job
-from rulesift.commands.mining_options import mining_options
-from rulesift.commands.options import job_command, output_options, settings_from
-from rulesift.commands.sift import SIFT_IMPORTS, show_shortlist, sift_into, sift_options
-from rulesift.errors import InputError
+import rulesift
+from rulesift.commands.job import Job
+from rulesift.commands.options import job_command
+from rulesift.commands.sift import SIFT_IMPORTS, show_shortlist
+from rulesift.mining.settings import MiningSettings
+from rulesift.reading.settings import InputSettings
 from rulesift.sifting.settings import SiftSettings
 
 
-@job_command("run")
+@job_command("run", InputSettings, MiningSettings, SiftSettings)
 @click.argument("source", metavar="INPUT")
-@basket_options
-@mining_options
-@sift_options
-@output_options
-def command(source: str, **options: Any) -> None:
+def command(job: Job, source: str) -> None:
     """Mine a log, then pick and report the few rules worth acting on."""
-    if options["no_rules"]:
-        raise InputError(
-            "`run` picks among rules, which --no-rules leaves out. Use `rulesift mine --no-rules`."
-        )
-    settings = settings_from(SiftSettings, options)
-    with mining_job("run", source, options, SIFT_IMPORTS) as (spark, result, mined):
-        sifted = sift_into(result, replace(mined, rules=result.read_table(spark, "rules")), settings)
-    show_shortlist(sifted)
+    from rulesift.commands.first_run import compiling_kernels
+
+    with compiling_kernels(), job.writing([source], imports=SIFT_IMPORTS) as write:
+        found = rulesift.run(source, **job.options)
+        write(found)
+        found.release()
+    show_shortlist(found.sifted)

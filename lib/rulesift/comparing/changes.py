@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,14 +29,6 @@ class Comparison:
     changes: DataFrame
     # How many rules there are of each of KINDS and NO_NEWS.
     tallies: dict[str, int]
-
-
-def compare(old: Mined, new: Mined, **settings: Any) -> DataFrame:
-    """The rules whose confidence or support moved by more than chance, the surest first.
-
-    `old` and `new` are what `mine` returns. The settings are `alpha` and `min_ratio`.
-    """
-    return compare_mined(old, new, CompareSettings(**settings)).changes
 
 
 def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparison:

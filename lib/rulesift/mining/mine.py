@@ -1,9 +1,11 @@
 """Mining from end to end: thresholds, the search, and scored rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from rulesift.engine.materialise import materialise
 from rulesift.errors import InputError, LimitError
 from rulesift.measures.scoring import add_measures
 from rulesift.mining.budget import significance_floor
@@ -30,20 +32,34 @@ class Found:
     summary: MiningSummary
 
 
-def mine_baskets(baskets: Baskets, settings: MiningSettings) -> Mined:
+def mine_baskets(baskets: Baskets, settings: MiningSettings, *, keeps_rules: bool = False) -> Mined:
+    """With `keeps_rules`, Spark caches the rules' counts, for a caller that will read them several times."""
     with stage("Finding itemsets"):
         found = find_itemsets(baskets, settings)
-    summary = found.summary
+    summary, kept = found.summary, [found.itemsets.cells]
     _announce(summary, found.lengths)
     rules = None
     if not settings.no_rules:
-        rules = add_measures(
-            counted_rules(baskets, found, summary.n),
-            settings.measures,
-            min_support=settings.min_support or summary.min_count / max(summary.n, 1),
-            min_confidence=settings.min_confidence,
-        )
-    return Mined(found.itemsets.named(), rules, baskets, summary, kept=(found.itemsets.cells,))
+        counted = counted_rules(baskets, found, summary.n)
+        if keeps_rules:
+            counted = materialise(counted)
+            kept.append(counted)
+        rules = _scored(counted, summary, settings.measures, settings.min_support)
+    return Mined(found.itemsets.named(), rules, baskets, summary, tuple(kept))
+
+
+def rescored(mined: Mined, measures: Sequence[str], min_support: float | None) -> DataFrame:
+    """The rules with these measures in place of their own."""
+    assert mined.rules is not None
+    own = [name for name, kind in mined.rules.dtypes if kind == "double"]
+    return _scored(mined.rules.drop(*own), mined.summary, measures, min_support)
+
+
+def _scored(
+    counted: DataFrame, summary: MiningSummary, measures: Sequence[str], min_support: float | None
+) -> DataFrame:
+    min_support = min_support or min(summary.min_count / max(summary.n, 1), 1)
+    return add_measures(counted, measures, min_support=min_support, min_confidence=summary.min_confidence)
 
 
 def find_itemsets(baskets: Baskets, settings: MiningSettings) -> Found:

@@ -15,12 +15,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
+from rulesift.baskets.block import Block, blocks_in
 from rulesift.engine.placement import parallelism
 from rulesift.engine.transfer import binary_cells
 from rulesift.errors import LimitError
 from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merged_rows
 from rulesift.mining.vocabulary import Vocabulary
-from rulesift.reading.blocks import Block, blocks_in
 from rulesift.reading.packing import Baskets
 
 # The size that a shard and its index aim for, in 4-byte numbers.

@@ -10,9 +10,9 @@ from pyspark.ml.param.shared import HasLabelCol, HasSeed
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
+from rulesift.api.sampling import oversample
 from rulesift.ml.params import param
 from rulesift.reading.columns import find_column
-from rulesift.sampling.api import oversample
 from rulesift.sampling.settings import SamplerSettings
 
 

@@ -1,6 +1,8 @@
 """Where each input row went, for run.json, `inspect` and the reports."""
 
+from collections import Counter
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 # Why a row is left out. A row counts under the first reason that applies.
@@ -43,6 +45,7 @@ _FACTS = {
     "window": "Time window",
     "files_outside_window": "Files outside the window, not read",
 }
+_SINGLE_SIZES = 5
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
 
 
@@ -71,6 +74,21 @@ def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
         counted.append(("Baskets", record["n"]))
     counted += [(COUNTS[name], count) for name, count in record["counts"].items()]
     return lines + [(label, f"{count:,}") for label, count in counted]
+
+
+def describe_sizes(sizes: Mapping[int, int]) -> tuple[str, list[tuple[str, int]]]:
+    """The averages in words, and the baskets by size: the smallest one by one, then in bands that double."""
+    n = sum(sizes.values())
+    mean = sum(size * count for size, count in sizes.items()) / n
+    so_far = zip(sizes, accumulate(sizes.values()), strict=True)
+    median = next(size for size, n_up_to in so_far if 2 * n_up_to >= n)
+    bands: Counter[str] = Counter()
+    for size, count in sizes.items():
+        top = _SINGLE_SIZES
+        while top < size:
+            top *= 2
+        bands[str(size) if size <= _SINGLE_SIZES else f"{top // 2 + 1:,} to {top:,}"] += count
+    return f"mean {mean:.1f}, median {median}, largest {max(sizes):,}", list(bands.items())
 
 
 def why_nothing_is_left(record: Mapping[str, Any]) -> str:

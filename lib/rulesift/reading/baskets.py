@@ -14,14 +14,14 @@ from rulesift.engine.placement import parallelism
 from rulesift.errors import InputError, LimitError
 from rulesift.progress import log
 from rulesift.reading.accounting import why_nothing_is_left
-from rulesift.reading.failures import Lessons, read_with_lessons
-from rulesift.reading.notices import basket_notices
-from rulesift.reading.opening import Input, open_source
-from rulesift.reading.order_lines import likely_quantity
+from rulesift.reading.layouts.notices import basket_notices
+from rulesift.reading.layouts.order_lines import likely_quantity
+from rulesift.reading.layouts.planning import Plan
 from rulesift.reading.packing import Baskets, collect_baskets
-from rulesift.reading.planning import Plan
 from rulesift.reading.rows import LINE
 from rulesift.reading.settings import InputSettings
+from rulesift.reading.sources.failures import Lessons, read_with_lessons
+from rulesift.reading.sources.opening import Input, open_source
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) ->
         raise
 
 
-def baskets_from_frame(frame: DataFrame, settings: InputSettings) -> Baskets:
-    return load_baskets(frame.sparkSession, frame, settings)
+def inspect_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
+    return load_baskets(spark, source, settings)
 
 
 def load_keyed_baskets(

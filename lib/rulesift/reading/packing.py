@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.baskets.block import BLOCK_COLUMNS, blocks_in
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.transfer import Batches, collect_arrow, from_cell
 from rulesift.reading.accounting import account
-from rulesift.reading.block_building import PACKED_SCHEMA, Packer
-from rulesift.reading.blocks import BLOCK_COLUMNS, blocks_in
-from rulesift.reading.cleaning import clean_cell
 from rulesift.reading.columns import column
+from rulesift.reading.layouts.packer import PACKED_SCHEMA, Packer
 from rulesift.reading.rows import Rows, Tallies, kept_rows
-from rulesift.reading.source import FrameSource
+from rulesift.reading.sources.source import FrameSource
+from rulesift.reading.values.cleaning import clean_cell
 
 # The item counts of a small log come back with its summaries, which saves a job.
 _TASKS_AT_HAND = 8
@@ -74,6 +74,12 @@ class Baskets:
         """`item`, and the `count` of baskets that hold it."""
         per_block = self.blocks.select(F.inline(F.arrays_zip("items", "counts")))
         return per_block.groupBy(F.col("items").alias("item")).agg(F.sum("counts").alias("count"))
+
+    def commonest(self, top: int) -> tuple[int, list[tuple[str, int]]]:
+        """The number of distinct items, and the `top` commonest with their counts."""
+        counts = self.item_counts()
+        rows = counts.orderBy(F.desc("count"), "item").limit(top).collect()
+        return counts.count(), [(item, count) for item, count in rows]
 
     def to_frame(self, key_fields: Sequence[str] = ()) -> DataFrame:
         """One row per basket: the array column `items`, after the keys, as text, if they were kept."""

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.engine.transfer import Batches
-from rulesift.reading.histogram import Histogram
-from rulesift.reading.numbers import matches, not_a_number, parse_numbers
 from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.source import Source
+from rulesift.reading.sources.source import Source
+from rulesift.reading.values.histogram import Histogram
+from rulesift.reading.values.numbers import matches, not_a_number, parse_numbers
 
 # A numeric column with no more distinct values than this is a set of categories.
 FEW_VALUES = 10

@@ -1,92 +1,60 @@
-"""How an input is read, and what a basket is."""
+"""How an input is read, and what a basket is. docs/inputs.md describes each option."""
 
 import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rulesift.errors import InputError
-from rulesift.reading.window import Window, resolve_window
+from rulesift.reading.filters.window import Window, resolve_window
+from rulesift.settings import COLUMN, Choice, Settings, Switch, Text, Whole, option
 
 LAYOUTS = ("lines", "table", "onehot")
 FORMATS = ("csv", "dat", "jsonl", "orc", "parquet", "xlsx")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DATE = Text("DATE")
 
 
-@dataclass(frozen=True)
-class InputSettings:
-    """Each field is the command-line option of the same name; docs/inputs.md describes them."""
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(Settings):
+    """Which files and rows are read. Every command takes these."""
 
-    basket: tuple[str, ...] = ()
-    item: str | None = None
-    items: str | None = None
-    layout: str | None = None
-    item_name: str | None = None
-    item_separator: str | None = None
-    quantity: str | None = None
-    ignore_case: bool = False
-    ranges: int = 4
-    max_basket_size: int = 10_000
+    where: str | None = option(None, Text("SQL"), 'Keep the rows that meet a condition: "Quantity > 0".')
+    ignore: tuple[str, ...] = option((), COLUMN, "A column to leave out. Repeatable.")
+    as_text: tuple[str, ...] = option((), COLUMN, "A column of codes, not numbers. Repeatable.")
 
-    where: str | None = None
-    ignore: tuple[str, ...] = ()
-    as_text: tuple[str, ...] = ()
+    time: str | None = option(None, COLUMN, "The date or time column that the window applies to.")
+    since: str | None = option(None, _DATE, "The window's first day.")
+    until: str | None = option(None, _DATE, "The window's last day.")
+    last: str | None = option(None, Text("SPAN"), "A window that ends with --as-of: 12h, 28d, 4w, 3mo or 1y.")
+    as_of: str | None = option(None, _DATE, "The last day of --last.  [default: today]")
+    time_format: str | None = option(None, Text("FORMAT"), "day-first, month-first, or a pattern: %d/%m/%Y.")
 
-    time: str | None = None
-    since: str | None = None
-    until: str | None = None
-    last: str | None = None
-    as_of: str | None = None
-    time_format: str | None = None
+    format: str | None = option(None, Choice(FORMATS), "[default: from the file's extension]")
+    delimiter: str | None = option(None, Text("CHAR"), "A character, tab or space.  [default: detected]")
+    encoding: str | None = option(None, Text("NAME"), "Such as windows-1252 or gbk.  [default: detected]")
+    decimal: str | None = option(None, Choice((".", ",")), "The decimal mark.  [default: detected]")
+    skip_rows: int | None = option(None, Whole(0), "Title rows in each file.  [default: detected]")
+    sheet: tuple[str, ...] = option((), Text("NAME"), "A workbook's sheet to read. Repeatable.")
 
-    format: str | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    skip_rows: int | None = None
-    sheet: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        for name in ("basket", "ignore", "as_text", "sheet"):
-            names = getattr(self, name) or ()
-            object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
-        for name in ("since", "until", "as_of"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, str(getattr(self, name)))
-        if self.delimiter is not None:
-            object.__setattr__(self, "delimiter", _DELIMITER_NAMES.get(self.delimiter, self.delimiter))
-        self._check_values()
-        self._check_layout()
-        self._check_window()
+    # Only baskets have a layout.
+    layout: str | None = field(default=None, init=False)
 
     @property
     def window(self) -> Window | None:
         return resolve_window(self.since, self.until, self.last, self.as_of)
 
     @property
+    def stated_delimiter(self) -> str | None:
+        return self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+
+    @property
     def named_columns(self) -> list[str]:
         """The columns that the input must have, by which its header is recognised."""
-        single = (self.item, self.items, self.item_name, self.quantity, self.time)
-        return [*self.basket, *(name for name in single if name is not None), *self.ignore]
+        return [*self.ignore, self.time] if self.time else list(self.ignore)
 
-    def _check_values(self) -> None:
-        for option, value, choices in (
-            ("--layout", self.layout, LAYOUTS),
-            ("--format", self.format, FORMATS),
-            ("--decimal", self.decimal, (".", ",")),
-        ):
-            if value is not None and value not in choices:
-                raise InputError(f"{option} is '{value}'. Use one of {', '.join(map(repr, choices))}.")
-        for option, number, least in (
-            ("--max-basket-size", self.max_basket_size, 1),
-            ("--ranges", self.ranges, 2),
-            ("--skip-rows", self.skip_rows, 0),
-        ):
-            if number is not None and number < least:
-                raise InputError(f"{option} is {number}. Use {least} or more.")
-        mark = self.delimiter
+    def check(self) -> None:
+        mark = self.stated_delimiter
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise InputError(f"--delimiter is '{mark}'. Use one character, such as ';', or tab or space.")
-        if self.item_separator == "":
-            raise InputError("--item-separator is empty. Use what stands between two items, such as ';'.")
         try:
             codecs.getincrementaldecoder(self.encoding or "utf-8")
             "".encode(self.encoding or "utf-8")
@@ -94,19 +62,51 @@ class InputSettings:
             raise InputError(
                 f"--encoding is '{self.encoding}'. Use a name such as utf-8, windows-1252, utf-16 or gbk."
             ) from None
+        if self.window is not None and self.time is None:
+            raise InputError("--since, --until and --last need --time COL, the column with each row's date.")
+        if self.window is None and self.time is not None:
+            raise InputError(f"--time {self.time} needs a window. Add --since, --until or --last.")
 
-    def _check_layout(self) -> None:
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings(TableSettings):
+    """Also what a basket is."""
+
+    basket: tuple[str, ...] = option((), COLUMN, "The basket's key. Repeat for a compound key.")
+    item: str | None = option(None, COLUMN, "The item, in a log with one row per order line.")
+    items: str | None = option(None, COLUMN, "An array column that holds each basket's items.")
+    layout: str | None = option(
+        None,
+        Choice(LAYOUTS),
+        "lines: a basket per line. table: each cell is an item column=value. onehot: item columns.",
+    )
+    item_name: str | None = option(None, COLUMN, "Show this column's product names in place of codes.")
+    item_separator: str | None = option(None, Text("TEXT"), "What separates the items, when --items is text.")
+    quantity: str | None = option(None, COLUMN, "Leave out order lines with zero or less here: returns.")
+    ignore_case: bool = option(False, Switch(), "Put items in lower case, which merges Tea and TEA.")
+    ranges: int = option(4, Whole(2), "Quantile ranges for each numeric column of --layout table.")
+    max_basket_size: int = option(10_000, Whole(1), "Stop at a basket with more items than this.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        single = (self.item, self.items, self.item_name, self.quantity)
+        return [*self.basket, *(name for name in single if name is not None), *super().named_columns]
+
+    def check(self) -> None:
+        super().check()
+        if self.item_separator == "":
+            raise InputError("--item-separator is empty. Use what stands between two items, such as ';'.")
         given = {"--item": self.item, "--items": self.items, "--layout": self.layout}
-        chosen = [option for option, value in given.items() if value is not None]
+        chosen = [flag for flag, value in given.items() if value is not None]
         if len(chosen) > 1:
             raise InputError(f"{' and '.join(chosen)} each say what a basket is. Give only one of them.")
         if self.item is not None and not self.basket:
             raise InputError("--item needs --basket COL, the column that says which basket a line is in.")
         if self.item is not None and self.item in self.basket:
             raise InputError(f"--basket and --item are both '{self.item}'. Name two different columns.")
-        for option, value in (("--item-name", self.item_name), ("--quantity", self.quantity)):
+        for flag, value in (("--item-name", self.item_name), ("--quantity", self.quantity)):
             if value is not None and self.item is None:
-                raise InputError(f"{option} is for order lines. Give --basket COL and --item COL with it.")
+                raise InputError(f"{flag} is for order lines. Give --basket COL and --item COL with it.")
         if self.item_separator is not None and self.items is None:
             raise InputError("--item-separator needs --items COL, the column that lists a basket's items.")
         if self.layout == "lines" and (self.named_columns or self.where):
@@ -115,8 +115,7 @@ class InputSettings:
                 "do not apply. Leave them out."
             )
 
-    def _check_window(self) -> None:
-        if self.window is not None and self.time is None:
-            raise InputError("--since, --until and --last need --time COL, the column with each row's date.")
-        if self.window is None and self.time is not None:
-            raise InputError(f"--time {self.time} needs a window. Add --since, --until or --last.")
+
+@dataclass(frozen=True, kw_only=True)
+class InspectSettings(InputSettings):
+    top: int = option(20, Whole(1, 100_000), "Items to list.")

@@ -15,16 +15,16 @@ from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.accounting import account, why_nothing_is_left
-from rulesift.reading.cleaning import clean_text
 from rulesift.reading.columns import loosely
-from rulesift.reading.failures import Lessons, read_with_lessons
-from rulesift.reading.numbers import parse_numbers
-from rulesift.reading.opening import Input, open_source
+from rulesift.reading.filters.selection import Selection
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.rows import FATE, Rows, Tallies, kept_rows
-from rulesift.reading.selection import Selection
-from rulesift.reading.settings import InputSettings
-from rulesift.reading.source import Source
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.failures import Lessons, read_with_lessons
+from rulesift.reading.sources.opening import Input, open_source
+from rulesift.reading.sources.source import Source
+from rulesift.reading.values.cleaning import clean_text
+from rulesift.reading.values.numbers import parse_numbers
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Table:
 
 
 def load_table(
-    spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str] = ()
+    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str] = ()
 ) -> Table:
     """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
     return read_with_lessons(partial(_read, spark, source, settings, text_columns), source)
 
 
 def _read(
-    spark: SparkSession, source: Input, settings: InputSettings, text_columns: Sequence[str], lessons: Lessons
+    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str], lessons: Lessons
 ) -> Table:
     opened = open_source(spark, source, settings, lessons)
     if opened.facts.get("layout") == "lines":

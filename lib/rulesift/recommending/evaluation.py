@@ -11,9 +11,7 @@ from pyspark.sql import functions as F
 from rulesift.errors import InputError
 from rulesift.reading.columns import column
 from rulesift.recommending.hits import COUNTS, count_hits
-from rulesift.recommending.ranking import NO_ITEMS, index_rules, most_popular, with_items
 from rulesift.recommending.recommender import Recommender, popular_only
-from rulesift.recommending.settings import RecommendSettings
 
 _Z_95 = 1.96
 
@@ -33,30 +31,6 @@ class Evaluation:
     margin: float
     # The share for which a rule offered at least one item.
     coverage: float
-
-
-def evaluate_recommendations(
-    rules: DataFrame,
-    baskets: DataFrame,
-    item_counts: DataFrame,
-    *,
-    items: str = "items",
-    top: int = RecommendSettings.top,
-    measure: str = RecommendSettings.measure,
-    min_confidence: float = RecommendSettings.min_confidence,
-    min_lift: float = RecommendSettings.min_lift,
-    fill: bool = RecommendSettings.fill,
-    seed: int = RecommendSettings.seed,
-) -> Evaluation:
-    """Hide one item of each basket, and count how often `recommend` puts it among its `top`.
-
-    `item_counts` has the `item` and `count` of the mined log, for the baseline and for `fill`.
-    Give baskets that the rules were not mined from.
-    """
-    settings = RecommendSettings(top, measure, min_confidence, min_lift, fill, seed)
-    keyed = with_items(baskets, items)
-    popular = most_popular(item_counts)
-    return evaluate(index_rules(rules, settings, popular if fill else NO_ITEMS), popular, keyed, seed)
 
 
 def evaluate(recommender: Recommender, popular: pa.Array, keyed: DataFrame, seed: int) -> Evaluation:

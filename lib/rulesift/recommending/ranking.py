@@ -22,29 +22,6 @@ _POPULAR_ITEMS = 20_000
 NO_ITEMS = pa.array([], pa.string())
 
 
-def recommend(
-    rules: DataFrame,
-    baskets: DataFrame,
-    *,
-    items: str = "items",
-    top: int = RecommendSettings.top,
-    measure: str = RecommendSettings.measure,
-    min_confidence: float = RecommendSettings.min_confidence,
-    min_lift: float = RecommendSettings.min_lift,
-    fill_from: DataFrame | None = None,
-) -> DataFrame:
-    """The `top` items that each basket lacks, by the best value of `measure` among the rules that it matches.
-
-    `baskets` has the array column `items`; its other columns are the key. The result has the key, `rank`,
-    `item`, `score` and `rule_id`. With `fill_from`, a table of `item` and `count`, short lists are filled
-    with the most popular items, which have no score or rule.
-    """
-    settings = RecommendSettings(top=top, measure=measure, min_confidence=min_confidence, min_lift=min_lift)
-    keyed = with_items(baskets, items)
-    popular = NO_ITEMS if fill_from is None else most_popular(fill_from)
-    return serve(index_rules(rules, settings, popular), keyed)
-
-
 def with_items(baskets: DataFrame, items: str) -> DataFrame:
     """The key columns, then the baskets as `items`, an array of strings."""
     items = find_column(baskets.columns, items, "items")

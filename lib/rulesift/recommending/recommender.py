@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.reading.cleaning import clean_text
+from rulesift.reading.values.cleaning import clean_text
 from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree
 
 _OUTPUT_ROWS = 200_000

@@ -9,7 +9,6 @@ from typing import Any
 from markupsafe import Markup
 
 from rulesift.measures.catalogue import built_in
-from rulesift.mining.mined import Mined
 from rulesift.reading.accounting import REASONS, describe_input
 from rulesift.report import charts, formats
 from rulesift.report.canvas import colour
@@ -42,11 +41,6 @@ class Room:
         """The shortlist itself gives way last."""
         picks = self.picks if self.related else self.picks // 2
         return Room(picks, self.related // 2, self.sound // 2, self.per_cluster // 2)
-
-
-def render_report(sifted: Sifted, mined: Mined) -> str:
-    """The report as HTML, for a notebook or a file."""
-    return render_sift_report(sifted, {"input": mined.baskets.record(), "mining": mined.summary})
 
 
 def render_sift_report(sifted: Sifted, record: Mapping[str, Any]) -> str:

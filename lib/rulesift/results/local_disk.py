@@ -1,36 +1,14 @@
-"""What a local disk offers and a store does not: a lock that dies with its process, and an atomic swap."""
+"""What a local disk offers and a store does not: an atomic swap."""
 
 import ctypes
-import fcntl
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 _CURRENT_DIRECTORY = -2 if sys.platform == "darwin" else -100
 _RENAME_EXCHANGE = 2
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold a lock file, and then remove it. Raises BlockingIOError if a living process holds it."""
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise
-        except OSError:
-            # Some mounts have no locks. Claims keep runs apart there, as they do on a store.
-            pass
-        if not _is_at(file.fileno(), path):
-            raise BlockingIOError(f"{path} changed hands")
-        try:
-            yield
-        finally:
-            if _is_at(file.fileno(), path):
-                path.unlink()
 
 
 def swap_in(staging: Path, out: Path) -> bool:
@@ -75,10 +53,3 @@ def _flush(folder: Path) -> None:
     for path in filter(Path.is_file, folder.rglob("[!._]*")):
         with path.open("rb") as file:
             os.fsync(file.fileno())
-
-
-def _is_at(descriptor: int, path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
-        return False

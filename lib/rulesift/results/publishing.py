@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from uuid import uuid4
 
+from rulesift.engine.locks import locked
 from rulesift.errors import InputError, RulesiftError
 from rulesift.results import local_disk
 from rulesift.results.encoding import json_text
@@ -68,7 +69,7 @@ def _local_folder(out: Path) -> Iterator[None]:
     made = list(takewhile(lambda folder: not folder.exists(), [out, *out.parents]))
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with local_disk.locked(out / LOCK):
+        with locked(out / LOCK):
             local_disk.clear_swapped(out)
             try:
                 yield

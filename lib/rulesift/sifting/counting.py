@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from rulesift.baskets.block import Block, blocks_in
 from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.measures.distinct import distinct_rows
 from rulesift.mining.mined import Mined
-from rulesift.reading.blocks import Block, blocks_in
 from rulesift.sifting.counting_kernel import TILE_WORDS, Int32s, Int64s, count_among
-from rulesift.sifting.sides import Sides
+from rulesift.sifting.shortlist.sides import Sides
 
 BAND_RATIO = 1.25
 # A log that packs into this many bytes is sent to the rules. Otherwise rules are sent to the log.

@@ -11,16 +11,16 @@ from rulesift.errors import InputError
 from rulesift.measures.counts import Floats
 from rulesift.mining.mined import Mined
 from rulesift.progress import stage
-from rulesift.sifting.candidates import Batch, Draw
-from rulesift.sifting.cluster_rules import Leaders, LeaderSearch, with_rule_lists
-from rulesift.sifting.clustering import cluster_measures
+from rulesift.sifting.clustering.branches import cluster_measures
+from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
+from rulesift.sifting.clustering.survey import survey_rules
 from rulesift.sifting.counting import BasketCounter
 from rulesift.sifting.ranking import RULE_COLUMNS
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist import NO_RULES, complete_shortlist, first_draw
+from rulesift.sifting.shortlist.candidates import Batch, Draw
+from rulesift.sifting.shortlist.picking import NO_RULES, complete_shortlist, first_draw
 from rulesift.sifting.sifted import Correlation, Sifted
-from rulesift.sifting.survey import survey_rules
 
 # Picks the shortlist when no measure varies, and so there is no medoid.
 _LONE_CHOOSER = "lift"

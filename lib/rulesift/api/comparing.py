@@ -1,0 +1,77 @@
+"""`compare`: what changed between two mined logs."""
+
+from functools import cached_property
+
+from rulesift.api.mining import MinedLike, with_rules
+from rulesift.api.recording import recording
+from rulesift.api.result import REPORT, TableResult
+from rulesift.comparing.changes import compare_mined
+from rulesift.comparing.headlines import Change, Headline, headlines
+from rulesift.comparing.settings import CompareSettings
+from rulesift.engine.sessions.starting import session_for
+from rulesift.progress import stage
+from rulesift.report.compare_report import render_compare_report
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
+from rulesift.settings import settings_of
+
+# The headlines and the report are made from this many of the surest changes.
+_CHANGES_READ = 2_000
+
+
+class Changes(TableResult):
+    """A DataFrame of the rules that changed, the surest first, with `.headlines` and `.tallies`."""
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Changes":
+        return cls.of(stored.read_table(session_for(), "changes"), stored.record, stored)
+
+    @property
+    def tallies(self) -> dict[str, int]:
+        """How many rules did what."""
+        return self.record["changes"]
+
+    @cached_property
+    def headlines(self) -> list[Headline]:
+        """The surest changes, each with the others that only echo it."""
+        return headlines(self._surest, self.record["settings"]["top"])
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the changes and the report"):
+            writer.write_table("changes", self)
+            writer.write_text(REPORT, self.render())
+
+    def render(self) -> str:
+        return render_compare_report(self.headlines, self._surest, self.record)
+
+    @cached_property
+    def _surest(self) -> list[Change]:
+        return [row.asDict() for row in self.orderBy("rank").limit(_CHANGES_READ).collect()]
+
+
+def compare(
+    old: MinedLike,
+    new: MinedLike,
+    *,
+    alpha: float = CompareSettings.alpha,
+    min_ratio: float = CompareSettings.min_ratio,
+    top: int = CompareSettings.top,
+) -> Changes:
+    """List the rules that changed between two logs by more than chance.
+
+    Args:
+        old: The result of `mine` or `run` on the earlier log, or its folder.
+        new: The same for the later log.
+        alpha: The chance of listing any false change.
+        min_ratio: The least factor by which a figure must move.
+        top: How many headlines to pick.
+    """
+    [settings] = settings_of(locals(), {}, CompareSettings)
+    logs = {"old": with_rules(old), "new": with_rules(new)}
+    with recording("compare", session_for(logs["new"].itemsets), [old, new], settings) as record:
+        with stage("Counting every rule in both logs"):
+            comparison = compare_mined(logs["old"], logs["new"], settings)
+        record["changes"] = comparison.tallies
+        for side, mined in logs.items():
+            record[side] = {key: mined.record[key] for key in ("started", "input", "mining")}
+    return Changes.of(comparison.changes, record)

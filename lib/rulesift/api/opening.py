@@ -1,0 +1,33 @@
+"""Opening a stored result as the object that made it."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from rulesift.errors import InputError
+from rulesift.results.opening import open_result
+
+# The module and class of each command's result. Only the one that is needed gets imported.
+_RESULTS = {
+    "run": ("mining", "Run"),
+    "mine": ("mining", "MineResult"),
+    "sift": ("mining", "SiftResult"),
+    "inspect": ("reading", "Inspection"),
+    "recommend": ("recommending", "Recommendations"),
+    "compare": ("comparing", "Changes"),
+}
+
+
+def open(path: str | os.PathLike[str]) -> Any:
+    """Open a command's `--out` folder, or one that `save` wrote.
+
+    It gives the same kind of object as the function of that command: `rulesift.open(out).mined.rules` is
+    the rules of a stored `run`. Tables are read by the active Spark session, or by one that is started.
+    """
+    stored = open_result(path)
+    if stored.record["command"] not in _RESULTS:
+        raise InputError(
+            f"{stored} was written by `{stored.record['command']}`. Upgrade rulesift to open it."
+        )
+    module, name = _RESULTS[stored.record["command"]]
+    return getattr(import_module(f"rulesift.api.{module}"), name).opened(stored)

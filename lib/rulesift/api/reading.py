@@ -1,0 +1,181 @@
+"""`inspect`, and the commands' readers as functions that give DataFrames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from rulesift.api.recording import recording
+from rulesift.api.result import Result
+from rulesift.engine.sessions.starting import session_for
+from rulesift.progress import stage
+from rulesift.reading.accounting import describe_input, describe_sizes
+from rulesift.reading.baskets import inspect_baskets, load_keyed_baskets
+from rulesift.reading.columns import column, find_column
+from rulesift.reading.settings import InputSettings, InspectSettings, TableSettings
+from rulesift.reading.sources.opening import Input
+from rulesift.reading.tables import load_table
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
+from rulesift.settings import settings_of
+
+# A title, the columns' names, and the rows.
+Section = tuple[str, list[str], Sequence[Sequence[Any]]]
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection(Result):
+    """How an input is read. `.record["input"]` has every count, and `.top_items` the commonest items."""
+
+    record: dict[str, Any]
+    stored: StoredResult | None = None
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Inspection":
+        return cls(stored.record, stored)
+
+    @property
+    def n(self) -> int:
+        """The number of baskets."""
+        return self.record["input"]["n"]
+
+    @property
+    def top_items(self) -> list[tuple[str, int]]:
+        return [(item, count) for item, count in self.record["top_items"]]
+
+    def sections(self) -> list[Section]:
+        """What the command prints."""
+        facts = [*describe_input(self.record["input"]), ("Distinct items", f"{self.record['n_items']:,}")]
+        averages, bands = describe_sizes(dict(self.record["input"]["sizes"]))
+        return [
+            ("What was read", ["", ""], facts),
+            (f"Basket sizes: {averages}", ["items", "baskets", "share"], self._with_shares(bands)),
+            ("Top items", ["item", "baskets", "share"], self._with_shares(self.top_items)),
+        ]
+
+    def write_files(self, writer: ResultWriter) -> None:
+        """run.json holds it all."""
+
+    def render(self) -> str:
+        from rulesift.report.summary_report import render_summary
+
+        tables = {title: (columns, rows) for title, columns, rows in self.sections()[1:]}
+        return render_summary(self.record, tables)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label}: {value}" for label, value in self.sections()[0][2])
+
+    def _with_shares(self, counts: Sequence[tuple[str, int]]) -> list[tuple[str, int, str]]:
+        return [(label, count, f"{count / self.n:.1%}") for label, count in counts]
+
+
+def inspect(
+    frame: Input,
+    *,
+    basket: str | Sequence[str] = (),
+    item: str | None = None,
+    items: str | Sequence[str] = (),
+    layout: str | None = None,
+    item_name: str | None = None,
+    item_separator: str | None = None,
+    quantity: str | None = None,
+    ignore_case: bool = False,
+    ranges: int = InputSettings.ranges,
+    max_basket_size: int = InputSettings.max_basket_size,
+    where: str | None = None,
+    ignore: str | Sequence[str] = (),
+    as_text: str | Sequence[str] = (),
+    time: str | None = None,
+    since: Any = None,
+    until: Any = None,
+    last: str | None = None,
+    as_of: Any = None,
+    time_format: str | None = None,
+    format: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip_rows: int | None = None,
+    sheet: str | Sequence[str] = (),
+    top: int = InspectSettings.top,
+) -> Inspection:
+    """Show how an input is read: what was cleaned, the baskets' sizes and the commonest items.
+
+    Every function that reads baskets takes these options. docs/inputs.md describes them in full.
+
+    Args:
+        frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
+        basket: The column, or columns, of a basket's key.
+        item: The item's column, in a log with one row per order line.
+        items: The column that lists a basket's items, or several that hold one each.
+        layout: `lines`, `table` or `onehot`, for other inputs.
+        item_name: The column of the names that items are shown by.
+        item_separator: What stands between the items of one cell.
+        quantity: The column in which zero or less marks a return.
+        ignore_case: Put every item in lower case.
+        ranges: How many quantile ranges a table's numeric column is cut into.
+        max_basket_size: Raise `LimitError` at a basket with more items.
+        where: A Spark SQL condition on the rows.
+        ignore: Columns to leave out.
+        as_text: Columns of codes that look like numbers.
+        time: The column of dates or times.
+        since: The first day to read.
+        until: The last day to read.
+        last: A span that ends with `as_of`, such as `28d`.
+        as_of: The last day of `last`. By default, today.
+        time_format: `day-first`, `month-first`, or a pattern such as `%d/%m/%Y`.
+        format: The files' format, if their extension does not say.
+        delimiter: What stands between the fields of a text file.
+        encoding: A text file's encoding.
+        decimal: The decimal mark: `.` or `,`.
+        skip_rows: The number of title rows in each file.
+        sheet: The sheets of a workbook to read.
+        top: How many items to list.
+    """
+    [settings] = settings_of(locals(), {}, InspectSettings)
+    spark = session_for(frame)
+    with recording("inspect", spark, [frame], settings) as record, stage("Reading"):
+        baskets = inspect_baskets(spark, frame, settings)
+        n_items, commonest = baskets.commonest(settings.top)
+        record.update(input=baskets.record(), n_items=n_items, top_items=commonest)
+        baskets.release()
+    return Inspection(record)
+
+
+def read_baskets(
+    spark: SparkSession,
+    source: Input,
+    *,
+    basket: str | Sequence[str] = (),
+    item: str | None = None,
+    items: str | Sequence[str] = (),
+    layout: str | None = None,
+    **reading: Any,
+) -> DataFrame:
+    """One row per basket: its key, and its cleaned items in the array column `items`.
+
+    The options are those of `rulesift.inspect`. The input is read and checked at once, and stays cached in
+    compact form.
+    """
+    [settings] = settings_of(locals(), reading, InputSettings)
+    return load_keyed_baskets(spark, source, settings).to_frame()
+
+
+def read_table(
+    spark: SparkSession,
+    source: Input,
+    *,
+    where: str | None = None,
+    ignore: str | Sequence[str] = (),
+    as_text: str | Sequence[str] = (),
+    **reading: Any,
+) -> DataFrame:
+    """A table with numbers as numbers and missing values as null, without the columns in `ignore`.
+
+    The options are those of `rulesift.inspect` that choose files and rows.
+    """
+    [settings] = settings_of(locals(), reading, TableSettings)
+    frame = load_table(spark, source, settings).frame
+    ignored = {find_column(frame.columns, name, "ignore") for name in settings.ignore}
+    return frame.select([column(name) for name in frame.columns if name not in ignored])

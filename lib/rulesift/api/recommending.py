@@ -1,0 +1,194 @@
+"""`recommend`: the items that each basket lacks."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import functions as F
+
+from rulesift.api.mining import MinedLike, MineResult, Run, with_rules
+from rulesift.api.recording import recording
+from rulesift.api.result import TableResult
+from rulesift.engine.sessions.starting import session_for
+from rulesift.errors import InputError, task_errors
+from rulesift.progress import log, stage
+from rulesift.reading.baskets import load_keyed_baskets
+from rulesift.reading.settings import InputSettings
+from rulesift.reading.sources.local_frames import as_spark_frame
+from rulesift.reading.sources.opening import Input
+from rulesift.recommending import evaluation
+from rulesift.recommending.evaluation import Evaluation
+from rulesift.recommending.ranking import NO_ITEMS, index_rules, most_popular, serve, with_items
+from rulesift.recommending.settings import RecommendSettings
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
+from rulesift.settings import settings_of
+
+_METRICS = "metrics.json"
+_FIRST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Written:
+    """What went into `recommendations/`."""
+
+    recommendations: int
+    baskets_served: int
+    columns: list[str]
+    first_rows: list[Row]
+
+
+class Recommendations(TableResult):
+    """A DataFrame of each basket's key, `rank`, `item`, `score` and `rule_id`, with its `.evaluation`."""
+
+    evaluation: Evaluation | None = None
+    # Known once it has been saved.
+    written: Written
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Recommendations":
+        found = cls.of(stored.read_table(session_for(), "recommendations"), stored.record, stored)
+        if stored.has(_METRICS):
+            found.evaluation = Evaluation(**json.loads(stored.read_text(_METRICS)))
+        return found
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Recommending"):
+            writer.write_table("recommendations", self)
+            table = writer.read_table(self.sparkSession, "recommendations")
+            is_served = (F.col("rank") == 1) & F.col("score").isNotNull()
+            [(n_rows, n_served)] = table.select(F.count("*"), F.count_if(is_served)).collect()
+            self.written = Written(n_rows, n_served, table.columns, table.limit(_FIRST_ROWS).collect())
+        writer.record["recommending"].update(recommendations=n_rows, baskets_served=n_served)
+        if not n_served:
+            _warn_of_no_match(self.record["recommending"]["rules"])
+        if self.evaluation is not None:
+            writer.write_json(_METRICS, self.evaluation)
+
+
+def recommend(
+    rules: MinedLike | DataFrame,
+    baskets: Input,
+    *,
+    basket: str | Sequence[str] = (),
+    item: str | None = None,
+    items: str | Sequence[str] = (),
+    top: int = RecommendSettings.top,
+    measure: str = RecommendSettings.measure,
+    min_confidence: float = RecommendSettings.min_confidence,
+    min_lift: float = RecommendSettings.min_lift,
+    fill: bool = False,
+    fill_from: DataFrame | None = None,
+    evaluate: bool = False,
+    seed: int = RecommendSettings.seed,
+    **reading: Any,
+) -> Recommendations:
+    """Rank the items that each basket lacks, by the best rule that leads to each.
+
+    Args:
+        rules: The result of `mine` or `run`, its folder, or a frame of its rules.
+        baskets: A frame, a path or `table:NAME`. Beside an array column, the other columns are the key.
+        basket: The column, or columns, of a basket's key.
+        item: The item's column, in a log with one row per order line.
+        items: The column that lists a basket's items.
+        top: How many items each basket gets.
+        measure: What the rules are ranked by.
+        min_confidence: Leave out rules with less.
+        min_lift: Leave out rules with less.
+        fill: Fill short lists with the mined log's popular items, which have no score or rule.
+        fill_from: Fill them from this table of `item` and `count` instead.
+        evaluate: Also hide one item of each basket, and count in `.evaluation` how often it is found.
+        seed: Decides which items are hidden.
+        **reading: Any other option of `rulesift.inspect`.
+    """
+    settings, input_settings = settings_of(locals(), reading, RecommendSettings, InputSettings)
+    spark = session_for(rules, baskets)
+    mined = with_rules(rules) if isinstance(rules, MineResult | Run | str | os.PathLike) else None
+    with recording("recommend", spark, [rules, baskets], settings, input_settings) as record:
+        with stage("Reading"):
+            keyed = _keyed_baskets(spark, baskets, input_settings, mined, record)
+        with stage("Indexing the rules"):
+            fills = settings.fill or fill_from is not None
+            popular = _popular(spark, mined, fill_from) if fills or settings.evaluate else NO_ITEMS
+            table = as_spark_frame(spark, rules if mined is None else mined.rules)
+            recommender = index_rules(table, settings, popular if fills else NO_ITEMS)
+        record["recommending"] = {"rules": recommender.n_rules}
+        found = Recommendations.of(serve(recommender, keyed), record)
+        if settings.evaluate:
+            if mined and record.get("input", {}).get("sizes") == mined.record["input"]["sizes"]:
+                log.warning("These seem to be the mined baskets, which flatter the rules. Hold some out.")
+            with stage("Evaluating"):
+                found.evaluation = evaluation.evaluate(recommender, popular, keyed, settings.seed)
+    return found
+
+
+def evaluate_recommendations(
+    rules: DataFrame,
+    baskets: DataFrame,
+    item_counts: DataFrame,
+    *,
+    items: str = "items",
+    top: int = RecommendSettings.top,
+    measure: str = RecommendSettings.measure,
+    min_confidence: float = RecommendSettings.min_confidence,
+    min_lift: float = RecommendSettings.min_lift,
+    fill: bool = RecommendSettings.fill,
+    seed: int = RecommendSettings.seed,
+) -> Evaluation:
+    """Hide one item of each basket, and count how often `recommend` puts it among its `top`.
+
+    `item_counts` has the `item` and `count` of the mined log, for the baseline and for `fill`.
+    Give baskets that the rules were not mined from.
+    """
+    [settings] = settings_of(locals(), {}, RecommendSettings)
+    spark = session_for(rules, baskets, item_counts)
+    with task_errors():
+        keyed = with_items(as_spark_frame(spark, baskets), items)
+        popular = _popular(spark, None, item_counts)
+        recommender = index_rules(as_spark_frame(spark, rules), settings, popular if fill else NO_ITEMS)
+        return evaluation.evaluate(recommender, popular, keyed, seed)
+
+
+def _keyed_baskets(
+    spark: SparkSession,
+    source: Input,
+    settings: InputSettings,
+    mined: MineResult | None,
+    record: dict[str, Any],
+) -> DataFrame:
+    only_names_the_array = settings == InputSettings(items=settings.items)
+    if only_names_the_array and hasattr(type(source), "sparkSession"):
+        return with_items(source, settings.items or "items")
+    loaded = load_keyed_baskets(spark, source, settings, like=mined.record["input"] if mined else None)
+    record["input"] = loaded.baskets.record()
+    return with_items(loaded.to_frame(), "items")
+
+
+def _popular(spark: SparkSession, mined: MineResult | None, item_counts: DataFrame | None) -> pa.Array:
+    """The commonest of the items that the rules were allowed to offer."""
+    if item_counts is not None:
+        return most_popular(as_spark_frame(spark, item_counts))
+    if mined is None:
+        raise InputError(
+            "`fill` and `evaluate` need the items' counts, which a frame of rules lacks. "
+            "Give the whole result of `mine`, or the counts as `fill_from`."
+        )
+    counts = mined.baskets.item_counts()
+    allowed = ~counts["item"].isin(mined.summary.excluded)
+    if mined.summary.consequents:
+        allowed &= counts["item"].isin(mined.summary.consequents)
+    return most_popular(counts.where(allowed))
+
+
+def _warn_of_no_match(n_rules: int) -> None:
+    if n_rules:
+        log.warning(
+            f"None of the {n_rules:,} rules offers a basket anything. Check that the baskets are read with "
+            "the same --item and --layout as the mined log."
+        )
+    else:
+        log.warning("There is no rule to recommend from. Lower --min-confidence, --min-lift or the support.")

@@ -1,0 +1,115 @@
+"""What every function of the API gives back: a result that can be saved, reported and shown."""
+
+import os
+from copy import deepcopy
+from functools import cache
+from html import escape
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rulesift.engine.sessions.starting import session_for
+from rulesift.progress import noted_in
+from rulesift.results.opening import StoredResult
+from rulesift.results.publishing import publishing
+from rulesift.results.writing import ResultWriter
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame as _AnyDataFrame
+else:
+    # The class of a frame is known only at run time: it is classic Spark's or Spark Connect's.
+    _AnyDataFrame = object
+
+REPORT = "report.html"
+_ROWS_IN_A_SUMMARY = 20
+
+SomeResult = TypeVar("SomeResult", bound="Result")
+SomeTable = TypeVar("SomeTable", bound="TableResult")
+
+
+class Result:
+    """A subclass says how it is written, in `write_files`, and how it is opened again, in `opened`."""
+
+    # What run.json holds.
+    record: dict[str, Any]
+    # The folder that it was opened from, if any.
+    stored: StoredResult | None = None
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the folder that the command's `--out` would hold. It appears whole or not at all."""
+        inputs = self.record["inputs"] if self.stored is None else [self.stored.folder.uri]
+        with publishing(path, self.record["command"], overwrite=overwrite, inputs=inputs) as writer:
+            self.write_to(writer)
+
+    def report(self) -> str:
+        """The result as one page of HTML, which works offline."""
+        if self.stored is not None and self.stored.has(REPORT):
+            return self.stored.read_text(REPORT)
+        return self.render()
+
+    def write_to(self, writer: ResultWriter) -> None:
+        """Put everything into a folder that is being published."""
+        writer.record.update(deepcopy(self.record))
+        if self.stored is not None:
+            _copy(self.stored, writer)
+            return
+        with noted_in(writer.record):
+            self.write_files(writer)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def opened(cls: type[SomeResult], stored: StoredResult) -> SomeResult:
+        raise NotImplementedError
+
+    def render(self) -> str:
+        """The page of a result whose command writes none: its record, and the first rows of its tables."""
+        from rulesift.report.summary_report import render_summary
+
+        tables = self.shown_tables()
+        first_rows = {
+            title: (table.columns, table.limit(_ROWS_IN_A_SUMMARY).collect())
+            for title, table in tables.items()
+        }
+        return render_summary(self.record, first_rows)
+
+    def shown_tables(self) -> dict[str, "DataFrame"]:
+        return {}
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, the page's styles and scripts cannot reach the notebook.
+        return (
+            f'<iframe sandbox="allow-scripts" srcdoc="{escape(self.report())}" '
+            'style="width: 100%; height: 640px; border: 0"></iframe>'
+        )
+
+
+class TableResult(Result, _AnyDataFrame):
+    """A result that is itself a Spark DataFrame."""
+
+    @classmethod
+    def of(
+        cls: type[SomeTable], table: "DataFrame", record: dict[str, Any], stored: StoredResult | None = None
+    ) -> SomeTable:
+        result: SomeTable = object.__new__(_with_frame_class(cls, type(table)))  # type: ignore[arg-type]
+        vars(result).update(vars(table), record=record, stored=stored)
+        return result
+
+    def shown_tables(self) -> dict[str, "DataFrame"]:
+        return {"The first rows": self}
+
+
+@cache
+def _with_frame_class(result_class: type, frame_class: type) -> type:
+    if issubclass(frame_class, TableResult):
+        frame_class = frame_class.__bases__[-1]
+    return type(result_class.__name__, (result_class, frame_class), {"__doc__": result_class.__doc__})
+
+
+def _copy(stored: StoredResult, writer: ResultWriter) -> None:
+    paths = stored.record["files"]
+    for name in sorted({path.partition("/")[0] for path in paths}):
+        if name in paths:
+            writer.write_text(name, stored.read_text(name))
+        else:
+            writer.write_table(name, stored.read_table(session_for(), name))

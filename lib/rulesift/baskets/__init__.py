@@ -1,0 +1,1 @@
+"""Packed baskets, what they know, and counting given itemsets in them."""

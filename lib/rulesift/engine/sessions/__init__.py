@@ -1,0 +1,1 @@
+"""Finding or starting a Spark session."""

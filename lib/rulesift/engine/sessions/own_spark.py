@@ -1,0 +1,175 @@
+"""Starting Spark from a plain Python process, by default in local mode and sized to the machine."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import pyspark
+from joblib import cpu_count
+from pyspark.sql import SparkSession
+
+from rulesift.engine.locks import locked
+from rulesift.engine.sessions.settings import SessionSettings
+from rulesift.errors import RulesiftError
+from rulesift.progress import log
+
+# The rest is for the Python workers, which do the mining.
+_HEAP_SHARE = 0.4
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_JAVA_OPTIONS = (
+    # Batch work wants throughput, not short pauses. Room to start with saves several full collections.
+    "-XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
+    # The optimising compiler repays its cost on loops over rows, but not on Spark's planning.
+    "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000 "
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000"
+)
+_EXIT_SECONDS = 10
+_SCRATCH_PREFIX = "rulesift-scratch-"
+_GET_JAVA = (
+    "Spark needs Java 17 or later, on PATH or in JAVA_HOME. Install it with one of:\n"
+    "  sudo apt-get install default-jre-headless\n"
+    "  brew install openjdk@17\n"
+    "  conda install -c conda-forge openjdk=17"
+)
+
+
+def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) -> SparkSession:
+    """Start a JVM whose output goes to a scratch file, unless the settings are verbose."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    java_home = os.environ.get("JAVA_HOME")
+    if not shutil.which(f"{java_home}/bin/java" if java_home else "java"):
+        place = f"JAVA_HOME ({java_home})" if java_home else "PATH"
+        raise RulesiftError(f"There is no Java in {place}. {_GET_JAVA}")
+    master = settings.master or settings.spark_conf.get("spark.master", "local[*]")
+    _prepare_environment(master)
+    scratch = _scratch_folder(cleanup)
+    conf = SparkConf().setAppName(f"rulesift {name}")
+    conf.setAll(list(_spark_conf(master, settings, scratch).items()))
+    with (scratch / "spark.log").open("w+", errors="replace") as spark_log:
+        output = {} if settings.verbose else {"stdout": spark_log, "stderr": spark_log}
+        try:
+            gateway = launch_gateway(conf, output)
+        except RuntimeError:
+            spark_log.seek(0)
+            last_words = "".join(line for line in spark_log if not line.startswith("\tat "))[-1000:]
+            way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
+            raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
+    cleanup.callback(_end_jvm, gateway)
+    accumulators: Any = SparkContext(conf=conf, gateway=gateway)._accumulatorServer
+    # Unused, this server prints a traceback if a signal ends the JVM first, and takes a second to stop.
+    accumulators.handle_error = accumulators.shutdown = lambda *_: None
+    spark = SparkSession.builder.getOrCreate()
+    if local_cores(master):
+        threading.Thread(target=_rehearse, args=(spark, scratch), daemon=True).start()
+    return spark
+
+
+def _rehearse(spark: SparkSession, scratch: Path) -> None:
+    """Start a Python worker and load the Parquet writer, on a core that planning would leave idle."""
+    with suppress(Exception):
+        row = spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long")
+        row.write.parquet((scratch / "rehearsal").as_uri())
+
+
+def local_cores(master: str) -> int | None:
+    """How many tasks a master runs at once inside the driver. None if it has executors of its own."""
+    local = re.fullmatch(r"local(?:\[(\*|\d+)(,.*)?\])?", master)
+    if local is None:
+        return None
+    return cpu_count() if local[1] == "*" else int(local[1] or 1)
+
+
+def job_defaults(master: str) -> dict[str, str]:
+    """The settings that can still be made once the JVM runs, as under spark-submit."""
+    defaults = {
+        "spark.ui.showConsoleProgress": "false",
+        # Recording each expression's call site costs several calls to the JVM.
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+    }
+    if cores := local_cores(master):
+        defaults |= {
+            "spark.default.parallelism": str(cores),
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            # The shuffles carry packed integers, which hardly shrink, and there is no network to spare.
+            "spark.shuffle.compress": "false",
+            # Adaptive execution merges these when they are small, and each one costs a file per map task.
+            "spark.sql.shuffle.partitions": str(8 * cores),
+        }
+    return defaults
+
+
+def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[str, str]:
+    conf = job_defaults(master)
+    conf["spark.driver.defaultJavaOptions"] = f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
+    if cores := local_cores(master):
+        master = master.replace("*", str(cores))
+        # macOS does not allow a fork once its system libraries are loaded.
+        if sys.platform == "linux":
+            conf["spark.python.daemon.module"] = "rulesift.engine.sessions.worker_daemon"
+        conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
+    conf |= settings.spark_conf | {"spark.master": master}
+    return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})
+
+
+def _prepare_environment(master: str) -> None:
+    # With this set, PySpark would turn to Spark Connect despite --master.
+    os.environ.pop("SPARK_REMOTE", None)
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if not master.startswith("local"):
+        return
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if local_cores(master):
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    spark_home = os.environ.get("SPARK_HOME")
+    if spark_home and not any(Path(spark_home, "jars").glob(f"spark-core_*-{pyspark.__version__}*.jar")):
+        log.info("SPARK_HOME is not Spark %s, so PySpark's own copy is used.", pyspark.__version__)
+        del os.environ["SPARK_HOME"]
+    # Spark's launcher would start another Python to find this out.
+    if (package := Path(pyspark.__file__).parent).joinpath("jars").is_dir():
+        os.environ.setdefault("SPARK_HOME", str(package))
+
+
+def _end_jvm(gateway: Any) -> None:
+    """Only once it is gone can no task write into a folder that was just cleared."""
+    from pyspark import SparkContext
+
+    gateway.shutdown()
+    gateway.proc.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        gateway.proc.wait(_EXIT_SECONDS)
+    gateway.proc.kill()
+    # So that this process can start another.
+    SparkContext._gateway = SparkContext._jvm = None
+
+
+def _memory_bytes() -> int:
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def _scratch_folder(cleanup: ExitStack) -> Path:
+    """A folder for shuffle files, which may be large. Those of killed runs are cleared first."""
+    parent = Path(tempfile.gettempdir())
+    for other in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            # A run locks its folder before it puts anything else there.
+            if other.lstat().st_uid == os.getuid() and set(os.listdir(other)) - {"lock"}:
+                with locked(other / "lock"):
+                    shutil.rmtree(other)
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
+    cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+    cleanup.enter_context(locked(scratch / "lock"))
+    return scratch

@@ -1,0 +1,1 @@
+"""The rows that a condition and a time window keep."""

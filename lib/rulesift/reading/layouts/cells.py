@@ -1,0 +1,116 @@
+"""Rows that each hold one basket: as an array, as attributes, or as a flag for each item."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rulesift.engine.transfer import Batches
+from rulesift.errors import InputError
+from rulesift.reading.rows import Tallies, with_columns
+from rulesift.reading.values.cleaning import Coded, clean_text
+from rulesift.reading.values.histogram import range_labels
+from rulesift.reading.values.numbers import matches, parse_numbers, require_numbers
+
+_YES = r"(?i)^(?:true|t|yes|y|x|✓|✔)$"
+_NO = r"(?i)^(?:false|f|no|n)$"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column, and how to read it."""
+
+    field: str
+    name: str
+    decimal: str | None = None
+    # The edges of its ranges; empty for numbers that stand as they are, and None for text.
+    edges: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Basketmaker:
+    """The step that adds the array column `items`."""
+
+    make: Callable[[pa.RecordBatch, list[Cells]], pa.Array]
+    columns: list[Cells]
+
+    def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+        used = {cells.field for cells in self.columns}
+        for batch in batches:
+            rest = batch.select([name for name in batch.schema.names if name not in used])
+            yield with_columns(rest, {"items": self.make(batch, self.columns)})
+
+
+def from_arrays(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    return batch[columns[0].field]
+
+
+def from_separated(separator: str, batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    return pc.split_pattern(batch[columns[0].field].cast(pa.string()), separator)
+
+
+def from_json(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    cells = clean_text(batch[columns[0].field]).to_pylist()
+    return pa.array([cell and _json_array(cell, columns[0].name) for cell in cells], pa.list_(pa.string()))
+
+
+def from_attributes(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    coded = [_attribute(batch[cells.field], cells) for cells in columns]
+    names = [
+        pc.binary_join_element_wise(f"{cells.name}=", values.names, "")
+        for cells, values in zip(columns, coded, strict=True)
+    ]
+    starts = np.cumsum([0, *map(len, names[:-1])])
+    codes = np.column_stack([values.codes for values in coded])
+    items = pa.concat_arrays(names).take(pa.array((codes + starts).ravel(), mask=codes.ravel() < 0))
+    return pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32) * len(columns), items)
+
+
+def from_flags(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    present = np.column_stack([is_present(batch[cells.field], cells) for cells in columns])
+    items = pa.array([cells.name for cells in columns]).take(np.nonzero(present)[1])
+    return pa.ListArray.from_arrays(np.append(0, present.sum(axis=1).cumsum()).astype(np.int32), items)
+
+
+def is_present(values: pa.Array, cells: Cells) -> NDArray[np.bool_]:
+    if not pa.types.is_string(values.type) and not pa.types.is_large_string(values.type):
+        return parse_numbers(values, None).values > 0
+    coded = Coded.of(values)
+    text = clean_text(coded.names)
+    yes = matches(text, _YES)
+    numbers = parse_numbers(pc.if_else(pa.array(yes | matches(text, _NO)), None, text), cells.decimal)
+    if len(numbers.others):
+        raise InputError(
+            f"Column {cells.name!r} holds {numbers.others[0].as_py()[:60]!r}, which is neither a flag nor a "
+            f"quantity. Leave it out with --ignore {cells.name!r}, or use --layout table."
+        )
+    return np.append(yes | (numbers.values > 0), False)[coded.codes]
+
+
+def _attribute(values: pa.Array, cells: Cells) -> Coded:
+    if cells.edges is None:
+        return Coded.of(values).cleaned()
+    numbers = require_numbers(values, cells.decimal, cells.name, "The mined table had numbers there.")
+    if not cells.edges:
+        return Coded.of(pa.array(numbers, from_pandas=True)).cleaned()
+    ranges = np.searchsorted(cells.edges[1:-1], numbers, side="right")
+    return Coded(
+        np.where(np.isnan(numbers), -1, ranges).astype(np.int32), pa.array(range_labels(cells.edges))
+    )
+
+
+def _json_array(cell: str, name: str) -> list[str | None]:
+    try:
+        items = json.loads(cell, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list) or not all(item is None or isinstance(item, str) for item in items):
+        raise InputError(
+            f"Column {name!r} holds {cell[:60]!r}, which is not an array. Say what stands between its items "
+            "with --item-separator, or use --basket COL --item COL if each row holds one item."
+        )
+    return items

@@ -1,0 +1,123 @@
+"""Order lines into baskets.
+
+Each task groups its own lines, and cuts the result into pieces by a hash of the key. The shuffle then moves
+a few large cells of integer codes, not a row for each line, and the next task joins its pieces into a block.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulesift.baskets.block_kernels import Int32s, group_lines
+from rulesift.engine.placement import place
+from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
+from rulesift.reading.layouts.packer import BLOCK_ITEMS, Lists, Packer
+from rulesift.reading.rows import Rows, Tallies
+from rulesift.reading.values.cleaning import Coded, Spelling
+
+# Up to here, one task is done sooner than a shuffle is set up.
+ONE_TASK_LINES = 1_000_000
+_PIECE_SCHEMA = pa.schema({"task": pa.int32(), "piece": pa.binary(), "tallies": pa.string()})
+
+
+def group_into_blocks(lines: Rows, item: str, packer: Packer, n_lines: int) -> Rows:
+    """`lines` has the field `item` and the packer's keys. `n_lines` is an estimate, which sizes the work."""
+    if n_lines <= ONE_TASK_LINES:
+        pieces = lines.in_at_most(1).then(partial(_cut_into_pieces, item, packer, 1))
+    else:
+        n_tasks = max(2, math.ceil(n_lines / BLOCK_ITEMS))
+        cut = lines.then(partial(_cut_into_pieces, item, packer, n_tasks))
+        pieces = Rows(place(cut.frame("task int, piece binary, tallies string"), "task", n_tasks), {})
+    return pieces.then(partial(_join_pieces, packer))
+
+
+def _cut_into_pieces(
+    item: str, packer: Packer, n_tasks: int, batches: Batches, tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    for lines in gathered(batches, len, BLOCK_ITEMS):
+        basket_of_line, keys = _code_keys(
+            [_clean_key(lines[name].combine_chunks()) for name in packer.key_names]
+        )
+        tallies["no_key"] += int(np.count_nonzero(basket_of_line < 0))
+        task_of_basket = _task_of(keys, n_tasks)
+        order = np.argsort(task_of_basket, kind="stable")
+        new_place = np.full(len(order) + 1, -1, np.int32)
+        new_place[order] = np.arange(len(order))
+        items = (packer.spelling or Spelling()).code(lines[item].combine_chunks())
+        in_order = [key.take(order) for key in keys]
+        lists = _grouped(new_place[basket_of_line], items, in_order, packer, tallies)
+        edges = np.searchsorted(task_of_basket[order], np.arange(n_tasks + 1))
+        pieces = {
+            task: _piece(lists, *span) for task, span in enumerate(pairwise(edges)) if span[0] < span[1]
+        }
+        yield pa.record_batch([list(pieces), list(pieces.values()), [None] * len(pieces)], _PIECE_SCHEMA)
+    counted = json.dumps(tallies)
+    tallies.clear()
+    yield pa.record_batch([[0], [None], [counted]], _PIECE_SCHEMA)
+
+
+def _join_pieces(packer: Packer, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    pieces = []
+    for batch in batches:
+        pieces += [from_cell(cell) for cell in batch["piece"].drop_null()]
+        for counted in batch["tallies"].drop_null().to_pylist():
+            tallies.update(json.loads(counted))
+    return packer.blocks([_joined(pieces, packer, tallies)] if pieces else [], tallies)
+
+
+def _joined(pieces: Sequence[pa.Table], packer: Packer, tallies: Tallies) -> Lists:
+    table = pa.concat_tables(pieces)
+    baskets, keys = _code_keys([Coded.of(table[name].combine_chunks()) for name in packer.key_names])
+    arrays = table["items"].chunks
+    sizes = np.concatenate([array.value_lengths() for array in arrays])
+    names = Coded.of(pa.concat_arrays([array.values.dictionary for array in arrays]))
+    starts = np.cumsum([0, *(len(array.values.dictionary) for array in arrays)])
+    codes = [names.codes[start:][array.values.indices] for start, array in zip(starts, arrays, strict=False)]
+    return _grouped(baskets.repeat(sizes), Coded(np.concatenate(codes), names.names), keys, packer, tallies)
+
+
+def _grouped(baskets: Int32s, items: Coded, keys: list[pa.Array], packer: Packer, tallies: Tallies) -> Lists:
+    offsets, codes = group_lines(baskets, items.codes, len(keys[0]))
+    by_field = dict(zip(packer.key_names, keys, strict=True))
+    lists = Lists(offsets, Coded(codes, items.names, items.n_tidied), by_field)
+    return packer.tidy(lists, tallies, blank="no_item", repeated="repeat")
+
+
+def _piece(lists: Lists, first: int, end: int) -> bytes:
+    offsets = lists.offsets[first : end + 1]
+    used = pa.array(lists.items.codes[offsets[0] : offsets[-1]]).dictionary_encode()
+    items = pa.DictionaryArray.from_arrays(used.indices, lists.items.names.take(used.dictionary), safe=False)
+    keys = {name: key[first:end] for name, key in lists.keys.items()}
+    return to_cell(pa.table({**keys, "items": pa.ListArray.from_arrays(offsets - offsets[0], items)}))
+
+
+def _clean_key(values: pa.Array) -> Coded:
+    return Coded.of(values) if pa.types.is_integer(values.type) else Coded.of(values).cleaned()
+
+
+def _code_keys(parts: list[Coded]) -> tuple[Int32s, list[pa.Array]]:
+    """A code for each row, -1 where any part of its key is missing, and the parts of each code's key."""
+    codes, keys = parts[0].codes, [parts[0].names]
+    for part in parts[1:]:
+        width = max(len(part.names), 1)
+        pairs = Coded.of(pa.array(codes * np.int64(width) + part.codes, mask=(codes < 0) | (part.codes < 0)))
+        earlier, own = np.divmod(np.asarray(pairs.names), width)
+        codes, keys = pairs.codes, [*(key.take(earlier) for key in keys), part.names.take(own)]
+    return codes, keys
+
+
+def _task_of(keys: list[pa.Array], n_tasks: int) -> NDArray[np.unsignedinteger]:
+    """By a hash that is the same in every process. NumPy sorts the small integer types by radix."""
+    hashes = np.zeros(len(keys[0]), np.uint64)
+    if n_tasks > 1:
+        from pandas.util import hash_array
+
+        for key in keys:
+            hashes = hashes * np.uint64(31) + hash_array(key.to_numpy(zero_copy_only=False), categorize=False)
+    return (hashes % np.uint64(n_tasks)).astype(np.min_scalar_type(n_tasks))

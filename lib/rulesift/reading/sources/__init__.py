@@ -1,0 +1,1 @@
+"""Files, catalog tables and frames, opened as columns and rows."""

@@ -1,0 +1,120 @@
+"""Which files an input names, and their format."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from rulesift.errors import InputError
+from rulesift.reading.columns import listed
+from rulesift.reading.settings import FORMATS
+from rulesift.reading.sources.failures import file_name
+from rulesift.results.locations import has_globs, local_path, resolve, without_globs
+from rulesift.results.redaction import redact
+
+_FORMAT_BY_EXTENSION = {
+    **dict.fromkeys(("csv", "tsv", "tab", "psv"), "csv"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
+    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+    "dat": "dat",
+    "orc": "orc",
+}
+# Beside files of a known format, these are notes. On their own, they are delimited text.
+_PLAIN_EXTENSIONS = ("txt", "data", "basket", "log", "")
+_EXTENSION = re.compile(r"(?:\.([^./]*?))?(?:\.(?:gz|bz2))?$")
+
+
+@dataclass(frozen=True)
+class Listing:
+    spark: SparkSession
+    name: str
+    path: str
+    format: str
+    # Spark's addresses of the files to read, and the names of those beside them that hold no data.
+    files: list[str]
+    passed_over: list[str]
+    options: dict[str, str]
+
+    @property
+    def is_partitioned(self) -> bool:
+        return "basePath" in self.options
+
+    def load(self, spark_format: str, schema: StructType | str | None = None, **options: str) -> DataFrame:
+        # A session may be set to skip damaged files, which would be a silent misread.
+        strict = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
+        return self.spark.read.load(self.path, spark_format, schema, **strict, **self.options, **options)
+
+
+def list_files(spark: SparkSession, source: str, stated_format: str | None) -> Listing:
+    name, path = redact(source), _spark_path(source)
+    try:
+        found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path).inputFiles()
+    except AnalysisException:
+        raise InputError(f"{name} does not exist. Check the path; a catalog table is table:NAME.") from None
+    except Exception as error:
+        cause = re.search(r"[\w.]+Exception: (.+)", str(error))
+        raise InputError(f"Spark cannot list {name}: {redact(cause[1] if cause else str(error))}") from None
+    if not found:
+        raise InputError(f"{name} holds no file to read. Spark passes over names that start with _ or a dot.")
+    if (folder := local_path(resolve(source))) is not None and (folder / "_delta_log").is_dir():
+        raise InputError(f"{name} is a Delta table, whose folder also holds deleted rows. Use table:NAME.")
+    file_format, files = _choose_format(name, sorted(found), stated_format)
+    options = _folder_options(path, files)
+    passed_over = sorted(set(found) - set(files))
+    if passed_over:
+        endings = {_EXTENSION.search(file)[0] for file in files}  # type: ignore[index]
+        options["pathGlobFilter"] = f"*{{{','.join(sorted(endings))}}}"
+    return Listing(spark, name, path, file_format, files, [*map(file_name, passed_over)], options)
+
+
+def partition_values(files: list[str], name: str) -> list[str] | None:
+    """For each file, the value of `name` in a folder called name=value; None if it is no partition column."""
+    folder = re.compile(rf"/{re.escape(name)}=([^/]*)/", re.IGNORECASE)
+    found = [folder.search(unquote(file)) for file in files]
+    return [unquote(match[1]) for match in found if match] if files and all(found) else None
+
+
+def _spark_path(source: str) -> str:
+    if re.match(r"[A-Za-z][\w+.-]+:/", source) and not source.startswith("file:"):
+        return source
+    uri = resolve(source)
+    return without_globs(uri) if os.path.exists(local_path(uri) or "") else uri
+
+
+def _choose_format(name: str, files: list[str], stated: str | None) -> tuple[str, list[str]]:
+    extensions = {file: (_EXTENSION.search(file)[1] or "").lower() for file in files}  # type: ignore[index]
+    formats = Counter(filter(None, map(_FORMAT_BY_EXTENSION.get, extensions.values())))
+    if stated is None and len(formats) > 1:
+        kinds = " and ".join(f"{count:,} {kind}" for kind, count in formats.most_common())
+        raise InputError(f"{name} holds {kinds} files. Choose with --format, or with a glob such as *.csv.")
+    chosen = stated or next(iter(formats), None)
+    if chosen in formats:
+        return str(chosen), [file for file in files if _FORMAT_BY_EXTENSION.get(extensions[file]) == chosen]
+    if stated is not None:
+        return stated, files
+    if unknown := [file for file in files if extensions[file] not in _PLAIN_EXTENSIONS]:
+        raise InputError(
+            f"The format of {listed([*map(file_name, unknown)], 3)} is not known. Unpack an archive first, "
+            f"save an .xls as .xlsx, or give --format: {', '.join(FORMATS)}."
+        )
+    return "csv", files
+
+
+def _folder_options(path: str, files: list[str]) -> dict[str, str]:
+    """Spark reads either name=value folders, as columns, or other nested folders, but not both."""
+    segments = path.rstrip("/").split("/")
+    globbed = (at for at, segment in enumerate(segments) if has_globs(re.sub(r"\\.", "", segment)))
+    root = re.sub(r"\\(.)", r"\1", "/".join(segments[: next(globbed, len(segments))]))
+    below = [
+        file_name(file).removeprefix(file_name(root.replace("%", "%25"))).split("/")[1:-1] for file in files
+    ]
+    names = {tuple(folder.partition("=")[0] if "=" in folder else None for folder in each) for each in below}
+    if len(names) == 1 and (only := names.pop()) and None not in only:
+        return {"basePath": root}
+    return {"recursiveFileLookup": "true"}

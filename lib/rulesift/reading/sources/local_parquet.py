@@ -1,0 +1,143 @@
+"""Parquet on a local or mounted disk, read by Arrow inside the tasks.
+
+The JVM would spell out every item and copy it twice on its way to Python. Arrow hands over the file's own
+dictionary codes, many times faster. Whatever is not plainly a scan of ordinary files is left to Spark.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_type
+
+from rulesift.engine.placement import one_row_per_task, parallelism
+from rulesift.engine.transfer import Batches
+from rulesift.reading.rows import Rows, Tallies
+from rulesift.reading.sources.failures import unreadable
+
+# The driver reads each file's footer.
+_MOST_FILES = 5_000
+_BATCH_VALUES = 1_000_000
+_TASK_VALUES = 30_000_000
+# Delta and its like have file indexes of their own, and rows that their files hold but the table does not.
+_WHOLE_SCAN = re.compile(
+    r"== Physical Plan ==\s+(?:\*\(1\) ColumnarToRow\s+\+- |\*\(1\) )?FileScan parquet [^\n]*"
+    r"DataFilters: \[\], Format: Parquet, Location: InMemoryFileIndex[^\n]*PartitionFilters: \[\], [^\n]*\s*"
+)
+
+
+class _RowGroup(NamedTuple):
+    path: str
+    number: int
+    n_rows: int
+    # In its longest column.
+    n_values: int
+
+
+@dataclass(frozen=True)
+class LocalParquet:
+    frame: DataFrame
+    groups: list[_RowGroup]
+    # The columns that every file has in one plain type, which is also the frame's.
+    types: dict[str, pa.DataType]
+
+    @classmethod
+    def behind(cls, frame: DataFrame) -> "LocalParquet | None":
+        """The files, if the frame is all their rows and nothing else."""
+        files = sorted(frame.inputFiles())
+        are_local = 0 < len(files) <= _MOST_FILES and all(re.match(r"file:/", file) for file in files)
+        if not are_local or not _is_whole_scan(frame):
+            return None
+        groups, schemas = [], set()
+        for path in (re.sub(r"^file:/+", "/", unquote(file)) for file in files):
+            try:
+                footer = pq.read_metadata(path)
+                schemas.add(tuple((f.name, _plain(f.type)) for f in footer.schema.to_arrow_schema()))
+            except (OSError, pa.ArrowException):
+                return None
+            for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
+                n_values = max(group.column(at).num_values for at in range(group.num_columns))
+                groups += [_RowGroup(path, number, group.num_rows, n_values)] * (group.num_rows > 0)
+        shared = set.intersection(*map(set, schemas))
+        types = {
+            name: kind
+            for name, kind in shared
+            if kind and name in frame.columns and kind == _plain(to_arrow_type(frame.schema[name].dataType))
+        }
+        return cls(frame, groups, types) if groups else None
+
+    @property
+    def n_rows(self) -> int:
+        return sum(group.n_rows for group in self.groups)
+
+    def rows(self, fields: Mapping[str, str], item: str) -> Rows:
+        """Each field from the column that it names. Text in the column `item` arrives dictionary-encoded."""
+        spark = self.frame.sparkSession
+        ends = np.cumsum([group.n_values for group in self.groups])
+        cores = parallelism(spark)
+        n_tasks = min(cores * math.ceil(ends[-1] / _TASK_VALUES / cores), len(self.groups))
+        tasks: list[list[_RowGroup]] = [[] for _ in range(n_tasks)]
+        for group, end in zip(self.groups, ends.tolist(), strict=True):
+            tasks[(2 * end - group.n_values) * n_tasks // (2 * int(ends[-1]))].append(group)
+        columns = {name: _coded(kind) if name == item else kind for name, kind in self.types.items()}
+        step = partial(_read, tasks, dict(fields), {name: columns[name] for name in fields.values()}, item)
+        types = {field: self.frame.schema[name].dataType for field, name in fields.items()}
+        return Rows(one_row_per_task(spark, n_tasks), types, (step,))
+
+
+def _is_whole_scan(frame: DataFrame) -> bool:
+    # The view that `sql` makes and drops would take a cache with it.
+    if frame.storageLevel.useMemory or frame.storageLevel.useDisk:
+        return False
+    # One row.
+    [(plan,)] = frame.sparkSession.sql("EXPLAIN SELECT * FROM {frame}", frame=frame).collect()
+    return _WHOLE_SCAN.fullmatch(plan) is not None
+
+
+def _plain(kind: pa.DataType) -> pa.DataType | None:
+    """The type as Spark would send it. None unless it is text, a number, a flag, or an array of those."""
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        element = _plain(kind.value_type)
+        return element and pa.list_(element)
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type)
+    if kind in (pa.string(), pa.large_string()):
+        return pa.string()
+    return (
+        kind if pa.types.is_signed_integer(kind) or kind in (pa.float32(), pa.float64(), pa.bool_()) else None
+    )
+
+
+def _coded(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.list_(_coded(kind.value_type))
+    return pa.dictionary(pa.int32(), kind) if kind == pa.string() else kind
+
+
+def _read(
+    tasks: list[list[_RowGroup]],
+    fields: dict[str, str],
+    types: dict[str, pa.DataType],
+    item: str,
+    batches: Batches,
+    _tallies: Tallies,
+) -> Iterator[pa.RecordBatch]:
+    for group in (group for batch in batches for task in batch["id"].to_pylist() for group in tasks[task]):
+        try:
+            footer = pq.read_metadata(group.path)
+            leaves = [leaf.path for leaf in footer.schema if f"{leaf.path}.".startswith(f"{item}.")]
+            with pq.ParquetFile(group.path, metadata=footer, read_dictionary=leaves) as file:
+                size = math.ceil(group.n_rows / math.ceil(group.n_values / _BATCH_VALUES))
+                for rows in file.iter_batches(size, [group.number], list(types), use_threads=False):
+                    columns = [rows[name].cast(types[name]) for name in fields.values()]
+                    yield pa.record_batch(columns, list(fields))
+        except (OSError, pa.ArrowException) as error:
+            raise unreadable(group.path, " ".join(str(error).split())) from None

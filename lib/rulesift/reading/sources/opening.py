@@ -1,0 +1,115 @@
+"""From the name of an input to a Source."""
+
+import os
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import DataFrame, SparkSession
+
+from rulesift.errors import InputError
+from rulesift.reading.columns import listed
+from rulesift.reading.filters.time_filter import Pruning, prune_partitions
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.failures import Lessons, file_name, reading_errors
+from rulesift.reading.sources.listing import Listing, list_files
+from rulesift.reading.sources.local_frames import as_spark_frame
+from rulesift.reading.sources.source import FrameSource, Source
+from rulesift.reading.sources.text.files import TextFiles
+from rulesift.reading.sources.text.sources import LinesSource, TableSource
+from rulesift.reading.sources.workbook import WorkbookSource
+from rulesift.results.locations import without_globs
+
+# A path, `table:NAME`, or a Spark, pandas, Polars or Arrow frame.
+Input = Any
+_BROKEN = "_broken"
+
+
+def open_source(spark: SparkSession, source: Input, settings: TableSettings, lessons: Lessons) -> Source:
+    if isinstance(source, os.PathLike):
+        source = os.fspath(source)
+    if not isinstance(source, str):
+        opened: Source = FrameSource(as_spark_frame(spark, source), {"format": "DataFrame"})
+    elif source.startswith("table:"):
+        opened = _catalog_table(spark, source, settings)
+    else:
+        listing = list_files(spark, source, settings.format)
+        opened = _open_files(listing, settings, lessons)
+        if others := listing.passed_over:
+            opened.notices.append(f"Not read, as they are not {listing.format}: {listed(others, 5)}.")
+    if settings.layout == "lines" and isinstance(opened, FrameSource):
+        raise InputError(f"--layout lines is for text, not {opened.facts['format']}. Use --items COL.")
+    return opened
+
+
+def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> Source:
+    facts: dict[str, Any] = {"source": listing.name, "format": listing.format, "files": len(listing.files)}
+    if listing.format == "xlsx":
+        return WorkbookSource(listing, settings, facts)
+    pruning = (
+        prune_partitions(listing.files, settings, facts) if listing.is_partitioned else Pruning(listing.files)
+    )
+    if listing.format == "jsonl":
+        return FrameSource(pruning.apply(_json_lines(listing, pruning, settings)), facts, typed=False)
+    if listing.format in ("parquet", "orc"):
+        return FrameSource(pruning.apply(_columnar(listing, pruning.files[-1])), facts)
+    files = TextFiles(listing, pruning, settings, lessons, facts)
+    has_no_columns = listing.format == "dat" and settings.layout is None and not settings.named_columns
+    return LinesSource(files) if settings.layout == "lines" or has_no_columns else TableSource(files)
+
+
+def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) -> Source:
+    name, facts = source.removeprefix("table:"), {"source": source, "format": "catalog table"}
+    try:
+        table = spark.table(name)
+        table.schema  # noqa: B018 (Spark Connect looks a table up only when asked about it.)
+    except (AnalysisException, ParseException):
+        raise InputError(
+            f"The catalog has no table '{name}'. Write table:NAME or table:DATABASE.NAME, "
+            "and check that Spark is set up for your catalog."
+        ) from None
+    if settings.time is not None:
+        partitions = [each.name.lower() for each in spark.catalog.listColumns(name) if each.isPartition]
+        if settings.time.lower() in partitions:
+            table = prune_partitions(table.inputFiles(), settings, facts).apply(table)
+    return FrameSource(table, facts)
+
+
+def _columnar(listing: Listing, last_file: str) -> DataFrame:
+    """The last file gives the columns. Spark would ask the first, which is the oldest and may be pruned."""
+    reader = listing.spark.read.format(listing.format)
+    with reading_errors(last_file):
+        schema = reader.load(without_globs(unquote(last_file))).schema
+    return listing.load(listing.format, schema)
+
+
+def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> DataFrame:
+    """Numbers are kept as written, so that long ids stay whole."""
+    options = {"primitivesAsString": "true", "columnNameOfCorruptRecord": _BROKEN}
+    if settings.encoding is not None:
+        options |= {"encoding": settings.encoding, "lineSep": "\n"}
+    # Finding the columns takes a pass, which need not go outside the window.
+    paths = [without_globs(unquote(file)) for file in pruning.files]
+    whole = (
+        listing.load("json", **options)
+        if pruning.condition is None
+        else listing.spark.read.load(paths, "json", **options)
+    )
+    if _BROKEN in whole.columns:
+        # Spark refuses a query of the broken lines alone.
+        lines = pruning.apply(listing.load("json", f"_other string, {_BROKEN} string", **options))
+        broken = (
+            lines.where(f"{_BROKEN} is not null").select("_metadata.file_path", _BROKEN, "_other").first()
+        )
+        place = (
+            f"The line {broken[1][:80]!r} of {file_name(broken[0])}"
+            if broken
+            else f"A line of {listing.name}"
+        )
+        raise InputError(
+            f"{place} is not a JSON object. JSON Lines has one on each line, "
+            'such as {"order": 1, "items": ["tea", "milk"]}.'
+        )
+    if not whole.columns:
+        raise InputError(f"{listing.name} has no rows. Check that it is the input that you meant.")
+    return listing.load("json", whole.schema, mode="FAILFAST", **options)

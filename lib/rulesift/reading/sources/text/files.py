@@ -1,0 +1,146 @@
+"""The raw lines of text files. One sample gives their encoding and delimiter."""
+
+import re
+from itertools import takewhile
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ByteType, DataType, LongType, StringType
+
+from rulesift.errors import InputError
+from rulesift.reading.columns import column
+from rulesift.reading.filters.time_filter import Pruning
+from rulesift.reading.rows import FATE, FILE, LINE, Rows, Step
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.failures import Lessons, RereadError, file_name
+from rulesift.reading.sources.listing import Listing
+from rulesift.reading.sources.source import SAMPLE_ROWS
+from rulesift.reading.sources.text.parts import WHOLE, Encoding, Part, guess_encoding, joined, parts_in
+from rulesift.reading.sources.text.records import Dialect, Record, RecordReader
+from rulesift.reading.sources.text.sniffing import detect_delimiter
+
+# Text shrinks by about this much. It only sizes the work.
+_COMPRESSION = 6
+_MOST_WHOLE_FILE_TASKS = 1000
+
+
+class TextFiles:
+    def __init__(
+        self,
+        listing: Listing,
+        pruning: Pruning,
+        settings: TableSettings,
+        lessons: Lessons,
+        facts: dict[str, Any],
+    ) -> None:
+        self.listing, self.settings, self.facts = listing, settings, facts
+        self._whole_files = lessons.whole_files
+        encoding = Encoding(settings.encoding or lessons.encoding, guessed=settings.encoding is None)
+        # Wide text is split at one byte only, so that it can be put together again exactly.
+        self._lines = listing.load("text", **{"lineSep": "\n"} if encoding.wide else {})
+        self.partition_columns = self._lines.columns[1:]
+        self._pruning = pruning
+        self._take_sample(encoding)
+        self.dialect = Dialect(
+            self._folder, encoding, self._delimiter(self._sampled_text), lessons.backslashes
+        )
+        facts |= {"encoding": encoding.name or "utf-8", "delimiter": self.dialect.delimiter}
+
+    def sample_part(self) -> Part:
+        return Part(self._sampled_file, self._sampled_start, {}, iter([self._sampled_text]))
+
+    def sample_records(self) -> list[Record]:
+        """The sample's records below the rows that the user asked to skip."""
+        reader, skip_rows = RecordReader(self.sample_part(), self.dialect), self.settings.skip_rows or 0
+        records = reader.head(skip_rows)[skip_rows:]
+        return records + [record for text in reader.chunks(is_sample=True) for record in reader.split(text)]
+
+    def notices(self) -> list[str]:
+        encoding = self.dialect.encoding
+        if encoding.name is None or encoding.wide or not encoding.guessed:
+            return []
+        word = re.search(r"\w*[^\0-\x7f]+\w*", self._sampled_text)
+        example = f", which gives {word[0]!r}" if word else ""
+        return [
+            f"The text is not UTF-8, and was read as {encoding.name}{example}. If wrong, give --encoding."
+        ]
+
+    def rows(self, parser: Step, types: dict[str, DataType], constants: dict[str, str]) -> Rows:
+        """`constants` gives the partition column behind each field that comes from one."""
+        path, start = F.col("_metadata.file_path"), F.col("_metadata.file_block_start")
+        columns = [F.col("value").cast("binary").alias("line"), _start().alias("start")]
+        columns += [column(name).cast("string").alias(field) for field, name in constants.items()]
+        place = []
+        if len(self.listing.files) > 1:
+            columns.append(F.substring(path, len(self._folder) + 1, 1 << 20).alias("file"))
+            place = ["file"]
+        if not self._whole_files:
+            return Rows(self._selected(columns), types, (parser,))
+        lines = self._selected(
+            [*columns, start.alias("byte"), F.monotonically_increasing_id().alias("order")]
+        )
+        n_tasks = min(len(self.listing.files), _MOST_WHOLE_FILE_TASKS)
+        in_order = lines.repartition(n_tasks, *place).sortWithinPartitions(*place, "byte", "order")
+        return Rows(in_order.drop("byte", "order").withColumn("start", F.lit(WHOLE)), types, (parser,))
+
+    def output_types(self, types: dict[str, DataType], numbered: bool) -> dict[str, DataType]:
+        origin: dict[str, DataType] = {FILE: StringType()} if len(self.listing.files) > 1 else {}
+        return {**types, FATE: ByteType(), **({**origin, LINE: LongType()} if numbered else {})}
+
+    def estimate_rows(self) -> int:
+        sizes = [(self.listing.files[0], self._sampled_size)]
+        if len(self.listing.files) > 1:
+            files = self._pruning.apply(self.listing.load("binaryFile"))
+            # One short row per file.
+            sizes = [(row.path, row.length) for row in files.select("path", "length").collect()]
+        n_bytes = sum(size * (_COMPRESSION if path.endswith((".gz", ".bz2")) else 1) for path, size in sizes)
+        return n_bytes * self._sampled_text.count("\n") // len(self._sampled_text)
+
+    def _selected(self, columns: list[Any]) -> DataFrame:
+        return self._pruning.apply(self._lines).select(columns)
+
+    def _take_sample(self, encoding: Encoding) -> None:
+        """Spark reads it, since Python may have no way to reach the files. The largest file comes first."""
+        columns = [
+            F.col("value").cast("binary"),
+            _start().alias("start"),
+            "_metadata.file_path",
+            "_metadata.file_size",
+        ]
+        most = SAMPLE_ROWS + (self.settings.skip_rows or 0)
+        rows = self._selected(columns).where("start <= 0").limit(most).collect()
+        if not rows:
+            raise InputError(f"{self.listing.name} has no rows. Check that it is the input that you meant.")
+        _, self._sampled_start, path, self._sampled_size = rows[0]
+        lines = pa.array([bytes(row[0]) for row in rows if row[2] == path], pa.binary())
+        if encoding.name is None and (guess := guess_encoding(joined(lines), file_name(path))):
+            raise RereadError.using(encoding=guess)
+        self._folder = _shared_prefix(path, self.listing.files)
+        start = WHOLE if self._whole_files else self._sampled_start
+        batch = pa.RecordBatch.from_pydict({"line": lines, "start": [start] * len(lines)})
+        part = next(parts_in([batch], path, encoding))
+        self._sampled_file, self._sampled_start = part.file, start
+        self._sampled_text = "".join(part.chunks) or "\n"
+
+    def _delimiter(self, text: str) -> str:
+        if self.settings.stated_delimiter is not None:
+            return self.settings.stated_delimiter
+        below_title = text.split("\n", self.settings.skip_rows or 0)[-1]
+        is_fimi = self.listing.format == "dat" and not self.settings.named_columns
+        return detect_delimiter(below_title, self._sampled_file, is_fimi=is_fimi)
+
+
+def _start() -> Column:
+    is_whole = F.col("_metadata.file_block_length") >= F.col("_metadata.file_size")
+    return F.when(is_whole, WHOLE).otherwise(F.col("_metadata.file_block_start"))
+
+
+def _shared_prefix(path: str, files: list[str]) -> str:
+    """What all files' paths have in common, spelt as in `path`. It need not travel with every line."""
+    if len(files) == 1:
+        return path
+    names = [file_name(file).split("/") for file in [path, *files]]
+    n_shared = sum(1 for _ in takewhile(lambda same: len(set(same)) == 1, zip(*names, strict=False)))
+    return path.rsplit("/", len(names[0]) - n_shared)[0] + "/"

@@ -1,0 +1,1 @@
+"""The paper's method: measures that agree form clusters, and each cluster names its best rules."""

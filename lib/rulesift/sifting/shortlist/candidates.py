@@ -1,0 +1,114 @@
+"""Drawing the next batch of candidates for the shortlist from all the rules."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulesift.engine.folding import in_chunks
+from rulesift.sifting.counting import BasketCounter
+from rulesift.sifting.ranking import best, comes_after, contenders, in_tie_order
+from rulesift.sifting.scorer import Scorer
+from rulesift.sifting.shortlist.repeats import Anchor, Repeats
+from rulesift.sifting.shortlist.soundness import Standard
+
+_NEAR_MISSES = 2_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The best of `n_candidates` rules: all of them if they fit, and otherwise each chooser's share."""
+
+    rules: pa.Table
+    n_candidates: int
+    n_screened: int
+    # The rules that do best in an ordinary test, without those known to be sound.
+    near_misses: pa.Table
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Reduces rules, in any grouping, to one batch."""
+
+    choosers: Scorer
+    standard: Standard
+    # With a log that travels, every rule is tested where it lies and only sound ones are drawn.
+    counter: BasketCounter | None
+    size: int
+    exempt: list[str]
+    picks: list[Anchor] = field(default_factory=list)
+    # Row i is the last rule that chooser i has seen. None before the first batch.
+    frontier: pa.Table | None = None
+
+    @property
+    def share(self) -> int:
+        return max(self.size // len(self.choosers.names), 1)
+
+    def batches(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+        return map(self.summarise, in_chunks(batches))
+
+    def summarise(self, rules: pa.Table) -> Batch:
+        screened, margin = self.standard.screen(rules)
+        rows = np.flatnonzero(screened & unseen(rules, self.choosers, self.frontier).all(axis=0))
+        if self.picks:
+            rows = rows[~self._repeated(rules.take(rows))]
+        if self.counter:
+            rows = rows[self.standard.passes(rules.take(rows), self.counter)]
+            margin[rows] = np.nan
+        near = contenders(margin[None], [_NEAR_MISSES], rules["n_both"].to_numpy()) & ~np.isnan(margin)
+        candidates = self._best(rules.take(rows), len(rows))
+        return Batch(candidates, len(rows), int(screened.sum()), self._nearest(rules.filter(near)))
+
+    def merge(self, one: Batch, other: Batch) -> Batch:
+        n_candidates = one.n_candidates + other.n_candidates
+        return Batch(
+            self._best(pa.concat_tables([one.rules, other.rules]), n_candidates),
+            n_candidates,
+            one.n_screened + other.n_screened,
+            self._nearest(pa.concat_tables([one.near_misses, other.near_misses])),
+        )
+
+    def frontier_after(self, batch: Batch) -> pa.Table | None:
+        """Where each chooser's share ends. None if the batch holds every candidate that was left."""
+        if batch.n_candidates <= self.size:
+            return None
+        return batch.rules.take(
+            [best(merit, self.share)[-1] for merit in self.choosers.rule_merits(batch.rules)]
+        )
+
+    def _best(self, rules: pa.Table, n_candidates: int) -> pa.Table:
+        if n_candidates <= self.size:
+            return rules
+        rules = in_tie_order(rules)
+        shares = [best(merit, self.share) for merit in self.choosers.rule_merits(rules)]
+        return rules.take(np.unique(np.concatenate(shares)))
+
+    def _nearest(self, rules: pa.Table) -> pa.Table:
+        rules = in_tie_order(rules)
+        return rules.take(best(self.standard.screen(rules)[1], _NEAR_MISSES))
+
+    def _repeated(self, rules: pa.Table) -> NDArray[np.bool_]:
+        repeats = Repeats(rules, self.exempt)
+        repeated = np.zeros(len(rules), bool)
+        for rank in range(1, len(self.picks) + 1):
+            repeated |= repeats.of_last(self.picks[:rank], None).any(axis=0)
+        if self.counter is None:
+            return repeated
+        for pick in self.picks:
+            overlap = np.zeros(len(rules), np.int64)
+            [overlap[~repeated]] = self.counter.overlaps([pick.items], repeats.sides.take(~repeated))
+            repeated |= repeats.same_baskets(pick, overlap)
+        return repeated
+
+
+def unseen(rules: pa.Table, choosers: Scorer, frontier: pa.Table | None) -> NDArray[np.bool_]:
+    """For each chooser, which rules lie past its frontier. With no frontier, all do."""
+    if frontier is None:
+        return np.ones((len(choosers.names), len(rules)), bool)
+    marks = np.diag(choosers.rule_merits(frontier))
+    merits = choosers.rule_merits(rules)
+    return np.array(
+        [comes_after(rules, merits[at], frontier.slice(at, 1), mark) for at, mark in enumerate(marks)]
+    )
