@@ -19,12 +19,14 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+import rulesift
 from rulesift.classify.blocks import LABEL
+from rulesift.classify.cells import cells_of
 from rulesift.classify.folds import LocalFolds, assign_folds
+from rulesift.classify.labelled import label_table
 from rulesift.classify.metrics import overall_figures
-from rulesift.classify.settings import FoldSettings, TrainSettings
-from rulesift.commands.training_options import read_labelled
-from rulesift.reading.settings import InputSettings
+from rulesift.classify.settings import TrainSettings
+from rulesift.evaluation.settings import ValidationSettings
 
 QUOTED = {"cba_quoted": "CBA", "cmar_quoted": "CMAR", "cpar_quoted": "CPAR"}
 
@@ -95,9 +97,10 @@ def main(tables: tuple[Path, ...], data: Path, further: bool, repeats: int, fold
             paths = [data / f"uci/{name}.csv" for name in quoted.index]
         sets = {}
         for path in paths:
-            table, _ = read_labelled(spark, str(path), "class", InputSettings(), TrainSettings())
+            frame = rulesift.read_table(spark, path)
+            table = label_table(frame, cells_of(frame), "class", (), TrainSettings())
             sets[path.stem] = LocalFolds(
-                table.rows(), table.layout, table.settings, FoldSettings(folds, repeats)
+                table.rows(), table.layout, table.settings, ValidationSettings(folds=folds, repeats=repeats)
             )
     trials = list(product(sets, range(1, repeats + 1), range(1, folds + 1)))
     scores = Parallel(-1)(delayed(score_fold)(sets[name], repeat, fold) for name, repeat, fold in trials)

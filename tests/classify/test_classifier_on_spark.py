@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
@@ -90,23 +89,3 @@ def test_folds_of_a_large_table_test_every_row_once(frame, monkeypatch):
     folds = rulesift.cross_validate(frame, "state", folds=2).collect()
     assert [fold.rows for fold in folds] == [200, 200]
     assert min(fold.accuracy for fold in folds) > 0.9
-
-
-def test_the_three_commands(rulesift_cli, loans, model, tmp_path):
-    table = tmp_path / "loans.csv"
-    loans.to_csv(table, index=False)
-    assert rulesift_cli("train", table, "--label", "State", "--out", tmp_path / "model")[0] == 0
-    assert rulesift.load_classifier(tmp_path / "model").vote == model.vote
-    page = (tmp_path / "model/report.html").read_text(encoding="utf-8")
-    assert "debt.ratio" in page and "<b>rent" not in page
-
-    assert rulesift_cli("predict", tmp_path / "model", table, "--out", tmp_path / "new")[0] == 0
-    predicted = pq.read_table(tmp_path / "new/predictions").to_pandas()
-    assert len(predicted) == 400 and (predicted["prediction"] == predicted["state"]).mean() > 0.93
-
-    options = ["--label", "state", "--folds", 4, "--oversample", "rbos", "--out", tmp_path / "folds"]
-    assert rulesift_cli("cross-validate", table, *options)[0] == 0
-    metrics = json.loads((tmp_path / "folds/metrics.json").read_text())
-    assert min(metrics[name] for name in ("accuracy", "g_mean", "macro_f1")) > 0.85
-    # Copies are made in every training fold, and none is tested.
-    assert all(fold["resampled_rows"] and fold["rows"] == 100 for fold in metrics["folds"])

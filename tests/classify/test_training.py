@@ -20,8 +20,9 @@ from rulesift.classify.fitting import classify_rows, fit
 from rulesift.classify.folds import LocalFolds, assign_folds
 from rulesift.classify.metrics import overall_figures
 from rulesift.classify.model_file import model_from_json, model_to_json
-from rulesift.classify.settings import FoldSettings, TrainSettings
+from rulesift.classify.settings import TrainSettings
 from rulesift.errors import InputError
+from rulesift.evaluation.settings import ValidationSettings
 from twins.iacd import mdl_boundaries, paper_predictions, paper_rules, stored_prediction
 
 
@@ -42,7 +43,7 @@ def plants(n_rows, seed=0):
 
 
 def accuracy(rows, layout, **options):
-    folds = LocalFolds(rows, layout, TrainSettings(**options), FoldSettings(folds=5))
+    folds = LocalFolds(rows, layout, TrainSettings(**options), ValidationSettings(folds=5))
     return overall_figures(sum(folds.run(1, fold).confusion for fold in range(1, 6)))["accuracy"]
 
 

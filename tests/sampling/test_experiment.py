@@ -8,11 +8,12 @@ from sklearn.metrics import recall_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.sampling import classifiers
 from rulesift.sampling.comparison import plan_tasks
 from rulesift.sampling.in_memory import resample
 from rulesift.sampling.sample import Sample
-from rulesift.sampling.settings import METHODS, ComparisonSettings, SamplerSettings
+from rulesift.sampling.settings import METHODS, SamplerSettings
 from rulesift.sampling.trials import Experiment, Setting, settings_grid
 from rulesift.sampling.verdicts import corrected_p_value, score_methods, welch_p_value
 

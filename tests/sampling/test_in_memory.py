@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesift.errors import InputError, LimitError
+from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.sampling.amounts import rows_to_add, rows_to_keep
 from rulesift.sampling.in_memory import Resampler, resample
 from rulesift.sampling.neighbourhoods import BORDER, Neighbourhoods
-from rulesift.sampling.settings import METHODS, ComparisonSettings, SamplerSettings
+from rulesift.sampling.settings import METHODS, SamplerSettings
 
 
 @pytest.fixture(scope="module")
@@ -101,14 +102,14 @@ def test_undersampling_spares_the_named_classes():
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        (SamplerSettings, {"method": "adasyn"}, "Use one of: rbos"),
+        (SamplerSettings, {"method": "adasyn"}, "Use one of rbos"),
         (SamplerSettings, {"neighbors": 1}, "Use 2 or more"),
         (SamplerSettings, {"neighbors": 2.5}, "whole number"),
         (SamplerSettings, {"percent": float("nan")}, "above 0"),
         (SamplerSettings, {"method": "rus", "percent": 100}, "share of each larger class"),
         (SamplerSettings, {"seed": -1}, "seed is -1"),
         (ComparisonSettings, {"folds": 1}, "folds is 1"),
-        (ComparisonSettings, {"percent": []}, "percent is empty"),
+        (ComparisonSettings, {"percent": [100, 0]}, "percent is 0"),
         (ComparisonSettings, {"max_rows": 10**6}, "to 8,000"),
     ],
 )

@@ -146,7 +146,7 @@ def test_balanced_classes_come_back_with_a_warning(spark, caplog):
     ("n_rows", "columns", "options", "message"),
     [
         (30, ["id as x", "'a' as c"], {}, "only the class 'a'"),
-        (0, ["id as x", "id as c"], {}, "holds no value"),
+        (9, ["id as x", "int(null) as c"], {}, "holds no value"),
         (300, ["id as x", "id as c"], {}, "more than 100 different values"),
         (5, ["id as x", "id < 2 as c"], {}, "only 5 rows to search. Use --neighbors 4"),
         (30, ["1.5 as x", "'a' as y", "id < 9 as c"], {}, r"Every feature is constant \(x, y\)"),

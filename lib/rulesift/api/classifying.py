@@ -1,20 +1,33 @@
-"""The classifier from Python. Keyword options are those of the commands; docs/classifier.md lists them."""
+"""The classifier: `train`, `predict` and `cross_validate`."""
 
+import json
 import os
-from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
+from rulesift.api.recording import recording
+from rulesift.api.result import REPORT, Result, TableResult
+from rulesift.api.tables import Names, is_spark_frame, read_features
 from rulesift.classify.cells import cells_of
 from rulesift.classify.labelled import LabelledTable, label_table
 from rulesift.classify.model import RuleClassifier
-from rulesift.classify.model_file import rule_records
+from rulesift.classify.model_file import MODEL_FILE, influence, model_from_json, model_to_json, rule_records
 from rulesift.classify.predicting import add_outputs, with_predictions
-from rulesift.classify.settings import FoldSettings, TrainSettings, sampler_settings
+from rulesift.classify.settings import PredictSettings, TrainSettings
 from rulesift.classify.storage import load_classifier
 from rulesift.classify.validation import run_folds
-from rulesift.errors import task_errors
+from rulesift.engine.sessions.starting import session_for
+from rulesift.evaluation.settings import ValidationSettings
+from rulesift.labelled.settings import LabelSettings
+from rulesift.progress import stage
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.opening import Input
+from rulesift.reading.tables import load_table
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
 from rulesift.settings import settings_of
 
 _RULES_SCHEMA = (
@@ -27,53 +40,253 @@ _FOLDS_SCHEMA = (
 )
 
 
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TrainedClassifier(RuleClassifier, Result):
+    """A classifier with the record of its training. Printing it shows its rules."""
+
+    record: dict[str, Any] = field(compare=False)
+    stored: StoredResult | None = field(default=None, compare=False)
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "TrainedClassifier":
+        model = model_from_json(stored.read_text(MODEL_FILE), f"{stored}/{MODEL_FILE}")
+        return cls(**vars(model), record=stored.record, stored=stored)
+
+    @property
+    def rules(self) -> list[dict[str, Any]]:
+        """As in model.json, but with those that count most first."""
+        return sorted(rule_records(self), key=influence, reverse=True)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the model and the report"):
+            writer.write_text(MODEL_FILE, model_to_json(self))
+            writer.write_text(REPORT, self.render())
+
+    def render(self) -> str:
+        # Bokeh takes a second to load, which `predict` need not wait for.
+        from rulesift.report.classifier_report import render_training_report
+
+        return render_training_report(self, self.record)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleClassifier) and _without_record(self) == _without_record(other)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Predictions(TableResult):
+    """A DataFrame of the input's columns, then `prediction`, `score`, `rule_ids` and `by_default`."""
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Predictions":
+        return cls.of(stored.read_table(session_for(), "predictions"), stored.record, stored)
+
+    @property
+    def tallies(self) -> list[dict[str, Any]]:
+        """For each predicted `class`: its `rows`, and how many got it `by_default`."""
+        if "predictions" not in self.record:
+            self.record["predictions"] = _tally(self)
+        return self.record["predictions"]
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Predicting"):
+            writer.write_table("predictions", self)
+            # Counting what was written saves predicting again.
+            tallies = _tally(writer.read_table(self.sparkSession, "predictions"))
+        self.record["predictions"] = writer.record["predictions"] = tallies
+
+
+class CrossValidation(TableResult):
+    """A DataFrame with a row of figures for each fold. `.metrics` is what metrics.json holds."""
+
+    metrics: dict[str, Any]
+    # Trained on all rows, for the report. A stored result has its report already.
+    _model: RuleClassifier
+
+    @classmethod
+    def of_metrics(
+        cls,
+        spark: SparkSession,
+        metrics: dict[str, Any],
+        record: dict[str, Any],
+        stored: StoredResult | None = None,
+    ) -> "CrossValidation":
+        rows = [tuple(fold.values()) for fold in metrics["folds"]]
+        result = cls.of(spark.createDataFrame(rows, _FOLDS_SCHEMA), record, stored)
+        result.metrics = metrics
+        return result
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "CrossValidation":
+        metrics = json.loads(stored.read_text("metrics.json"))
+        return cls.of_metrics(session_for(), metrics, stored.record, stored)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the figures and the report"):
+            writer.write_json("metrics.json", self.metrics)
+            writer.write_text(REPORT, self.render())
+
+    def render(self) -> str:
+        from rulesift.report.classifier_report import render_validation_report
+
+        return render_validation_report(self._model, self.metrics, self.record)
+
+
 def train(
-    frame: DataFrame, label: str, *, ignore: str | Sequence[str] = (), **options: Any
-) -> RuleClassifier:
-    """Fit IACD. Printing the model shows its rules.
+    frame: Input,
+    label: str,
+    *,
+    ignore: Names = (),
+    categorical: Names = (),
+    keep: Names = (),
+    preset: str = TrainSettings.preset,
+    min_support: float | None = None,
+    min_confidence: float | None = None,
+    min_cosine: float | None = None,
+    top_rules: int | None = None,
+    max_rules: int | None = None,
+    max_length: int = TrainSettings.max_length,
+    seed: int = TrainSettings.seed,
+    where: str | None = None,
+    **reading: Any,
+) -> TrainedClassifier:
+    """Fit a classifier made of rules that people can read (IACD). A setting left at None is the preset's.
 
-    Options: categorical, keep, preset, min_support, min_confidence, min_cosine, top_rules, max_rules,
-    max_length, seed.
+    Args:
+        frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
+        label: The column to predict.
+        ignore: Columns not to learn from.
+        categorical: Numeric columns that hold category codes.
+        keep: Columns to learn from though they look like identifiers.
+        preset: `refined`, or `paper` for the paper's algorithm.
+        min_support: The least share of all rows that a rule classifies correctly.
+        min_confidence: The least share of a rule's rows that are of its class.
+        min_cosine: The least cosine between a rule and its class.
+        top_rules: How many matching rules vote: of each class, or for `paper` in all.
+        max_rules: The most rules in the model.
+        max_length: The most conditions in a rule.
+        seed: One seed gives one model, whatever the order of the rows.
+        where: A Spark SQL condition on the rows.
+        **reading: Any other option of `rulesift.read_table`, such as `since` or `delimiter`.
     """
-    with task_errors():
-        return _labelled(frame, label, ignore, options).train()
+    labelling, settings, source = settings_of(locals(), reading, LabelSettings, TrainSettings, TableSettings)
+    with recording("train", session_for(frame), [frame], labelling, settings, source) as record:
+        table = _read_labelled(frame, labelling.label, source, settings, record)
+        with stage("Training"):
+            model = table.train()
+        record["settings"].update(model.settings.values())
+        record.update(rules=len(model.vote.rules), left_out=model.left_out)
+    return TrainedClassifier(**vars(model), record=record)
 
 
-def predict(model: RuleClassifier | str | os.PathLike[str], frame: DataFrame) -> DataFrame:
-    """The frame's columns, then `prediction`, `score`, `rule_ids` and `by_default`. It runs no job."""
-    model = model if isinstance(model, RuleClassifier) else load_classifier(model)
-    return add_outputs(*with_predictions(frame, cells_of(frame), model))
+def predict(
+    model: RuleClassifier | str | os.PathLike[str],
+    frame: Input,
+    *,
+    allow_unseen: bool = False,
+    ignore: Names = (),
+    where: str | None = None,
+    **reading: Any,
+) -> Predictions:
+    """Predict each row's class, and name the rules behind it. The rows are predicted when they are used.
+
+    Args:
+        model: The result of `train`, its folder, or a model.json.
+        frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
+        allow_unseen: Do not stop at a column that holds only categories which the model has not seen.
+        ignore: Columns to leave out of the result.
+        where: A Spark SQL condition on the rows.
+        **reading: Any other option of `rulesift.read_table`, such as `since` or `delimiter`.
+    """
+    settings, source = settings_of(locals(), reading, PredictSettings, TableSettings)
+    classifier = _without_record(model) if isinstance(model, RuleClassifier) else load_classifier(model)
+    spark = session_for(frame)
+    with recording("predict", spark, [model, frame], settings, source) as record, stage("Reading the table"):
+        # A Spark frame is not counted first: it may be a stream, or empty.
+        rows, ignored = frame, []
+        if not is_spark_frame(frame) or source != TableSettings():
+            categories = [feature.name for feature in classifier.features if not feature.is_number]
+            table = load_table(spark, frame, source, text_columns=categories)
+            rows, ignored, record["input"] = table.frame, table.ignored, table.record()
+        working, outputs = with_predictions(rows, cells_of(rows), classifier)
+        predicted = add_outputs(working.drop(*ignored), outputs)
+    return Predictions.of(predicted, record)
 
 
 def cross_validate(
-    frame: DataFrame,
+    frame: Input,
     label: str,
     *,
-    ignore: str | Sequence[str] = (),
-    folds: int = FoldSettings.folds,
-    repeats: int = FoldSettings.repeats,
+    folds: int = ValidationSettings.folds,
+    repeats: int = ValidationSettings.repeats,
     oversample: str | None = None,
     neighbors: int | None = None,
     percent: float | None = None,
-    **options: Any,
-) -> DataFrame:
-    """A row of figures for each fold. The other options are those of `train`."""
-    fold_settings = FoldSettings(folds, repeats)
-    sampler = sampler_settings(oversample, neighbors, percent, options.get("seed", TrainSettings.seed))
-    with task_errors():
-        validation = run_folds(_labelled(frame, label, ignore, options), fold_settings, sampler)
-    rows = [tuple(fold.values()) for fold in validation.metrics()["folds"]]
-    return frame.sparkSession.createDataFrame(rows, _FOLDS_SCHEMA)
+    ignore: Names = (),
+    categorical: Names = (),
+    keep: Names = (),
+    preset: str = TrainSettings.preset,
+    min_support: float | None = None,
+    min_confidence: float | None = None,
+    min_cosine: float | None = None,
+    top_rules: int | None = None,
+    max_rules: int | None = None,
+    max_length: int = TrainSettings.max_length,
+    seed: int = TrainSettings.seed,
+    where: str | None = None,
+    **reading: Any,
+) -> CrossValidation:
+    """Estimate how well the classifier does on rows that it has not seen.
+
+    The arguments that are not listed here are those of `rulesift.train`.
+
+    Args:
+        folds: The number of stratified folds.
+        repeats: How many times the folds are dealt afresh.
+        oversample: A method of `rulesift.oversample`, which rebalances each training fold.
+        neighbors: For that sampler, how many nearest rows to look at.
+        percent: For that sampler, the amount.
+    """
+    kinds = LabelSettings, ValidationSettings, TrainSettings, TableSettings
+    labelling, dealing, settings, source = settings_of(locals(), reading, *kinds)
+    spark = session_for(frame)
+    with recording("cross-validate", spark, [frame], labelling, dealing, settings, source) as record:
+        table = _read_labelled(frame, labelling.label, source, settings, record)
+        with stage(f"Running {dealing.folds * dealing.repeats} folds"):
+            validation = run_folds(table, dealing, dealing.sampler_settings(settings.seed))
+        record["settings"].update(validation.model.settings.values())
+        record["left_out"] = validation.model.left_out
+    result = CrossValidation.of_metrics(spark, validation.metrics(), record)
+    result._model = validation.model
+    return result
 
 
 def class_rules(spark: SparkSession, model: RuleClassifier) -> DataFrame:
     """The model's rules with their counts, to join to the `rule_ids` of predictions."""
-    rows = [tuple(v for key, v in rule.items() if key != "conditions") for rule in rule_records(model)]
+    rules = rule_records(model)
+    rows = [tuple(value for key, value in rule.items() if key != "conditions") for rule in rules]
     return spark.createDataFrame(rows, _RULES_SCHEMA)
 
 
-def _labelled(
-    frame: DataFrame, label: str, ignore: str | Sequence[str], options: dict[str, Any]
+def _read_labelled(
+    source: Input, label: str, reading: TableSettings, settings: TrainSettings, record: dict[str, Any]
 ) -> LabelledTable:
-    ignored = [ignore] if isinstance(ignore, str) else ignore
-    return label_table(frame, cells_of(frame), label, ignored, *settings_of(options, TrainSettings))
+    with stage("Reading the table"):
+        frame, settings = read_features(source, reading, settings, record, text_columns=settings.categorical)
+        table = label_table(frame, cells_of(frame), label, settings.ignore, settings)
+    record["input"]["unlabelled_rows"] = table.n_unlabelled
+    return table
+
+
+def _without_record(model: RuleClassifier) -> RuleClassifier:
+    """The model alone, which is all that a task needs."""
+    return RuleClassifier(**{each.name: getattr(model, each.name) for each in fields(RuleClassifier)})
+
+
+def _tally(predictions: DataFrame) -> list[dict[str, Any]]:
+    by_class = predictions.groupBy(F.col("prediction").cast("string").alias("class")).agg(
+        F.count("*").alias("rows"), F.sum(F.col("by_default").cast("int")).alias("by_default")
+    )
+    # A row for each class.
+    return sorted((row.asDict() for row in by_class.collect()), key=lambda row: (-row["rows"], row["class"]))

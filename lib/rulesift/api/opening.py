@@ -15,6 +15,11 @@ _RESULTS = {
     "inspect": ("reading", "Inspection"),
     "recommend": ("recommending", "Recommendations"),
     "compare": ("comparing", "Changes"),
+    "train": ("classifying", "TrainedClassifier"),
+    "predict": ("classifying", "Predictions"),
+    "cross-validate": ("classifying", "CrossValidation"),
+    "oversample": ("sampling", "Rebalanced"),
+    "compare-samplers": ("sampling", "SamplerComparison"),
 }
 
 

@@ -1,16 +1,33 @@
-"""Rebalancing from Python. Keyword options are those of the commands; docs/oversampling.md lists them."""
+"""Rebalancing: `oversample`, `compare_samplers`, and the neighbour search behind them."""
 
-from typing import Any
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.api.recording import recording
+from rulesift.api.result import REPORT, TableResult
+from rulesift.api.tables import Names, as_frame, read_features
+from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import task_errors
-from rulesift.progress import log
+from rulesift.evaluation.settings import ComparisonSettings
+from rulesift.labelled.settings import LabelSettings
+from rulesift.neighbours.settings import NeighbourSettings
+from rulesift.progress import log, stage
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.opening import Input
+from rulesift.results.encoding import plain
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
 from rulesift.sampling.lookups import minority_rows_with_kinds, neighbour_pairs
 from rulesift.sampling.resampling import resample_table
-from rulesift.sampling.settings import ComparisonSettings, DistanceSettings, SamplerSettings
+from rulesift.sampling.settings import SamplerSettings
 from rulesift.settings import settings_of
+
+if TYPE_CHECKING:
+    from rulesift.sampling.comparison import Comparison
 
 _COMPARISON_SCHEMA = (
     "method string, g_mean_best_on_test double, neighbors int, percent double, g_mean_nested double, "
@@ -18,65 +35,206 @@ _COMPARISON_SCHEMA = (
 )
 
 
-def oversample(frame: DataFrame, label: str, **options: Any) -> DataFrame:
-    """The rebalanced table: the same columns and types, and `is_generated`.
+class Rebalanced(TableResult):
+    """A DataFrame: the input's columns and `is_generated`. `.record["classes"]` has the classes' sizes."""
 
-    Options: method, neighbors, percent, minority, scale, ignore, categorical, seed. The search runs now, and
-    the result reads `frame` again when it is used.
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Rebalanced":
+        return cls.of(stored.read_table(session_for(), "data"), stored.record, stored)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the rows"):
+            writer.write_table("data", self)
+
+    def shown_tables(self) -> dict[str, DataFrame]:
+        sizes = [(change["label"], change["before"], change["after"]) for change in self.record["classes"]]
+        classes = self.sparkSession.createDataFrame(sizes, "class string, before long, after long")
+        return {"Rows in each class": classes, **super().shown_tables()}
+
+
+class SamplerComparison(TableResult):
+    """A DataFrame with a row for each method: its G-means, and its tests `against` each earlier method.
+
+    `.metrics` is what metrics.json holds.
     """
-    with task_errors():
-        resampled = resample_table(frame, label, *settings_of(options, SamplerSettings))
-    if resampled.neighbourhoods:
-        log.info("Minority rows: %s", resampled.neighbourhoods)
-    return resampled.frame
+
+    metrics: dict[str, Any]
+    # With the rows, for the report. A stored result has its report already.
+    _comparison: "Comparison"
+
+    @classmethod
+    def of_metrics(
+        cls,
+        spark: SparkSession,
+        metrics: dict[str, Any],
+        record: dict[str, Any],
+        stored: StoredResult | None = None,
+    ) -> "SamplerComparison":
+        rows = []
+        for method, scores in metrics["methods"].items():
+            best, nested = scores["best_on_test"], scores["nested"]
+            against = {
+                test["baseline"]: (test["paper_p_value"], test["corrected_p_value"], test["verdict"])
+                for test in metrics["tests"]
+                if test["method"] == method
+            }
+            rows.append(
+                (method, best["g_mean"], best["neighbors"], best["percent"], nested["g_mean"], against)
+            )
+        result = cls.of(spark.createDataFrame(rows, _COMPARISON_SCHEMA), record, stored)
+        result.metrics = metrics
+        return result
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "SamplerComparison":
+        metrics = json.loads(stored.read_text("metrics.json"))
+        return cls.of_metrics(session_for(), metrics, stored.record, stored)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the report"):
+            writer.write_json("metrics.json", self.metrics)
+            writer.write_text(REPORT, self.render())
+
+    def render(self) -> str:
+        from rulesift.report.samplers_report import render_samplers_report
+
+        return render_samplers_report(self._comparison, self.record["warnings"])
 
 
-def find_border(frame: DataFrame, label: str, **options: Any) -> DataFrame:
-    """The minority rows, with `neighbourhood`: safe, border or noise.
-
-    Options: neighbors, minority, scale, ignore, categorical.
-    """
-    with task_errors():
-        return minority_rows_with_kinds(
-            frame, label, *settings_of({**options, "method": "rbos"}, SamplerSettings)
-        )
-
-
-def nearest_neighbours(
-    frame: DataFrame,
-    key: str,
+def oversample(
+    frame: Input,
+    label: str,
     *,
-    of: Column | str = "true",
+    method: str = SamplerSettings.method,
     neighbors: int = SamplerSettings.neighbors,
-    **options: Any,
-) -> DataFrame:
-    """`key`, `rank`, `neighbour`, `distance`: the nearest other rows of each row for which `of` holds.
+    percent: float | None = None,
+    minority: object = (),
+    scale: str = SamplerSettings.scale,
+    ignore: Names = (),
+    categorical: Names = (),
+    seed: int = SamplerSettings.seed,
+    where: str | None = None,
+    **reading: Any,
+) -> Rebalanced:
+    """Rebalance the classes of a table. The search runs now, and the result reads `frame` again when used.
 
-    The column `key` tells rows apart, and is no part of the distance. Options: scale, ignore, categorical.
+    Args:
+        frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
+        label: The column that holds the class.
+        method: `rbos`, `ros`, `rus`, `smote` or `borderline-smote`.
+        neighbors: How many nearest rows to look at.
+        percent: Rows to add, in percent of those drawn from; for `rus`, to remove. By default, to balance.
+        minority: The class, or classes, to set against the rest. By default, each smaller class.
+        scale: `standard` to standardise numbers for the distance, or `none`.
+        ignore: Columns that are kept, but are no part of the distance.
+        categorical: Numeric columns that hold category codes.
+        seed: One seed gives one result, whatever the order of the rows.
+        where: A Spark SQL condition on the rows.
+        **reading: Any other option of `rulesift.read_table`, such as `since` or `delimiter`.
     """
-    with task_errors():
-        queries = F.expr(of) if isinstance(of, str) else of
-        return neighbour_pairs(frame, key, queries, neighbors, *settings_of(options, DistanceSettings))
+    kinds = LabelSettings, SamplerSettings, TableSettings
+    labelling, settings, source = settings_of(locals(), reading, *kinds)
+    with recording("oversample", session_for(frame), [frame], labelling, settings, source) as record:
+        with stage("Reading the table"):
+            rows, settings = read_features(frame, source, settings, record)
+        with stage("Finding neighbours" if settings.sampler.needs_neighbours else "Counting the classes"):
+            resampled = resample_table(rows, labelling.label, settings)
+        if resampled.neighbourhoods:
+            log.info("Minority rows: %s", resampled.neighbourhoods)
+        record.update(
+            neighbourhoods=plain(resampled.neighbourhoods),
+            classes=plain(resampled.classes),
+            unlabelled_rows=resampled.n_unlabelled,
+        )
+    return Rebalanced.of(resampled.frame, record)
 
 
-def compare_samplers(frame: DataFrame, label: str, **options: Any) -> DataFrame:
-    """A row for each method, with its G-means and its tests `against` each earlier method.
+def compare_samplers(
+    frame: Input,
+    label: str,
+    *,
+    method: Names = ComparisonSettings.method,
+    neighbors: int | Sequence[int] = ComparisonSettings.neighbors,
+    percent: float | Sequence[float] = ComparisonSettings.percent,
+    classifier: str = ComparisonSettings.classifier,
+    folds: int = ComparisonSettings.folds,
+    repeats: int | None = None,
+    inner_folds: int = ComparisonSettings.inner_folds,
+    max_rows: int = ComparisonSettings.max_rows,
+    minority: object = (),
+    scale: str = ComparisonSettings.scale,
+    ignore: Names = (),
+    categorical: Names = (),
+    seed: int = ComparisonSettings.seed,
+    where: str | None = None,
+    **reading: Any,
+) -> SamplerComparison:
+    """Find out by cross-validation which sampler suits a table, as the RBOS paper does.
 
-    Options: method, neighbors and percent (each one value or several), classifier, folds, inner_folds,
-    repeats, max_rows, minority, scale, ignore, categorical, seed.
+    The arguments that are not listed here are those of `rulesift.oversample`.
+
+    Args:
+        method: The samplers to try.
+        neighbors: The numbers of neighbours to try.
+        percent: The amounts to try.
+        classifier: What judges the samplers: `svm` or `iacd`.
+        folds: The number of stratified folds in each repeat.
+        repeats: How many times the folds are dealt. By default 20, and fewer above 1,000 rows.
+        inner_folds: The number of folds of the training rows that choose each sampler's settings.
+        max_rows: A larger table is sampled down to this.
     """
+    kinds = LabelSettings, ComparisonSettings, TableSettings
+    labelling, settings, source = settings_of(locals(), reading, *kinds)
     # The other functions have no need of scikit-learn.
     from rulesift.sampling.comparison import run_comparison
 
-    comparison = run_comparison(frame, label, *settings_of(options, ComparisonSettings))
-    rows = []
-    for method, scores in comparison.methods.items():
-        best = scores.best_on_test
-        against = {
-            gap.baseline: (gap.paper_p_value, gap.corrected_p_value, gap.verdict)
-            for gap in comparison.differences
-            if gap.method == method
-        }
-        percent = None if best.percent is None else float(best.percent)
-        rows.append((method, best.g_mean, best.neighbors, percent, scores.nested.g_mean, against))
-    return frame.sparkSession.createDataFrame(rows, _COMPARISON_SCHEMA)
+    spark = session_for(frame)
+    with recording("compare-samplers", spark, [frame], labelling, settings, source) as record:
+        with stage("Reading the table"):
+            rows, settings = read_features(frame, source, settings, record)
+        comparison = run_comparison(rows, labelling.label, settings)
+        resolved = comparison.experiment.settings
+        record["settings"].update(folds=resolved.folds, repeats=resolved.repeats)
+    result = SamplerComparison.of_metrics(spark, plain(comparison.metrics()), record)
+    result._comparison = comparison
+    return result
+
+
+def find_border(
+    frame: Input,
+    label: str,
+    *,
+    neighbors: int = SamplerSettings.neighbors,
+    minority: object = (),
+    scale: str = SamplerSettings.scale,
+    ignore: Names = (),
+    categorical: Names = (),
+) -> DataFrame:
+    """The minority rows, with `neighbourhood`: safe, border or noise.
+
+    The arguments are those of `rulesift.oversample`.
+    """
+    [settings] = settings_of(locals(), {}, SamplerSettings)
+    with task_errors():
+        return minority_rows_with_kinds(as_frame(frame), label, settings)
+
+
+def nearest_neighbours(
+    frame: Input,
+    key: str,
+    *,
+    of: Column | str = "true",
+    neighbors: int = NeighbourSettings.neighbors,
+    scale: str = NeighbourSettings.scale,
+    ignore: Names = (),
+    categorical: Names = (),
+) -> DataFrame:
+    """`key`, `rank`, `neighbour` and `distance`: the nearest other rows of each row for which `of` holds.
+
+    The column `key` tells rows apart, and is no part of the distance. The other arguments are those of
+    `rulesift.oversample`.
+    """
+    [settings] = settings_of(locals(), {}, NeighbourSettings)
+    with task_errors():
+        rows = as_frame(frame)
+        return neighbour_pairs(rows, key, F.expr(of) if isinstance(of, str) else of, settings)

@@ -14,7 +14,8 @@ from rulesift.classify.features import Layout, category_names
 from rulesift.classify.fitting import classify_rows, fit
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.samples import hash_raw_rows
-from rulesift.classify.settings import FoldSettings, TrainSettings
+from rulesift.classify.settings import TrainSettings
+from rulesift.evaluation.settings import ValidationSettings
 from rulesift.sampling.settings import SamplerSettings
 
 
@@ -49,7 +50,7 @@ class LocalFolds:
     rows: LocalRows
     layout: Layout
     settings: TrainSettings
-    folds: FoldSettings
+    folds: ValidationSettings
     sampler: SamplerSettings | None = None
 
     def run(self, repeat: int, fold: int) -> FoldResult:

@@ -34,6 +34,10 @@ class RuleClassifier:
         return [sum(row) for row in self.confusion]
 
     @property
+    def training_accuracy(self) -> float:
+        return sum(row[label] for label, row in enumerate(self.confusion)) / sum(self.class_counts)
+
+    @property
     def default_class(self) -> str:
         return self.classes[self.vote.default]
 

@@ -16,10 +16,10 @@ from rulesift.classify.folds import FoldResult, LocalFolds
 from rulesift.classify.labelled import LabelledTable
 from rulesift.classify.metrics import class_figures, overall_figures
 from rulesift.classify.model import RuleClassifier
-from rulesift.classify.settings import FoldSettings
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.errors import InputError, LimitError
+from rulesift.evaluation.settings import ValidationSettings
 from rulesift.progress import log
 from rulesift.reading.columns import listed
 from rulesift.sampling.settings import SamplerSettings
@@ -63,7 +63,7 @@ class Validation:
         }
 
 
-def run_folds(table: LabelledTable, folds: FoldSettings, sampler: SamplerSettings | None) -> Validation:
+def run_folds(table: LabelledTable, folds: ValidationSettings, sampler: SamplerSettings | None) -> Validation:
     _check_sizes(table, folds)
     rows = table.rows()
     if isinstance(rows, LocalRows):
@@ -101,7 +101,7 @@ def _run_jobs(
             yield value_batch((job, local.run(repeat + 1, fold + 1) if job else local.train(local.rows)))
 
 
-def _check_sizes(table: LabelledTable, folds: FoldSettings) -> None:
+def _check_sizes(table: LabelledTable, folds: ValidationSettings) -> None:
     n_rows, classes = int(table.class_counts.sum()), table.layout.classes
     if folds.folds > n_rows:
         raise InputError(

@@ -127,7 +127,7 @@ class IACDClassifier(Estimator, _IACDParams):
         else:
             features, ignored = cells, [*ignored, *_sources_of_label(dataset, cells, label)]
         settings = TrainSettings(
-            tuple(categorical), **{field: value(name) for name, field in _SETTINGS.items()}
+            categorical=tuple(categorical), **{field: value(name) for name, field in _SETTINGS.items()}
         )
         ignored = [name for name in ignored if name in features]
         with task_errors():

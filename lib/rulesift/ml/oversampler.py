@@ -10,9 +10,10 @@ from pyspark.ml.param.shared import HasLabelCol, HasSeed
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from rulesift.api.sampling import oversample
+from rulesift.errors import task_errors
 from rulesift.ml.params import param
 from rulesift.reading.columns import find_column
+from rulesift.sampling.resampling import resample_table
 from rulesift.sampling.settings import SamplerSettings
 
 
@@ -61,10 +62,10 @@ class Oversampler(Transformer, HasLabelCol, HasSeed, DefaultParamsReadable, Defa
         value = self.getOrDefault
         used = {find_column(dataset.columns, name, "inputCols") for name in value("inputCols")}
         unused = [name for name in dataset.columns if used and name not in used]
-        return oversample(
-            dataset,
-            self.getLabelCol(),
-            ignore=[*value("ignoreCols"), *unused],
+        settings = SamplerSettings(
+            ignore=(*value("ignoreCols"), *unused),
             categorical=value("categoricalCols"),
             **{name: value(name) for name in ("method", "neighbors", "percent", "minority", "scale", "seed")},
         )
+        with task_errors():
+            return resample_table(dataset, self.getLabelCol(), settings).frame

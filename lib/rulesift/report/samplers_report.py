@@ -8,12 +8,13 @@ import numpy as np
 from markupsafe import Markup
 from sklearn.utils.extmath import randomized_svd
 
+from rulesift.evaluation.settings import ORIGINAL, method_title
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
 from rulesift.sampling.comparison import Comparison, whole_sample_resampler
 from rulesift.sampling.neighbourhoods import KINDS
 from rulesift.sampling.sample import Embedding
-from rulesift.sampling.settings import METHODS, ORIGINAL, SamplerSettings, method_title
+from rulesift.sampling.settings import METHODS, SamplerSettings
 from rulesift.sampling.verdicts import SIGNIFICANCE
 
 _DOTS_PER_KIND = 1000

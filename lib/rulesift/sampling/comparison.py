@@ -15,11 +15,12 @@ from pyspark.sql import DataFrame, SparkSession
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import LimitError
+from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.progress import log, stage
 from rulesift.sampling.gathering import ClassSize, gather
 from rulesift.sampling.in_memory import Resampler
 from rulesift.sampling.neighbourhoods import Neighbourhoods
-from rulesift.sampling.settings import METHODS, ComparisonSettings
+from rulesift.sampling.settings import METHODS
 from rulesift.sampling.surveying import check_enough_rows
 from rulesift.sampling.trials import TRIAL_SCHEMA, Experiment, settings_grid
 from rulesift.sampling.verdicts import Difference, MethodScores, differences, score_methods

@@ -11,9 +11,9 @@ from pyspark.sql import types as T
 
 from rulesift.engine.transfer import gathered
 from rulesift.errors import InputError
+from rulesift.neighbours.settings import DistanceSettings
 from rulesift.reading.columns import find_column
 from rulesift.sampling.metric import Floats, Integers
-from rulesift.sampling.settings import DistanceSettings
 
 # The most values that a task, or the driver, takes as one block of rows: 32 MB.
 BLOCK_VALUES = 1 << 22

@@ -7,13 +7,13 @@ from pyspark.sql import DataFrame
 
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError, LimitError
+from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.progress import log
 from rulesift.sampling.amounts import smaller_classes
 from rulesift.sampling.drawing import keep_at_random
 from rulesift.sampling.features import find_features
 from rulesift.sampling.labelled import Labelled, count_classes
 from rulesift.sampling.sample import Sample
-from rulesift.sampling.settings import ComparisonSettings
 from rulesift.sampling.space import check_columns, column_moments
 from rulesift.sampling.trials import Experiment
 

@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 
 from rulesift.engine.materialise import materialised
 from rulesift.errors import InputError
+from rulesift.neighbours.settings import NeighbourSettings
 from rulesift.reading.columns import column, find_column
 from rulesift.sampling.amounts import smaller_classes
 from rulesift.sampling.answers import answers_frame
@@ -14,7 +15,7 @@ from rulesift.sampling.labelled import count_classes
 from rulesift.sampling.neighbourhoods import KINDS
 from rulesift.sampling.scanning import query_blocks, scan
 from rulesift.sampling.search import NearestSearch
-from rulesift.sampling.settings import DistanceSettings, SamplerSettings, check_neighbours
+from rulesift.sampling.settings import SamplerSettings
 from rulesift.sampling.space import measure_space
 from rulesift.sampling.surveying import check_enough_rows, check_kept_values, survey
 
@@ -32,10 +33,8 @@ def minority_rows_with_kinds(frame: DataFrame, label: str, settings: SamplerSett
     return rows.select(*positional(frame).columns, kind).toDF(*frame.columns, "neighbourhood")
 
 
-def neighbour_pairs(
-    frame: DataFrame, key: str, queries: Column, k: int, settings: DistanceSettings
-) -> DataFrame:
-    check_neighbours(k, for_border=False)
+def neighbour_pairs(frame: DataFrame, key: str, queries: Column, settings: NeighbourSettings) -> DataFrame:
+    k = settings.neighbors
     key = find_column(frame.columns, key, "key")
     n_queries = _count_queries(frame, key, queries, k)
     features = find_features(frame, settings, [key])

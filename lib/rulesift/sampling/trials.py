@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import sklearn
 
+from rulesift.evaluation.settings import ORIGINAL, ComparisonSettings
 from rulesift.sampling.classifiers import BY_NAME, Iacd, Svm
 from rulesift.sampling.in_memory import Resampled, Resampler
 from rulesift.sampling.metric import Floats, Integers
 from rulesift.sampling.sample import Sample
-from rulesift.sampling.settings import METHODS, ORIGINAL, ComparisonSettings, SamplerSettings
+from rulesift.sampling.settings import METHODS, SamplerSettings
 
 TRIAL_SCHEMA = (
     "repeat long, fold long, setting long, g_mean double, inner_g_mean double, "
