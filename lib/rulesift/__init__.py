@@ -14,7 +14,7 @@ _PUBLIC = {
     "api.comparing": ["compare"],
     "api.classifying": ["train", "predict", "cross_validate", "class_rules"],
     "api.sampling": ["oversample", "find_border", "nearest_neighbours", "compare_samplers"],
-    "classify.storage": ["load_classifier", "save_classifier"],
+    "classify.model_file": ["load_classifier", "save_classifier"],
     "measures.scoring": ["add_measures"],
     "measures.catalogue": ["register_measure", "unregister_measure"],
     "errors": ["InputError", "LimitError", "RulesiftError"],
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from rulesift.api.reading import inspect, read_baskets, read_table
     from rulesift.api.recommending import evaluate_recommendations, recommend
     from rulesift.api.sampling import compare_samplers, find_border, nearest_neighbours, oversample
-    from rulesift.classify.storage import load_classifier, save_classifier
+    from rulesift.classify.model_file import load_classifier, save_classifier
     from rulesift.errors import InputError, LimitError, RulesiftError
     from rulesift.measures.catalogue import register_measure, unregister_measure
     from rulesift.measures.scoring import add_measures

@@ -6,7 +6,6 @@ The tables are read, and the folds dealt, as by `rulesift cross-validate` with n
 import statistics
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -20,13 +19,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import rulesift
-from rulesift.classify.blocks import LABEL
-from rulesift.classify.cells import cells_of
-from rulesift.classify.folds import LocalFolds, assign_folds
-from rulesift.classify.labelled import label_table
-from rulesift.classify.metrics import overall_figures
+from rulesift.classify.bins import RowLayout
+from rulesift.classify.blocks import LocalRows
 from rulesift.classify.settings import TrainSettings
-from rulesift.evaluation.settings import ValidationSettings
+from rulesift.classify.training import training_table
+from rulesift.evaluation.cross_validation import FoldTrainer
+from rulesift.evaluation.figures import overall_figures
+from rulesift.labelled.folds import folds_by_content
+from rulesift.labelled.rows import CLASS
 
 QUOTED = {"cba_quoted": "CBA", "cmar_quoted": "CMAR", "cpar_quoted": "CPAR"}
 
@@ -58,13 +58,15 @@ def further_tables(data: Path, folder: Path) -> Iterator[Path]:
         yield path
 
 
-def score_fold(folds: LocalFolds, repeat: int, fold: int) -> dict[str, float]:
-    paper = replace(folds, settings=replace(folds.settings, preset="paper")).run(repeat, fold)
-    default = folds.run(repeat, fold)
-    table = folds.rows.table
-    is_test = assign_folds(table, folds.folds.folds, folds.settings.seed, repeat) == fold - 1
+def score_fold(rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fold: int) -> dict[str, float]:
+    paper, default = (
+        FoldTrainer(layout, TrainSettings(preset=preset)).run_in_memory(rows, n_folds, repeat, fold)
+        for preset in ("paper", "refined")
+    )
+    table = rows.table
+    is_test = folds_by_content(table, n_folds, TrainSettings.seed, repeat) == fold - 1
     # scikit-learn's trees take missing numbers as they are.
-    x, y = pd.get_dummies(table.drop_columns(LABEL).to_pandas()).to_numpy(float), table[LABEL].to_numpy()
+    x, y = pd.get_dummies(table.drop_columns(CLASS).to_pandas()).to_numpy(float), table[CLASS].to_numpy()
     peers = {
         "Tree": DecisionTreeClassifier(random_state=0),
         "Forest": RandomForestClassifier(200, random_state=0),
@@ -97,13 +99,12 @@ def main(tables: tuple[Path, ...], data: Path, further: bool, repeats: int, fold
             paths = [data / f"uci/{name}.csv" for name in quoted.index]
         sets = {}
         for path in paths:
-            frame = rulesift.read_table(spark, path)
-            table = label_table(frame, cells_of(frame), "class", (), TrainSettings())
-            sets[path.stem] = LocalFolds(
-                table.rows(), table.layout, table.settings, ValidationSettings(folds=folds, repeats=repeats)
-            )
+            table = training_table(rulesift.read_table(spark, path), "class", TrainSettings())
+            sets[path.stem] = table.rows(), table.layout
     trials = list(product(sets, range(1, repeats + 1), range(1, folds + 1)))
-    scores = Parallel(-1)(delayed(score_fold)(sets[name], repeat, fold) for name, repeat, fold in trials)
+    scores = Parallel(-1)(
+        delayed(score_fold)(*sets[name], folds, repeat, fold) for name, repeat, fold in trials
+    )
     means = pd.DataFrame(scores, [name for name, _, _ in trials]).groupby(level=0, sort=False).mean()
     means = means.join(quoted.rename(columns=QUOTED))
     rows = {**means.T.to_dict("list"), "**Mean**": [statistics.mean(means[name]) for name in means]}

@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import rulesift
-from rulesift.classify import labelled
+from rulesift.classify import training
 from rulesift.classify.model_file import model_to_json
 from twins.iacd import stored_prediction
 
@@ -34,7 +34,7 @@ def model(frame):
 
 
 def test_a_table_in_many_blocks_gives_the_same_model(frame, model, monkeypatch):
-    monkeypatch.setattr(labelled, "ONE_BLOCK_CELLS", 0)
+    monkeypatch.setattr(training, "ONE_PROCESS_CELLS", 0)
     assert model_to_json(rulesift.train(frame.repartition(5), "state")) == model_to_json(model)
 
 
@@ -85,7 +85,7 @@ def test_unlabelled_rows_are_counted_and_a_tiny_class_is_named(frame, caplog):
 
 
 def test_folds_of_a_large_table_test_every_row_once(frame, monkeypatch):
-    monkeypatch.setattr(labelled, "ONE_BLOCK_CELLS", 0)
+    monkeypatch.setattr(training, "ONE_PROCESS_CELLS", 0)
     folds = rulesift.cross_validate(frame, "state", folds=2).collect()
     assert [fold.rows for fold in folds] == [200, 200]
     assert min(fold.accuracy for fold in folds) > 0.9

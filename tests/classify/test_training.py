@@ -13,23 +13,23 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from rulesift.classify import samples
-from rulesift.classify.blocks import LABEL, LocalParts, LocalRows, merge_blocks
-from rulesift.classify.cuts import mdl_cuts, round_between
-from rulesift.classify.features import Layout
-from rulesift.classify.fitting import classify_rows, fit
-from rulesift.classify.folds import LocalFolds, assign_folds
-from rulesift.classify.metrics import overall_figures
+from rulesift.classify.binning import mdl_cuts, round_between
+from rulesift.classify.bins import RowLayout
+from rulesift.classify.blocks import LocalParts, LocalRows, merge_blocks
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.settings import TrainSettings
+from rulesift.classify.training import classify_rows, fit
 from rulesift.errors import InputError
-from rulesift.evaluation.settings import ValidationSettings
+from rulesift.evaluation.cross_validation import FoldTrainer
+from rulesift.evaluation.figures import overall_figures
+from rulesift.labelled.rows import CLASS
 from twins.iacd import mdl_boundaries, paper_predictions, paper_rules, stored_prediction
 
 
 def labelled(columns, labels):
     classes, codes = np.unique(labels, return_inverse=True)
-    layout = Layout(tuple(columns), "class", "string", tuple(map(str, classes)))
-    return LocalRows(pa.table({**columns, LABEL: codes}), len(classes)), layout
+    layout = RowLayout(tuple(columns), "class", "string", tuple(map(str, classes)))
+    return LocalRows(pa.table({**columns, CLASS: codes}), len(classes)), layout
 
 
 def plants(n_rows, seed=0):
@@ -43,8 +43,9 @@ def plants(n_rows, seed=0):
 
 
 def accuracy(rows, layout, **options):
-    folds = LocalFolds(rows, layout, TrainSettings(**options), ValidationSettings(folds=5))
-    return overall_figures(sum(folds.run(1, fold).confusion for fold in range(1, 6)))["accuracy"]
+    trainer = FoldTrainer(layout, TrainSettings(**options))
+    results = [trainer.run_in_memory(rows, 5, 1, fold) for fold in range(1, 6)]
+    return overall_figures(sum(result.confusion for result in results))["accuracy"]
 
 
 CELLS = st.tuples(*[st.sampled_from(["a", "b", "c", None])] * 4)
@@ -106,7 +107,7 @@ def test_a_pattern_is_learnt_and_shuffled_labels_score_at_chance(options):
     rows, layout = plants(600)
     assert accuracy(rows, layout, **options) > 0.93
     shuffled = np.random.default_rng(1).permutation(np.arange(600) % 3)
-    rows = LocalRows(rows.table.set_column(3, LABEL, pa.array(shuffled)), 3)
+    rows = LocalRows(rows.table.set_column(3, CLASS, pa.array(shuffled)), 3)
     # Three standard errors.
     assert accuracy(rows, layout, **options) == pytest.approx(1 / 3, abs=0.06)
 
@@ -147,7 +148,7 @@ def test_the_file_alone_gives_the_predictions_and_the_counts():
     predicted = [layout.classes[code] for code in classify_rows(loaded, layout, rows.table)]
     assert predicted == [stored_prediction(stored, row)[0] for row in cells]
     sand = next(rule for rule in stored["rules"] if rule["rule"] == "soil = sand -> cactus")
-    on_sand = [layout.classes[row[LABEL]] for row in cells if row["soil"] == "sand"]
+    on_sand = [layout.classes[row[CLASS]] for row in cells if row["soil"] == "sand"]
     assert (sand["n_antecedent"], sand["n_both"]) == (len(on_sand), on_sand.count("cactus"))
 
 
@@ -178,16 +179,6 @@ def test_an_identifier_is_left_out_unless_it_is_kept():
     rows, layout = labelled({"patient_id": np.arange(60.0), "dose": labels + 0.0}, labels)
     assert list(fit(rows, layout, TrainSettings()).left_out) == ["patient_id"]
     assert not fit(rows, layout, TrainSettings(keep="patient_id")).left_out
-
-
-def test_folds_are_stratified_and_ignore_row_order():
-    table = plants(203)[0].table
-    folds, order = assign_folds(table, 10, seed=0, repeat=1), np.random.default_rng(4).permutation(203)
-    counts = np.zeros((10, 3))
-    np.add.at(counts, (folds, table[LABEL].to_numpy()), 1)
-    assert np.ptp(counts, axis=0).max() == np.ptp(counts.sum(axis=1)) == 1
-    assert (assign_folds(table.take(order), 10, seed=0, repeat=1) == folds[order]).all()
-    assert (assign_folds(table, 10, seed=0, repeat=2) != folds).any()
 
 
 def test_the_figures_equal_scikit_learns():

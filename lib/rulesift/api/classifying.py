@@ -11,16 +11,22 @@ from pyspark.sql import functions as F
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, Result, TableResult
 from rulesift.api.tables import Names, is_spark_frame, read_features
-from rulesift.classify.cells import cells_of
-from rulesift.classify.labelled import LabelledTable, label_table
 from rulesift.classify.model import RuleClassifier
-from rulesift.classify.model_file import MODEL_FILE, influence, model_from_json, model_to_json, rule_records
-from rulesift.classify.predicting import add_outputs, with_predictions
+from rulesift.classify.model_file import (
+    MODEL_FILE,
+    influence,
+    load_classifier,
+    model_from_json,
+    model_to_json,
+    rule_records,
+)
+from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
 from rulesift.classify.settings import PredictSettings, TrainSettings
-from rulesift.classify.storage import load_classifier
-from rulesift.classify.validation import run_folds
+from rulesift.classify.training import TrainingTable, training_table
 from rulesift.engine.sessions.starting import session_for
+from rulesift.evaluation.cross_validation import run_folds
 from rulesift.evaluation.settings import ValidationSettings
+from rulesift.labelled.features import columns_of
 from rulesift.labelled.settings import LabelSettings
 from rulesift.progress import stage
 from rulesift.reading.settings import TableSettings
@@ -209,7 +215,10 @@ def predict(
             categories = [feature.name for feature in classifier.features if not feature.is_number]
             table = load_table(spark, frame, source, text_columns=categories)
             rows, ignored, record["input"] = table.frame, table.ignored, table.record()
-        working, outputs = with_predictions(rows, cells_of(rows), classifier)
+        columns = columns_of(rows)
+        if not settings.allow_unseen:
+            refuse_unseen_columns(rows, columns, classifier)
+        working, outputs = with_predictions(rows, columns, classifier)
         predicted = add_outputs(working.drop(*ignored), outputs)
     return Predictions.of(predicted, record)
 
@@ -254,7 +263,7 @@ def cross_validate(
     with recording("cross-validate", spark, [frame], labelling, dealing, settings, source) as record:
         table = _read_labelled(frame, labelling.label, source, settings, record)
         with stage(f"Running {dealing.folds * dealing.repeats} folds"):
-            validation = run_folds(table, dealing, dealing.sampler_settings(settings.seed))
+            validation = run_folds(table, dealing)
         record["settings"].update(validation.model.settings.values())
         record["left_out"] = validation.model.left_out
     result = CrossValidation.of_metrics(spark, validation.metrics(), record)
@@ -271,10 +280,10 @@ def class_rules(spark: SparkSession, model: RuleClassifier) -> DataFrame:
 
 def _read_labelled(
     source: Input, label: str, reading: TableSettings, settings: TrainSettings, record: dict[str, Any]
-) -> LabelledTable:
+) -> TrainingTable:
     with stage("Reading the table"):
         frame, settings = read_features(source, reading, settings, record, text_columns=settings.categorical)
-        table = label_table(frame, cells_of(frame), label, settings.ignore, settings)
+        table = training_table(frame, label, settings)
     record["input"]["unlabelled_rows"] = table.n_unlabelled
     return table
 

@@ -14,6 +14,8 @@ from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import task_errors
 from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.labelled.settings import LabelSettings
+from rulesift.labelled.table import label_table
+from rulesift.neighbours.lookups import minority_rows_with_kinds, neighbour_pairs
 from rulesift.neighbours.settings import NeighbourSettings
 from rulesift.progress import log, stage
 from rulesift.reading.settings import TableSettings
@@ -21,13 +23,12 @@ from rulesift.reading.sources.opening import Input
 from rulesift.results.encoding import plain
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
-from rulesift.sampling.lookups import minority_rows_with_kinds, neighbour_pairs
-from rulesift.sampling.resampling import resample_table
 from rulesift.sampling.settings import SamplerSettings
+from rulesift.sampling.tables import resample_table
 from rulesift.settings import settings_of
 
 if TYPE_CHECKING:
-    from rulesift.sampling.comparison import Comparison
+    from rulesift.evaluation.samplers.comparison import ComparedSamplers
 
 _COMPARISON_SCHEMA = (
     "method string, g_mean_best_on_test double, neighbors int, percent double, g_mean_nested double, "
@@ -60,7 +61,7 @@ class SamplerComparison(TableResult):
 
     metrics: dict[str, Any]
     # With the rows, for the report. A stored result has its report already.
-    _comparison: "Comparison"
+    _comparison: "ComparedSamplers"
 
     @classmethod
     def of_metrics(
@@ -186,7 +187,7 @@ def compare_samplers(
     kinds = LabelSettings, ComparisonSettings, TableSettings
     labelling, settings, source = settings_of(locals(), reading, *kinds)
     # The other functions have no need of scikit-learn.
-    from rulesift.sampling.comparison import run_comparison
+    from rulesift.evaluation.samplers.comparison import run_comparison
 
     spark = session_for(frame)
     with recording("compare-samplers", spark, [frame], labelling, settings, source) as record:
@@ -216,7 +217,7 @@ def find_border(
     """
     [settings] = settings_of(locals(), {}, SamplerSettings)
     with task_errors():
-        return minority_rows_with_kinds(as_frame(frame), label, settings)
+        return minority_rows_with_kinds(label_table(as_frame(frame), label), settings.minority, settings)
 
 
 def nearest_neighbours(

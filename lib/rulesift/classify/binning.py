@@ -1,5 +1,9 @@
-"""Fitting each column's bins or categories, and leaving out columns that can teach nothing."""
+"""Choosing each column's cuts or categories, and leaving out columns that can teach nothing.
 
+Until `round_between` makes it a number, a cut is given as i: it lies between distinct values i and i + 1.
+"""
+
+import math
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -8,27 +12,28 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import LABEL, RawRows
-from rulesift.classify.cuts import mdl_cuts, quantile_cuts, round_between
-from rulesift.classify.features import Feature, Layout, category_names
+from rulesift.classify.bins import BinnedFeature, RowLayout
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.rules import UNSEEN
 from rulesift.classify.samples import RawSample, class_quotas, sample_raw
 from rulesift.classify.settings import TrainSettings
+from rulesift.labelled.rows import CLASS, category_names
 
 MAX_CATEGORIES = UNSEEN - 1
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|rowid|rownum|serial|no|nr|number|code)[\W_]*$"
     r"|^(id[\W_].*|rows?|record|case|sample|instance|unnamed.*|_c0|)$)|[a-z](Id|ID|Key|No|Number)$"
 )
+MAX_MDL_CUTS = 120
 
 
 class Binning(NamedTuple):
-    features: tuple[Feature, ...]
+    features: tuple[BinnedFeature, ...]
     left_out: dict[str, str]  # name: reason
     notices: tuple[str, ...]
 
 
-def fit_bins(rows: RawRows, layout: Layout, settings: TrainSettings) -> Binning:
+def fit_bins(rows: RawRows, layout: RowLayout, settings: TrainSettings) -> Binning:
     sample = sample_raw(rows, class_quotas(rows.class_counts, len(layout.names)), settings.seed)
     features, left_out, notices = [], {}, []
     for name, cells in zip(layout.names, sample.rows.columns, strict=False):
@@ -39,11 +44,13 @@ def fit_bins(rows: RawRows, layout: Layout, settings: TrainSettings) -> Binning:
         elif name not in settings.keep and _is_identifier(name, values, counts, is_number):
             left_out[name] = "it looks like an identifier (--keep uses it all the same)"
         elif is_number:
-            features.append(Feature(name, cuts=_cuts(cells.to_numpy(), values, counts, sample, settings)))
+            features.append(
+                BinnedFeature(name, cuts=_choose_cuts(cells.to_numpy(), values, counts, sample, settings))
+            )
             if name not in settings.keep and _counts_rows(values, counts):
                 notices.append(f"'{name}' numbers the rows. If it is an identifier, add --ignore '{name}'.")
         else:
-            features.append(Feature(name, categories=tuple(sorted(values[:MAX_CATEGORIES]))))
+            features.append(BinnedFeature(name, categories=tuple(sorted(values[:MAX_CATEGORIES]))))
             if len(values) > MAX_CATEGORIES:
                 notices.append(f"Rules use only the {MAX_CATEGORIES} commonest categories of '{name}'.")
     return Binning(tuple(features), left_out, tuple(notices))
@@ -77,7 +84,7 @@ def _counts_rows(values: NDArray, counts: NDArray) -> bool:
     return len(values) >= 30 and counts.max() == 1 and bool((np.diff(values) == 1).all())
 
 
-def _cuts(
+def _choose_cuts(
     cells: NDArray, values: NDArray, counts: NDArray, sample: RawSample, settings: TrainSettings
 ) -> tuple[float, ...]:
     """The paper's preset cuts by MDL alone. The refined one adds quantiles, for rules to choose among."""
@@ -86,9 +93,70 @@ def _cuts(
         cuts.update(quantile_cuts(counts, int(np.clip(np.sqrt(counts.sum()), 32, 64))))
     if len(cuts) < len(values) - 1:
         present = ~np.isnan(cells)
-        labels = sample.rows[LABEL].to_numpy()[present]
+        labels = sample.rows[CLASS].to_numpy()[present]
         n_classes = int(labels.max()) + 1
         places = np.searchsorted(values, cells[present]) * n_classes + labels
         histogram = np.bincount(places, sample.copies[present], len(values) * n_classes)
         cuts.update(mdl_cuts(histogram.reshape(-1, n_classes)))
     return tuple(round_between(*values[cut : cut + 2].tolist()) for cut in sorted(cuts))
+
+
+def quantile_cuts(counts: NDArray, n_bins: int) -> list[int]:
+    """Cuts that leave about as many rows in each bin. A very common value gets a bin of its own."""
+    if len(counts) <= n_bins:
+        return list(range(len(counts) - 1))
+    share = counts.sum() / n_bins
+    common = np.flatnonzero(counts > 2 * share)
+    # Capped, or the zeros of a sparse column would use up the bins.
+    running = np.cumsum(np.minimum(counts, 2 * share))
+    cuts = np.searchsorted(running, running[-1] * np.arange(1, n_bins) / n_bins)
+    return [cut for cut in np.unique([*cuts, *common, *(common - 1)]).tolist() if 0 <= cut < len(counts) - 1]
+
+
+def mdl_cuts(histogram: NDArray) -> list[int]:
+    """Fayyad and Irani's (1993) recursive entropy cuts of a histogram [distinct value, class]."""
+    running = np.vstack([np.zeros(histogram.shape[1]), np.cumsum(histogram, axis=0)])
+    cuts: list[int] = []
+    spans = [(0, len(histogram))]
+    while spans and len(cuts) < MAX_MDL_CUTS:
+        start, end = spans.pop(0)
+        if end - start < 2:
+            continue
+        whole = running[end] - running[start]
+        left = running[start + 1 : end] - running[start]
+        # Rounded, so that the first of equally good cuts wins.
+        best = int(np.argmin(np.round(_bits(left) + _bits(whole - left), 7)))
+        if _pays_for_itself(left[best], whole - left[best]):
+            cuts.append(start + best)
+            spans += [(start, start + best + 1), (start + best + 1, end)]
+    return sorted(cuts)
+
+
+def _bits(counts: NDArray) -> NDArray:
+    """The number of rows times the entropy of their classes."""
+    n = counts.sum(axis=-1)
+    return n * np.log2(np.maximum(n, 1)) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=-1)
+
+
+def _pays_for_itself(left: NDArray, right: NDArray) -> bool:
+    sides = np.array([left + right, left, right])
+    bits, sizes, n_classes = _bits(sides), sides.sum(axis=1), np.count_nonzero(sides, axis=1)
+    spread = n_classes * bits / sizes
+    cost = math.log2(sizes[0] - 1) + math.log2(3 ** int(n_classes[0]) - 2) - spread[0] + spread[1] + spread[2]
+    return bool(bits[0] - bits[1] - bits[2] > cost + 1e-9)
+
+
+def round_between(low: float, high: float) -> float:
+    """A number with few digits near the middle of [low, high)."""
+    if math.isinf(high):
+        return low if math.isfinite(low) else 0.0
+    if math.isinf(low):
+        return max(high - max(1.0, abs(high)), -np.finfo(float).max.item())
+    middle, reach = low / 2 + high / 2, high / 8 - low / 8
+    if reach > 0:
+        coarsest = -math.floor(math.log10(reach)) - 1
+        for digits in range(max(coarsest, -307), coarsest + 3):
+            rounded = round(middle, digits)
+            if abs(rounded - middle) <= reach and low <= rounded < high:
+                return rounded + 0.0
+    return low

@@ -1,22 +1,31 @@
 """Rows in blocks. Training sees a table only through summaries of blocks, which merge in any order."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from functools import partial
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyspark.sql import DataFrame
 
-from rulesift.classify.hashing import hash_rows
+from rulesift.engine.folding import VALUE_SCHEMA, fold, value_batch, values_in
+from rulesift.engine.materialise import materialised
+from rulesift.engine.placement import parallelism, place
+from rulesift.engine.transfer import Batches, gathered
+from rulesift.labelled.rows import CLASS, hash_words
 
-LABEL = "label"
+BLOCK_BYTES = 32 << 20
+
+
 Part = TypeVar("Part", covariant=True)
 Summary = TypeVar("Summary")
 
 
-class Block(NamedTuple):
+class BinnedBlock(NamedTuple):
     """Binned rows. Equal rows stand once, with their number of copies, and in one block only."""
 
     codes: NDArray  # [column, row]
@@ -24,15 +33,15 @@ class Block(NamedTuple):
     copies: NDArray
 
     def hashes(self, seed: int) -> NDArray:
-        return hash_rows([*self.codes, self.labels.astype(np.uint64)], len(self.labels), seed)
+        return hash_words([*self.codes, self.labels.astype(np.uint64)], len(self.labels), seed)
 
-    def take(self, rows: NDArray) -> "Block":
-        return Block(self.codes.take(rows, axis=1), self.labels[rows], self.copies[rows])
+    def take(self, rows: NDArray) -> "BinnedBlock":
+        return BinnedBlock(self.codes.take(rows, axis=1), self.labels[rows], self.copies[rows])
 
-    def pieces(self, cells_per_row: int) -> Iterator["Block"]:
+    def pieces(self, cells_per_row: int) -> Iterator["BinnedBlock"]:
         """Slices small enough for work arrays with this many cells a row."""
         for rows in row_slices(len(self.labels), cells_per_row):
-            yield Block(self.codes[:, rows], self.labels[rows], self.copies[rows])
+            yield BinnedBlock(self.codes[:, rows], self.labels[rows], self.copies[rows])
 
 
 def row_slices(n_rows: int, cells_per_row: int) -> Iterator[slice]:
@@ -40,10 +49,11 @@ def row_slices(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
 
 
-def merge_blocks(blocks: Sequence[Block]) -> Block:
+def merge_blocks(blocks: Sequence[BinnedBlock]) -> BinnedBlock:
     """All rows in one block, in an order that depends on their content alone."""
-    whole = Block(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
-    codes, labels, copies = whole = whole.take(np.argsort(whole.hashes(0)))
+    whole = BinnedBlock(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
+    whole = whole.take(np.argsort(whole.hashes(0)))
+    codes, labels, copies = whole
     differs = np.ones(len(labels), np.bool_)
     differs[1:] = (codes[:, 1:] != codes[:, :-1]).any(axis=0) | (labels[1:] != labels[:-1])
     firsts = np.flatnonzero(differs)
@@ -63,12 +73,14 @@ class Parts(Protocol[Part]):
 
 
 class RawRows(Parts[pa.Table], Protocol):
-    """Labelled rows: a float64 or string column for each feature, then LABEL with the index of the class."""
+    """Labelled rows that are not binned yet, in one process or on a cluster."""
 
     @property
     def class_counts(self) -> NDArray: ...
 
-    def binned(self, encode: Callable[[pa.Table], Block]) -> AbstractContextManager[Parts[Block]]: ...
+    def binned(
+        self, encode: Callable[[pa.Table], BinnedBlock]
+    ) -> AbstractContextManager[Parts[BinnedBlock]]: ...
 
 
 @dataclass(frozen=True)
@@ -90,12 +102,75 @@ class LocalRows:
 
     @property
     def class_counts(self) -> NDArray:
-        return np.bincount(self.table[LABEL].to_numpy(), minlength=self.n_classes)
+        return np.bincount(self.table[CLASS].to_numpy(), minlength=self.n_classes)
 
     def summarise(
         self, summary: Callable[[pa.Table], Summary], merge: Callable[[Sequence[Summary]], Summary]
     ) -> Summary:
         return merge([summary(self.table)])
 
-    def binned(self, encode: Callable[[pa.Table], Block]) -> AbstractContextManager[Parts[Block]]:
+    def binned(self, encode: Callable[[pa.Table], BinnedBlock]) -> AbstractContextManager[Parts[BinnedBlock]]:
         return nullcontext(LocalParts([merge_blocks([encode(self.table)])]))
+
+
+@dataclass(frozen=True)
+class SparkRows:
+    """Raw labelled rows of any number."""
+
+    frame: DataFrame
+    class_counts: NDArray
+
+    def summarise(
+        self, summary: Callable[[pa.Table], Summary], merge: Callable[[Sequence[Summary]], Summary]
+    ) -> Summary:
+        return _summarise(self.frame, _tables, summary, merge)
+
+    @contextmanager
+    def binned(self, encode: Callable[[pa.Table], BinnedBlock]) -> Iterator[Parts[BinnedBlock]]:
+        cores = parallelism(self.frame.sparkSession)
+        size = int(self.class_counts.sum()) * (len(self.frame.columns) + 16)
+        n_blocks = cores * math.ceil(size / BLOCK_BYTES / cores)
+        pieces = self.frame.mapInArrow(partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
+        blocks = place(pieces, "block", n_blocks).mapInArrow(_joined, VALUE_SCHEMA)
+        with materialised(blocks) as kept:
+            yield _SparkBlocks(kept)
+
+
+@dataclass(frozen=True)
+class _SparkBlocks:
+    frame: DataFrame
+
+    def summarise(
+        self, summary: Callable[[BinnedBlock], Summary], merge: Callable[[Sequence[Summary]], Summary]
+    ) -> Summary:
+        return _summarise(self.frame, values_in, summary, merge)
+
+
+def _summarise(
+    frame: DataFrame, read: Callable[[Batches], Iterator], summary: Callable, merge: Callable
+) -> Any:
+    """A summary is counts by rule or class, or a sample within MAX_SAMPLE_CELLS."""
+    return fold(frame, lambda batches: map(summary, read(batches)), lambda one, other: merge([one, other]))
+
+
+def _joined(batches: Batches) -> Iterator[pa.RecordBatch]:
+    if pieces := list(values_in(batches)):
+        yield value_batch(merge_blocks(pieces))
+
+
+def _tables(batches: Batches) -> Iterator[pa.Table]:
+    """Spark's small batches, gathered up to the size of a block."""
+    return filter(len, gathered(batches, lambda batch: batch.nbytes, BLOCK_BYTES))
+
+
+def _scatter(
+    encode: Callable[[pa.Table], BinnedBlock], n_blocks: int, batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    """Bin the rows, and send equal ones to one block."""
+    for rows in _tables(batches):
+        block = encode(rows)
+        targets = (block.hashes(0) % np.uint64(n_blocks)).astype(np.min_scalar_type(n_blocks))
+        order = np.argsort(targets, kind="stable")
+        for chosen in np.split(order, np.flatnonzero(np.diff(targets[order])) + 1):
+            target = pa.array([int(targets[chosen[0]])], pa.int32())
+            yield pa.record_batch([value_batch(block.take(chosen))[0], target], ["value", "block"])

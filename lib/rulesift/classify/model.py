@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.blocks import row_slices
-from rulesift.classify.features import Feature
 from rulesift.classify.rules import MISSING, Condition, Rule
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote
@@ -20,7 +20,7 @@ class RuleClassifier:
     label: str
     label_type: str
     classes: tuple[str, ...]
-    features: tuple[Feature, ...]
+    features: tuple[BinnedFeature, ...]
     vote: Vote
     rule_ids: tuple[str, ...]
     settings: TrainSettings
@@ -71,20 +71,22 @@ class RuleClassifier:
         return "\n".join([*lines, f"default: {self.default_class}"])
 
 
-def bounds(feature: Feature, levels: list[int]) -> tuple[float | None, float | None]:
+def range_of_levels(feature: BinnedFeature, levels: list[int]) -> tuple[float | None, float | None]:
     """A run of levels holds the numbers above the first bound and up to the second."""
     edges = (None, *(feature.cuts or ()), None)
     return edges[levels[0] - 1], edges[levels[-1]]
 
 
-def _range_text(feature: Feature, levels: list[int]) -> str:
-    above, up_to = (cut if cut is None else repr(cut).removesuffix(".0") for cut in bounds(feature, levels))
+def _range_text(feature: BinnedFeature, levels: list[int]) -> str:
+    above, up_to = (
+        cut if cut is None else repr(cut).removesuffix(".0") for cut in range_of_levels(feature, levels)
+    )
     if up_to is None:
         return f"{feature.name} > {above}"
     return f"{feature.name} <= {up_to}" if above is None else f"{above} < {feature.name} <= {up_to}"
 
 
-def _category_text(feature: Feature, levels: list[int]) -> str:
+def _category_text(feature: BinnedFeature, levels: list[int]) -> str:
     inside = [feature.categories[level - 1] for level in levels]
     outside = [name for name in feature.categories if name not in inside]
     if len(inside) == 1:

@@ -2,18 +2,21 @@
 
 import json
 import math
+import os
 import re
 from dataclasses import asdict, fields
 from itertools import pairwise
 from typing import Any
 
 from rulesift import __version__
-from rulesift.classify.features import Feature
-from rulesift.classify.model import RuleClassifier, bounds
+from rulesift.classify.bins import BinnedFeature
+from rulesift.classify.model import RuleClassifier, range_of_levels
 from rulesift.classify.rules import MISSING, UNSEEN, Condition, Rule
 from rulesift.classify.settings import MAX_RULES, TrainSettings
 from rulesift.classify.voting import Vote
 from rulesift.errors import InputError
+from rulesift.results.locations import file_system, resolve, shown
+from rulesift.results.opening import open_result
 
 MODEL_FILE = "model.json"
 FORMAT = "rulesift-classifier"
@@ -21,6 +24,22 @@ FORMAT_VERSION = 1
 _LABEL_TYPE = re.compile(
     r"string|boolean|(tiny|small|big)?int|float|double|decimal\(\d+,\d+\)|date|timestamp(_ntz)?"
 )
+
+
+def load_classifier(path: str | os.PathLike[str]) -> RuleClassifier:
+    """From the `--out` folder of `rulesift train`, or from a model.json on its own."""
+    uri = resolve(path)
+    files, inner_path = file_system(uri)
+    if files.isfile(inner_path):
+        return model_from_json(files.cat_file(inner_path).decode("utf-8", "replace"), shown(uri))
+    stored = open_result(path, commands=("train",))
+    return model_from_json(stored.read_text(MODEL_FILE), f"{stored}/{MODEL_FILE}")
+
+
+def save_classifier(model: RuleClassifier, path: str | os.PathLike[str]) -> None:
+    """Write one JSON file, which `load_classifier` and `rulesift predict` read."""
+    files, inner_path = file_system(resolve(path))
+    files.pipe_file(inner_path, model_to_json(model).encode("utf-8"))
 
 
 def model_to_json(model: RuleClassifier) -> str:
@@ -75,10 +94,7 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
             "head_starts": vote.head_starts,
         },
         "rules": rule_records(model),
-        "bins": [
-            {"column": f.name, **({"cuts": f.cuts} if f.is_number else {"categories": f.categories})}
-            for f in model.features
-        ],
+        "bins": [_bins_record(feature) for feature in model.features],
         "left_out": model.left_out,
         "unlabelled_rows": model.n_unlabelled,
         "training_confusion": model.confusion,
@@ -87,11 +103,17 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
     }
 
 
-def _condition_record(feature: Feature, condition: Condition) -> dict[str, Any]:
+def _bins_record(feature: BinnedFeature) -> dict[str, Any]:
+    if feature.is_number:
+        return {"column": feature.name, "cuts": feature.cuts}
+    return {"column": feature.name, "categories": feature.categories, "missing_text": feature.missing_text}
+
+
+def _condition_record(feature: BinnedFeature, condition: Condition) -> dict[str, Any]:
     levels = [code for code in condition.codes if code != MISSING]
     record: dict[str, Any] = {"column": feature.name}
     if levels and feature.is_number:
-        record["above"], record["up_to"] = bounds(feature, levels)
+        record["above"], record["up_to"] = range_of_levels(feature, levels)
     elif levels:
         record["one_of"] = [feature.categories[level - 1] for level in levels]
     return record | {"missing": MISSING in condition.codes}
@@ -146,17 +168,25 @@ def _from_mapping(stored: dict[str, Any]) -> RuleClassifier:
     )
 
 
-def _feature(record: dict[str, Any]) -> Feature:
-    cuts = tuple(map(float, record["cuts"])) if "cuts" in record else None
-    feature = Feature(str(record["column"]), cuts, () if cuts is not None else tuple(record["categories"]))
+def _feature(record: dict[str, Any]) -> BinnedFeature:
+    name = str(record["column"])
+    if "cuts" in record:
+        feature = BinnedFeature(name, cuts=tuple(map(float, record["cuts"])))
+    else:
+        # A model without this key was trained with `?` as a category like any other.
+        missing_text = tuple(record.get("missing_text", ()))
+        feature = BinnedFeature(name, None, tuple(map(str, record["categories"])), missing_text)
     _require(feature.n_levels < UNSEEN, f"'{feature.name}' has too many bins")
     _require(
-        all(low < high for low, high in pairwise(cuts or ())), f"the cuts of '{feature.name}' do not rise"
+        all(low < high for low, high in pairwise(feature.cuts or ())),
+        f"the cuts of '{feature.name}' do not rise",
     )
     return feature
 
 
-def _rule(record: dict[str, Any], columns: dict[str, tuple[int, Feature]], labels: dict[str, int]) -> Rule:
+def _rule(
+    record: dict[str, Any], columns: dict[str, tuple[int, BinnedFeature]], labels: dict[str, int]
+) -> Rule:
     conditions = tuple(_condition(entry, *columns[entry["column"]]) for entry in record["conditions"])
     strength = float(record["strength"])
     _require(
@@ -165,7 +195,7 @@ def _rule(record: dict[str, Any], columns: dict[str, tuple[int, Feature]], label
     return Rule(conditions, labels[record["class"]], strength, record["n_antecedent"], record["n_both"])
 
 
-def _condition(record: dict[str, Any], column: int, feature: Feature) -> Condition:
+def _condition(record: dict[str, Any], column: int, feature: BinnedFeature) -> Condition:
     levels: list[int] = []
     if "above" in record or "up_to" in record:
         places = {cut: level for level, cut in enumerate(feature.cuts or (), 1)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,25 +12,40 @@ from numpy.typing import NDArray
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.classify.cells import Cells
-from rulesift.classify.features import Feature
+from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model import RuleClassifier
-from rulesift.engine.transfer import list_column
+from rulesift.classify.rules import MISSING, UNSEEN
+from rulesift.engine.folding import fold, in_chunks
+from rulesift.engine.transfer import collect_arrow, list_column
 from rulesift.errors import InputError
+from rulesift.labelled.features import Kind, TableColumn
 from rulesift.progress import log
 from rulesift.reading.columns import listed, loosely
 from rulesift.reading.values.numbers import require_numbers
 
-_VERDICT = "_rulesift_verdict"
+_DECISION = "_rulesift_decision"
+# Most columns show a known category within this many rows, which saves a pass over the table.
+_FIRST_ROWS = 1000
+# Fewer new values than this may be all that a small batch holds by chance.
+_UNSEEN_CELLS_REFUSED = 5
+
+
+class _Coverage(NamedTuple):
+    """How many of a column's cells hold categories that the model has seen."""
+
+    n_seen: int
+    n_unseen: int
+    # The first few in order.
+    examples: list[str]
 
 
 def with_predictions(
-    frame: DataFrame, cells: Mapping[str, Cells], model: RuleClassifier, *, with_shares: bool = False
+    frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier, *, with_shares: bool = False
 ) -> tuple[DataFrame, dict[str, Column]]:
     """The frame with a working column, and the outputs by name, which `add_outputs` puts in its place."""
-    found = _find_features(cells, model)
+    found = _find_features(columns, model)
     arguments = [_argument(model.features[at], found[at]).alias(f"c{at}") for at in model.used_columns]
-    shares = [f"share{label}" for label in range(len(model.classes) * with_shares)]
+    shares = [f"share{label}" for label in range(len(model.classes))] if with_shares else []
     fields = ["label int", "score double", "rule_ids string", *(f"{name} double" for name in shares)]
 
     def decide(batch: pd.DataFrame) -> pd.DataFrame:
@@ -37,18 +53,46 @@ def with_predictions(
 
     # The constant gives a model without rules a batch to count.
     decided = F.pandas_udf(decide, ", ".join(fields))(F.struct(*arguments, F.lit(0)))  # type: ignore[call-overload]
-    verdict = F.col(_VERDICT)
-    by_default = verdict["rule_ids"] == ""
+    decision = F.col(_DECISION)
+    by_default = decision["rule_ids"] == ""
     no_rules = F.array().cast("array<string>")
     outputs = {
-        "prediction": F.array(*map(F.lit, model.classes))[verdict["label"]].cast(model.label_type),
-        "score": verdict["score"],
-        "rule_ids": F.when(by_default, no_rules).otherwise(F.split(verdict["rule_ids"], " ")),
+        "prediction": F.array(*map(F.lit, model.classes))[decision["label"]].cast(model.label_type),
+        "score": decision["score"],
+        "rule_ids": F.when(by_default, no_rules).otherwise(F.split(decision["rule_ids"], " ")),
         "by_default": by_default,
     }
     if with_shares:
-        outputs["shares"] = F.array(*(verdict[name] for name in shares))
-    return frame.withColumn(_VERDICT, decided), outputs
+        outputs["shares"] = F.array(*(decision[name] for name in shares))
+    return frame.withColumn(_DECISION, decided), outputs
+
+
+def refuse_unseen_columns(
+    frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier
+) -> None:
+    """Stop at a column that rules test, if the model has seen none of its categories.
+
+    A stream cannot be looked through beforehand, so it is not checked.
+    """
+    found = _find_features(columns, model)
+    doubtful = {f"c{at}": at for at in model.used_columns if not model.features[at].is_number}
+    if not doubtful or frame.isStreaming:
+        return
+    features = {field: model.features[at] for field, at in doubtful.items()}
+    texts = frame.select(
+        [_argument(features[field], found[at]).alias(field) for field, at in doubtful.items()]
+    )
+    # At most _FIRST_ROWS rows.
+    first_rows = collect_arrow(texts.limit(_FIRST_ROWS))
+    coverage = _coverage_of(features, first_rows)
+    features = {field: feature for field, feature in features.items() if coverage[field].n_seen == 0}
+    if features and first_rows.num_rows == _FIRST_ROWS:
+        cover = partial(_coverage_of, features)
+        coverage = (
+            fold(texts.select(*features), lambda rows: map(cover, in_chunks(rows)), _joined) or coverage
+        )
+    for field, feature in features.items():
+        _check_coverage(feature, coverage[field])
 
 
 def add_outputs(working: DataFrame, outputs: Mapping[str, Column]) -> DataFrame:
@@ -61,36 +105,71 @@ def add_outputs(working: DataFrame, outputs: Mapping[str, Column]) -> DataFrame:
                 kept = f"input_{kept}"
             log.warning("The input's column '%s' is now '%s', as an output has its name.", name, kept)
             working = working.withColumnRenamed(name, kept)
-    return working.select("*", *(output.alias(name) for name, output in outputs.items())).drop(_VERDICT)
+    return working.select("*", *(output.alias(name) for name, output in outputs.items())).drop(_DECISION)
 
 
-def _find_features(cells: Mapping[str, Cells], model: RuleClassifier) -> list[Cells]:
-    by_loose_name = {loosely(name): found for name, found in cells.items()}
+def _find_features(columns: Mapping[str, TableColumn], model: RuleClassifier) -> list[TableColumn]:
+    by_loose_name = {loosely(name): found for name, found in columns.items()}
     names = [feature.name for feature in model.features]
     # Two features that differ only in case or spaces cannot stand in for each other.
     loose_names = [loosely(name) for name in names]
     lacking = [
         name
         for name, loose in zip(names, loose_names, strict=True)
-        if name not in cells and (loose not in by_loose_name or loose_names.count(loose) > 1)
+        if name not in columns and (loose not in by_loose_name or loose_names.count(loose) > 1)
     ]
     if lacking:
         raise InputError(
-            f"The model was trained with the column{'s' * (len(lacking) > 1)} "
+            f"The model was trained with the {'columns' if len(lacking) > 1 else 'column'} "
             f"{listed([repr(name) for name in lacking])}, which the table lacks. Add what is missing, empty "
-            f"if need be, or train again with --ignore. The table has: {listed(list(cells))}."
+            f"if need be, or train again with --ignore. The table has: {listed(list(columns))}."
         )
-    return [cells[name] if name in cells else by_loose_name[loosely(name)] for name in names]
+    return [columns[name] if name in columns else by_loose_name[loosely(name)] for name in names]
 
 
-def _argument(feature: Feature, cells: Cells) -> Column:
-    if feature.is_number and cells.is_number:
-        return cells.as_number()
-    if cells.is_category or (cells.is_single_value and not feature.is_number):
-        return cells.as_text()
+def _coverage_of(features: Mapping[str, BinnedFeature], rows: pa.Table) -> dict[str, _Coverage]:
+    coverage = {}
+    for field, feature in features.items():
+        codes = feature.encode(rows[field])
+        unseen = rows[field].filter(pa.array(codes == UNSEEN))
+        n_seen = int(np.count_nonzero(codes != MISSING)) - len(unseen)
+        coverage[field] = _Coverage(n_seen, len(unseen), sorted(unseen.unique().to_pylist())[:3])
+    return coverage
+
+
+def _joined(some: dict[str, _Coverage], more: dict[str, _Coverage]) -> dict[str, _Coverage]:
+    return {
+        field: _Coverage(
+            one.n_seen + more[field].n_seen,
+            one.n_unseen + more[field].n_unseen,
+            sorted({*one.examples, *more[field].examples})[:3],
+        )
+        for field, one in some.items()
+    }
+
+
+def _check_coverage(feature: BinnedFeature, coverage: _Coverage) -> None:
+    if coverage.n_seen or not coverage.n_unseen:
+        return
+    known = listed([repr(name) for name in feature.categories], 5)
+    examples = ", ".join(repr(text[:60]) for text in coverage.examples)
+    finding = (
+        f"The column '{feature.name}' holds only categories that the model has not seen, such as {examples}, "
+        f"so no rule on it can match. The model knows {known}."
+    )
+    if coverage.n_unseen >= _UNSEEN_CELLS_REFUSED:
+        raise InputError(f"{finding} Spell them as in training, train again, or give --allow-unseen.")
+    log.warning("%s", finding)
+
+
+def _argument(feature: BinnedFeature, found: TableColumn) -> Column:
+    if feature.is_number and found.kind is Kind.NUMBER:
+        return found.as_numbers()
+    if found.kind is Kind.CATEGORY or (found.is_single_value and not feature.is_number):
+        return found.as_text()
     raise InputError(
-        f"The column '{feature.name}' is of type {cells.kind.simpleString()}, but the model was trained on "
-        f"{'numbers' if feature.is_number else 'categories'} there. Convert it first."
+        f"The column '{feature.name}' is of type {found.data_type.simpleString()}, but the model was "
+        f"trained on {'numbers' if feature.is_number else 'categories'} there. Convert it first."
     )
 
 
@@ -100,7 +179,7 @@ def _decide_batch(model: RuleClassifier, with_shares: bool, batch: pd.DataFrame)
     return pd.concat(pieces, ignore_index=True)
 
 
-def _as_arrow(feature: Feature, cells: pd.Series) -> pa.ChunkedArray:
+def _as_arrow(feature: BinnedFeature, cells: pd.Series) -> pa.ChunkedArray:
     if cells.dtype.kind == "f":
         return pa.chunked_array([cells.to_numpy()])
     text = pa.array(cells.to_numpy(object), pa.string(), from_pandas=True)
@@ -111,18 +190,20 @@ def _as_arrow(feature: Feature, cells: pd.Series) -> pa.ChunkedArray:
 
 
 def _decide_piece(model: RuleClassifier, with_shares: bool, codes: NDArray) -> pd.DataFrame:
-    verdicts = model.vote.decide(codes)
-    starts, rules = model.vote.reasons(verdicts)
+    decisions = model.vote.decide(codes)
+    starts, rules = model.vote.reasons(decisions)
     # Joined, as a list for each row would pass through Python objects one element at a time.
     rule_ids = pc.binary_join(list_column(starts, pa.array(model.rule_ids, pa.string()).take(rules)), " ")
-    winners = verdicts.labels, np.arange(codes.shape[1])
+    winners = decisions.labels, np.arange(codes.shape[1])
     columns = {
-        "label": verdicts.labels.astype(np.int32),
-        "score": verdicts.scores[winners],
+        "label": decisions.labels.astype(np.int32),
+        "score": decisions.scores[winners],
         "rule_ids": rule_ids.to_numpy(zero_copy_only=False),
     }
     if with_shares:
-        shares = verdicts.scores.copy()
-        shares[winners] += shares.sum(axis=0) == 0
+        shares = decisions.scores.copy()
+        # In the paper's vote, a row that no rule matches has no score at all.
+        unmatched = np.flatnonzero(shares.sum(axis=0) == 0)
+        shares[decisions.labels[unmatched], unmatched] = 1
         columns |= {f"share{label}": of_class for label, of_class in enumerate(shares / shares.sum(axis=0))}
     return pd.DataFrame(columns)

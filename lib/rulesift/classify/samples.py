@@ -5,13 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import LABEL, Block, Parts, RawRows, merge_blocks
-from rulesift.classify.features import category_names
-from rulesift.classify.hashing import as_fraction, hash_rows
+from rulesift.classify.blocks import BinnedBlock, Parts, RawRows, merge_blocks
+from rulesift.labelled.rows import CLASS, as_fraction, hash_rows
 
 MAX_SAMPLE_ROWS = 50_000
 MAX_SAMPLE_CELLS = 5_000_000
@@ -25,7 +23,7 @@ class RawSample(NamedTuple):
     copies: NDArray
 
 
-class Sample(NamedTuple):
+class BinnedSample(NamedTuple):
     """Binned rows. Each stands for `weights` rows of the table."""
 
     codes: NDArray
@@ -48,24 +46,8 @@ def sample_raw(rows: RawRows, quotas: NDArray, seed: int) -> RawSample:
     return rows.summarise(partial(_lowest_of, quotas, seed), partial(_keep_lowest, quotas))
 
 
-def hash_raw_rows(rows: pa.Table, seed: int) -> NDArray:
-    return hash_rows(map(_as_words, rows.columns), rows.num_rows, seed)
-
-
 def _lowest_of(quotas: NDArray, seed: int, rows: pa.Table) -> RawSample:
-    return _keep_lowest(
-        quotas, [RawSample(rows, hash_raw_rows(rows, seed), np.ones(rows.num_rows, np.int64))]
-    )
-
-
-def _as_words(cells: pa.ChunkedArray) -> NDArray:
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        # Adding zero turns -0.0 into 0.0, and NaN has many bit patterns.
-        values = cells.to_numpy() + 0.0
-        values[np.isnan(values)] = np.nan
-        return values.view(np.uint64)
-    names, indices = category_names(cells)
-    return pd.util.hash_array(np.array(names, object), categorize=False)[indices]
+    return _keep_lowest(quotas, [RawSample(rows, hash_rows(rows, seed), np.ones(rows.num_rows, np.int64))])
 
 
 def _keep_lowest(quotas: NDArray, samples: Sequence[RawSample]) -> RawSample:
@@ -74,22 +56,24 @@ def _keep_lowest(quotas: NDArray, samples: Sequence[RawSample]) -> RawSample:
         np.concatenate([sample.hashes for sample in samples]), return_index=True, return_inverse=True
     )
     copies = np.bincount(inverse, np.concatenate([sample.copies for sample in samples])).astype(np.int64)
-    labels = rows[LABEL].to_numpy()[firsts]
+    labels = rows[CLASS].to_numpy()[firsts]
     by_class = np.argsort(labels, kind="stable")
     rank = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
     kept = np.sort(by_class[rank < quotas[labels[by_class]]])
     return RawSample(rows.take(firsts[kept]), hashes[kept], copies[kept])
 
 
-def sample_binned(blocks: Parts[Block], class_counts: NDArray, quotas: NDArray, seed: int) -> Sample:
+def sample_binned(
+    blocks: Parts[BinnedBlock], class_counts: NDArray, quotas: NDArray, seed: int
+) -> BinnedSample:
     """About `quotas` rows of each class. A row with many copies is drawn in proportion."""
     rates = np.maximum(quotas, 1) / np.maximum(class_counts, 1)
     drawn = blocks.summarise(partial(_draw, rates, seed), merge_blocks)
     codes, labels, _ = drawn.take(np.repeat(np.arange(len(drawn.labels)), drawn.copies))
-    return Sample(codes, labels, 1 / rates[labels])
+    return BinnedSample(codes, labels, 1 / rates[labels])
 
 
-def _draw(rates: NDArray, seed: int, block: Block) -> Block:
+def _draw(rates: NDArray, seed: int, block: BinnedBlock) -> BinnedBlock:
     # Not the hash that spreads rows over blocks.
     chance = as_fraction(block.hashes(seed + 1))
     whole, fraction = np.divmod(block.copies * rates[block.labels], 1)

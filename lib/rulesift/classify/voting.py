@@ -8,19 +8,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import Block, Parts, add_up
-from rulesift.classify.matching import Matches, add_votes, best_matches, find_matches, softmax, sum_matched
-from rulesift.classify.rules import Packed, Rule, pack
+from rulesift.classify.blocks import BinnedBlock, Parts, add_up
+from rulesift.classify.rules import (
+    Matches,
+    PackedRules,
+    Rule,
+    add_votes,
+    best_matches,
+    find_matches,
+    pack,
+    softmax,
+    sum_matched,
+)
 
 
-class Verdicts(NamedTuple):
+class Decisions(NamedTuple):
     labels: NDArray
     scores: NDArray  # [class, row]
     matches: Matches
     votes: Matches
 
 
-class Tally(NamedTuple):
+class VoteCounts(NamedTuple):
     n_antecedent: NDArray
     n_both: NDArray
     n_right_votes: NDArray  # by rule: the rows of its class on which it votes
@@ -43,14 +52,14 @@ class Vote:
     head_starts: tuple[float, ...] | None = None
 
     @cached_property
-    def packed(self) -> Packed:
+    def packed(self) -> PackedRules:
         return pack(self.rules)
 
     @property
     def cells_per_row(self) -> int:
         return len(self.rules) + 4 * self.n_classes
 
-    def decide(self, codes: NDArray) -> Verdicts:
+    def decide(self, codes: NDArray) -> Decisions:
         labels, strengths, n_rows = self.packed.labels, self.packed.strengths, codes.shape[1]
         matches = find_matches(codes, self.packed)
         groups = np.zeros_like(labels) if self.head_starts is None else labels
@@ -59,46 +68,46 @@ class Vote:
         add_votes(votes, labels, strengths, sums)
         if self.head_starts is not None:
             sums += np.array(self.head_starts)[:, None]
-            return Verdicts(sums.round(9).argmax(axis=0), softmax(sums), matches, votes)
+            return Decisions(sums.round(9).argmax(axis=0), softmax(sums), matches, votes)
         n_votes = np.zeros_like(sums)
         add_votes(votes, labels, np.ones_like(strengths), n_votes)
         means = sums / np.maximum(n_votes, 1)
         # Rounded, so that equal means go to the first class however they were summed.
         winners = np.where(n_votes.any(axis=0), means.round(12).argmax(axis=0), self.default)
-        return Verdicts(winners, means, matches, votes)
+        return Decisions(winners, means, matches, votes)
 
-    def reasons(self, verdicts: Verdicts) -> tuple[NDArray, NDArray]:
+    def reasons(self, decisions: Decisions) -> tuple[NDArray, NDArray]:
         """The rules that voted for row i's winner are rules[starts[i]:starts[i + 1]], strongest first."""
-        rules = np.repeat(np.arange(len(self.rules)), np.diff(verdicts.votes.starts))
-        won = self.packed.labels[rules] == verdicts.labels[verdicts.votes.rows]
-        rows = verdicts.votes.rows[won]
-        starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=len(verdicts.labels)))])
+        rules = np.repeat(np.arange(len(self.rules)), np.diff(decisions.votes.starts))
+        won = self.packed.labels[rules] == decisions.labels[decisions.votes.rows]
+        rows = decisions.votes.rows[won]
+        starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=len(decisions.labels)))])
         # A piece has under 65,536 rows, and NumPy sorts 16-bit keys by radix.
-        keys = rows.astype(np.min_scalar_type(len(verdicts.labels)))
+        keys = rows.astype(np.min_scalar_type(len(decisions.labels)))
         return starts, rules[won][np.argsort(keys, kind="stable")]
 
-    def tally(self, blocks: Parts[Block]) -> Tally:
-        return Tally(*blocks.summarise(self.tally_block, add_up))
+    def tally(self, blocks: Parts[BinnedBlock]) -> VoteCounts:
+        return VoteCounts(*blocks.summarise(self.tally_block, add_up))
 
-    def tally_block(self, block: Block) -> tuple[NDArray, ...]:
+    def tally_block(self, block: BinnedBlock) -> tuple[NDArray, ...]:
         return add_up([self._tally_piece(piece) for piece in block.pieces(self.cells_per_row)])
 
-    def _tally_piece(self, block: Block) -> tuple[NDArray, ...]:
-        verdicts, labels, n = self.decide(block.codes), self.packed.labels, self.n_classes
+    def _tally_piece(self, block: BinnedBlock) -> tuple[NDArray, ...]:
+        decisions, labels, n = self.decide(block.codes), self.packed.labels, self.n_classes
         by_class = copies_by_class(block, n)
         unmatched = np.ones(len(block.labels), np.bool_)
-        unmatched[verdicts.votes.rows] = False
+        unmatched[decisions.votes.rows] = False
         counts = (
-            sum_matched(verdicts.matches, np.zeros_like(labels), block.copies[None].astype(float)),
-            sum_matched(verdicts.matches, labels, by_class),
-            sum_matched(verdicts.votes, labels, by_class),
+            sum_matched(decisions.matches, np.zeros_like(labels), block.copies[None].astype(float)),
+            sum_matched(decisions.matches, labels, by_class),
+            sum_matched(decisions.votes, labels, by_class),
             np.bincount(block.labels[unmatched], block.copies[unmatched], n),
-            np.bincount(block.labels * n + verdicts.labels, block.copies, n * n).reshape(n, n),
+            np.bincount(block.labels * n + decisions.labels, block.copies, n * n).reshape(n, n),
         )
         return tuple(count.astype(np.int64) for count in counts)
 
 
-def copies_by_class(block: Block, n_classes: int) -> NDArray:
+def copies_by_class(block: BinnedBlock, n_classes: int) -> NDArray:
     return (np.arange(n_classes)[:, None] == block.labels) * block.copies.astype(float)
 
 

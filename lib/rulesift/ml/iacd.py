@@ -19,15 +19,15 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.classify.cells import Cells, cells_of
-from rulesift.classify.labelled import label_table
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import model_from_json, model_to_json
-from rulesift.classify.predicting import add_outputs, with_predictions
+from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
 from rulesift.classify.settings import TrainSettings
+from rulesift.classify.training import training_table
 from rulesift.errors import task_errors
+from rulesift.labelled.features import TableColumn, columns_of
 from rulesift.ml.params import param
-from rulesift.ml.vector_cells import describe_vector, is_vector, with_elements, without_elements
+from rulesift.ml.vector_elements import describe_vector, has_vector, with_elements, without_elements
 from rulesift.reading.columns import find_column
 
 # Each param, and the field of TrainSettings that it sets.
@@ -66,11 +66,12 @@ class _IACDParams(
     topRules = param("topRules", "how many matching rules vote", TypeConverters.toInt)
     maxRules = param("maxRules", "the rule budget", TypeConverters.toInt)
     maxLength = param("maxLength", "most conditions in a rule", TypeConverters.toInt)
+    allowUnseen = param("allowUnseen", "predict though a column is wholly unseen", TypeConverters.toBoolean)
 
     def __init__(self) -> None:
         super().__init__()
         defaults = {name: getattr(TrainSettings, field) for name, field in _SETTINGS.items()}
-        self._setDefault(**defaults, inputCols=[], ignoreCols=[], categoricalCols=[])
+        self._setDefault(**defaults, inputCols=[], ignoreCols=[], categoricalCols=[], allowUnseen=False)
 
     def setParams(self, **params: Any) -> Any:
         return self._set(**{name: value for name, value in params.items() if value is not None})
@@ -103,6 +104,7 @@ class IACDClassifier(Estimator, _IACDParams):
         maxRules: int | None = None,
         maxLength: int | None = None,
         seed: int | None = None,
+        allowUnseen: bool | None = None,
         predictionCol: str | None = None,
         probabilityCol: str | None = None,
         rawPredictionCol: str | None = None,
@@ -112,28 +114,28 @@ class IACDClassifier(Estimator, _IACDParams):
 
     def _fit(self, dataset: DataFrame) -> "IACDModel":
         value = self.getOrDefault
-        cells, categorical = cells_of(dataset), value("categoricalCols")
+        columns, categorical = columns_of(dataset), value("categoricalCols")
         elements: list[str] = []
         label = find_column(dataset.columns, self.getLabelCol(), "labelCol")
         ignored = [find_column(dataset.columns, name, "ignoreCols") for name in value("ignoreCols")]
         if value("inputCols"):
-            features = {
-                n: cells[n] for n in (find_column(list(cells), n, "inputCols") for n in value("inputCols"))
-            }
-        elif self.isSet("featuresCol") or is_vector(dataset, self.getFeaturesCol()):
+            names = [find_column(dataset.columns, name, "inputCols") for name in value("inputCols")]
+            features = {name: columns[name] for name in names}
+        elif self.isSet("featuresCol") or has_vector(dataset, self.getFeaturesCol()):
             elements, nominal = describe_vector(dataset, self.getFeaturesCol())
             dataset, features = with_elements(dataset, self.getFeaturesCol(), elements)
             categorical = [*categorical, *nominal]
         else:
-            features, ignored = cells, [*ignored, *_sources_of_label(dataset, cells, label)]
+            features, ignored = columns, [*ignored, *_sources_of_label(dataset, columns, label)]
         settings = TrainSettings(
-            categorical=tuple(categorical), **{field: value(name) for name, field in _SETTINGS.items()}
+            categorical=tuple(categorical),
+            ignore=tuple(name for name in ignored if name in features),
+            **{field: value(name) for name, field in _SETTINGS.items()},
         )
-        ignored = [name for name in ignored if name in features]
+        used = features | {label: columns[label]}
+        rows = dataset.select([each.values for each in used.values()]).toDF(*used)
         with task_errors():
-            classifier = label_table(
-                dataset, features | {label: cells[label]}, label, ignored, settings
-            ).train()
+            classifier = training_table(rows, label, settings).train()
         model = IACDModel()._set(modelJson=model_to_json(classifier), vectorElements=elements)
         return self._copyValues(model)
 
@@ -153,15 +155,18 @@ class IACDModel(Model, _IACDParams):
         return model_from_json(self.getOrDefault("modelJson"), "The saved model")
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        classifier, cells = self.classifier, cells_of(dataset)
+        classifier, columns = self.classifier, columns_of(dataset)
         if elements := self.getOrDefault("vectorElements"):
-            dataset, cells = with_elements(dataset, self.getFeaturesCol(), elements)
-        working, outputs = with_predictions(dataset, cells, classifier, with_shares=True)
+            dataset, columns = with_elements(dataset, self.getFeaturesCol(), elements)
+        if not self.getOrDefault("allowUnseen"):
+            with task_errors():
+                refuse_unseen_columns(dataset, columns, classifier)
+        working, outputs = with_predictions(dataset, columns, classifier, with_shares=True)
         prediction, shares = outputs.pop("prediction"), array_to_vector(outputs.pop("shares"))
+        if classifier.label_type not in _NOT_NUMBERS:
+            prediction = prediction.cast("double")
         named = {
-            self.getPredictionCol(): prediction
-            if classifier.label_type in _NOT_NUMBERS
-            else prediction.cast("double"),
+            self.getPredictionCol(): prediction,
             **outputs,
             self.getProbabilityCol(): shares,
             self.getRawPredictionCol(): shares,
@@ -171,13 +176,15 @@ class IACDModel(Model, _IACDParams):
         )
 
 
-def _sources_of_label(dataset: DataFrame, cells: dict[str, Cells], label: str) -> list[str]:
+def _sources_of_label(dataset: DataFrame, columns: dict[str, TableColumn], label: str) -> list[str]:
     """The columns that a StringIndexer made the label from, which would give it away."""
     values = dataset.schema[label].metadata.get("ml_attr", {}).get("vals")
-    others = [name for name, found in cells.items() if name != label and found.is_single_value]
+    others = [name for name, found in columns.items() if name != label and found.is_single_value]
     if not values or not others:
         return []
-    text = F.get(F.array(*map(F.lit, values)), cells[label].column.cast("int"))
+    text = F.get(F.array(*map(F.lit, values)), columns[label].values.cast("int"))
     # One row.
-    (equal,) = dataset.select([F.min(cells[name].column.cast("string") == text) for name in others]).collect()
+    (equal,) = dataset.select(
+        [F.min(columns[name].values.cast("string") == text) for name in others]
+    ).collect()
     return [name for name, is_source in zip(others, equal, strict=True) if is_source]

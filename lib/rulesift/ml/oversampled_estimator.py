@@ -6,7 +6,7 @@ from pyspark.ml import Estimator, Transformer
 from pyspark.sql import DataFrame
 
 from rulesift.ml.oversampler import Oversampler
-from rulesift.sampling.resampling import GENERATED
+from rulesift.sampling.tables import GENERATED
 
 
 class OversampledEstimator(Estimator):

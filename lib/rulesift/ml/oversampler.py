@@ -13,8 +13,8 @@ from pyspark.sql import DataFrame
 from rulesift.errors import task_errors
 from rulesift.ml.params import param
 from rulesift.reading.columns import find_column
-from rulesift.sampling.resampling import resample_table
 from rulesift.sampling.settings import SamplerSettings
+from rulesift.sampling.tables import resample_table
 
 
 class Oversampler(Transformer, HasLabelCol, HasSeed, DefaultParamsReadable, DefaultParamsWritable):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from rulesift.classify.metrics import class_figures, overall_figures
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import influence, rule_records
+from rulesift.evaluation.figures import class_figures, overall_figures
 from rulesift.reading.accounting import describe_input
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page

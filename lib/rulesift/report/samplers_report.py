@@ -8,19 +8,19 @@ import numpy as np
 from markupsafe import Markup
 from sklearn.utils.extmath import randomized_svd
 
+from rulesift.evaluation.samplers.comparison import ComparedSamplers, whole_sample_resampler
+from rulesift.evaluation.samplers.judges import Embedding
+from rulesift.evaluation.samplers.significance import SIGNIFICANCE
 from rulesift.evaluation.settings import ORIGINAL, method_title
+from rulesift.neighbours.border import NEIGHBOURHOODS
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
-from rulesift.sampling.comparison import Comparison, whole_sample_resampler
-from rulesift.sampling.neighbourhoods import KINDS
-from rulesift.sampling.sample import Embedding
 from rulesift.sampling.settings import METHODS, SamplerSettings
-from rulesift.sampling.verdicts import SIGNIFICANCE
 
 _DOTS_PER_KIND = 1000
 
 
-def render_samplers_report(comparison: Comparison, warnings: Sequence[str] = ()) -> str:
+def render_samplers_report(comparison: ComparedSamplers, warnings: Sequence[str] = ()) -> str:
     methods = {method_title(name): scores for name, scores in comparison.methods.items()}
     figures = {
         "Settings chosen in training": [scores.nested.g_mean for scores in methods.values()],
@@ -45,7 +45,7 @@ def render_samplers_report(comparison: Comparison, warnings: Sequence[str] = ())
     )
 
 
-def _finding(comparison: Comparison) -> str:
+def _finding(comparison: ComparedSamplers) -> str:
     """The leader, by the figure that saw no test row, and whom it clearly beats."""
     leader = max(comparison.methods, key=lambda name: comparison.methods[name].nested.g_mean)
     g_mean = formats.percent(comparison.methods[leader].nested.g_mean)
@@ -84,7 +84,7 @@ def _grid_charts(grid: Sequence[dict[str, Any]]) -> dict[str, Markup]:
     }
 
 
-def _border_picture(comparison: Comparison, k: int) -> dict[str, Any]:
+def _border_picture(comparison: ComparedSamplers, k: int) -> dict[str, Any]:
     """The rows on their first two principal components."""
     experiment = comparison.experiment
     sample, resampler = experiment.sample, whole_sample_resampler(experiment)
@@ -94,7 +94,7 @@ def _border_picture(comparison: Comparison, k: int) -> dict[str, Any]:
     xs, ys = np.pad(left * strengths, [(0, 0), (0, 2 - len(strengths))]).T.round(4)
     kinds = np.full(len(sample), "majority", object)
     for code in experiment.minority:
-        kinds[resampler.members[code]] = np.array(KINDS)[resampler.kinds(code, k)]
+        kinds[resampler.members[code]] = np.array(NEIGHBOURHOODS)[resampler.kinds(code, k)]
     series = {}
     # The border is drawn last, on top.
     for kind in ("majority", "safe", "noise", "border"):

@@ -1,0 +1,1 @@
+"""IACD as its paper gives it."""

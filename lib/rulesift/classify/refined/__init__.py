@@ -1,0 +1,1 @@
+"""The default classifier: boosted ensembles of rules, distilled into a short list."""
