@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.engine.transfer import Batches
+from rulesift.reading.notation import Notation
 from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.histogram import Histogram
@@ -35,14 +36,12 @@ class Profile:
     # The first few, in order, of the cells that are not numbers, and of those of them that nearly are.
     others: list[str] = field(default_factory=list)
     nearly: list[str] = field(default_factory=list)
+    # Left empty where ranges are wanted.
+    notation: Notation = field(default_factory=Notation)
 
     @property
     def has_many_values(self) -> bool:
         return len(self.histogram.values) + len(self.nearly) > FEW_VALUES
-
-    @property
-    def is_whole(self) -> bool:
-        return not self.counts["fractions"]
 
     def is_numeric(self, name: str | None) -> bool:
         """With the column's `name`, a few stray cells among many numbers are an error."""
@@ -66,7 +65,8 @@ class Profile:
             self.histogram = self.histogram.with_values(values)
         if pa.types.is_string(cells.type):
             self.counts["codes"] += bool((matches(cells, _CODE) & is_number).any())
-            self.counts["fractions"] += bool(((values != np.rint(values)) | (np.abs(values) >= 2**53)).any())
+            if len(values) and not for_ranges:
+                self.notation = self.notation.merged(Notation.of(cells.filter(is_number), values, decimal))
         if len(numbers.others):
             distinct = numbers.others.unique()
             nearly = distinct.filter(pa.array(matches(distinct, _NEARLY_A_NUMBER)))
@@ -77,6 +77,7 @@ class Profile:
         arrays = {name: np.array(stored["histogram"][name], kind) for name, kind in _ARRAYS.items()}
         self.histogram = self.histogram.merged(Histogram(**stored["histogram"] | arrays))
         self.counts.update(stored["counts"])
+        self.notation = self.notation.merged(Notation(**stored["notation"]))
         self._note(stored["others"], stored["nearly"])
 
     def _note(self, others: list[str], nearly: list[str]) -> None:
@@ -116,7 +117,8 @@ def _profile(
             few = slice(FEW_VALUES + 1)
             profile.histogram = Histogram(profile.histogram.values[few], profile.histogram.counts[few])
     stored = {
-        name: vars(profile) | {"histogram": asdict(profile.histogram)} for name, profile in profiles.items()
+        name: vars(profile) | {"histogram": asdict(profile.histogram), "notation": asdict(profile.notation)}
+        for name, profile in profiles.items()
     }
     summary = json.dumps({"tallies": tallies, "profiles": stored}, default=np.ndarray.tolist)
     yield pa.RecordBatch.from_pydict({"summary": [summary]})

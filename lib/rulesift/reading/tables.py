@@ -1,4 +1,4 @@
-"""A table of attributes, with numbers as numbers."""
+"""A table of attributes, with numbers as numbers where that loses nothing, and text as it was written."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,22 +8,23 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import DataType, DoubleType, LongType, StringType
+from pyspark.sql.types import DataType, DecimalType, LongType, StringType
 
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.accounting import account, why_nothing_is_left
-from rulesift.reading.columns import loosely
+from rulesift.reading.columns import listed, loosely
 from rulesift.reading.filters.selection import Selection
+from rulesift.reading.notation import plain_digits
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.rows import FATE, Rows, Tallies, kept_rows
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.failures import Lessons, read_with_lessons
 from rulesift.reading.sources.opening import Input, open_source
 from rulesift.reading.sources.source import Source
-from rulesift.reading.values.cleaning import clean_text
 from rulesift.reading.values.numbers import parse_numbers
 
 
@@ -83,10 +84,13 @@ def _with_types(
     marks = source.decimal_marks([name for name in texts if name in free], decimal)
     profiles, tallies = profile_columns(rows, source, marks, for_ranges=False)
     new_types: dict[str, DataType] = dict.fromkeys(texts, StringType())
-    for name, profile in profiles.items():
-        if profile.is_numeric(None if name in ignored else name):
-            new_types[name] = LongType() if profile.is_whole else DoubleType()
-    changes = {source.field(name): (kind, marks.get(name)) for name, kind in new_types.items()}
+    numeric = [name for name in profiles if profiles[name].is_numeric(None if name in ignored else name)]
+    new_types |= {name: profiles[name].notation.data_type() for name in numeric}
+    if codes := [name for name in numeric if new_types[name] == StringType()]:
+        log.info("Read as text, since numbers would lose how they are written: %s.", listed(codes))
+    # JSON has a null of its own, so its empty text is no missing value.
+    changed = [name for name in texts if new_types[name] != StringType() or source.facts["format"] != "jsonl"]
+    changes = {source.field(name): (new_types[name], marks.get(name)) for name in changed}
     types = {source.field(name): kind for name, kind in (source.types | new_types).items()}
     return rows.then(partial(_convert, list(types), changes), types), tallies
 
@@ -103,7 +107,12 @@ def _convert(
 
 def _converted(cells: pa.Array, kind: DataType, decimal: str | None) -> pa.Array:
     if kind == StringType():
-        return clean_text(cells)
+        return pc.if_else(pc.equal(cells, ""), None, cells)
     values = parse_numbers(cells, decimal).values
-    numbers = pa.array(values, mask=np.isnan(values))
+    is_number = ~np.isnan(values)
+    if isinstance(kind, DecimalType):
+        digits = plain_digits(cells.filter(is_number), values[is_number], decimal)
+        exact = digits.cast(pa.decimal128(kind.precision, kind.scale))
+        return exact.take(pa.array(np.cumsum(is_number) - 1, mask=~is_number))
+    numbers = pa.array(values, mask=~is_number)
     return numbers.cast(pa.int64()) if kind == LongType() else numbers
