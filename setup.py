@@ -21,6 +21,7 @@ setup(
         "numpy>=1.24",
         "pandas>=2.0,<3",
         "pyarrow>=14",
+        "pygraphviz>=2.0.4",
         "pyspark>=3.5,<5",
         "python-calamine>=0.12",
         "python-dateutil>=2.8",

@@ -11,11 +11,12 @@ from rulesift.report.formats import shorten
 from rulesift.report.graph_layout import lay_out
 from rulesift.sifting.sifted import Pick
 
-WIDTH = 1030
+# A wider network is scaled down to the page. An arrangement that needs no smaller scale than this fits.
+_PAGE_WIDTH, _LEAST_SCALE = 1030, 0.85
 _FONT_SIZE, _LINE_HEIGHT, _DOT = 12, 14, 24
 _LINE_WIDTH = 135
-# More would no longer be read as a picture.
-_MOST_RULES, _MOST_ITEMS = 30, 80
+# More would no longer be read as a picture, and Graphviz's time rises steeply with the links.
+_MOST_RULES, _MOST_ITEMS, _MOST_LINKS = 30, 80, 120
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class ItemBox:
 
 @dataclass(frozen=True)
 class Link:
-    start: Points
-    end: Points
+    # The start, and then three points for each cubic Bézier piece.
+    curve: Points
     predicts: bool
 
 
@@ -40,14 +41,14 @@ class Network:
     boxes: list[ItemBox]
     dots: list[tuple[Pick, Points]]
     links: list[Link]
+    width: float
     height: float
-    width: float = WIDTH
 
 
 def shortlist_network(picks: Sequence[Pick]) -> Network | None:
     """The network of as many of the first picks as fit."""
     picks = picks[:_MOST_RULES]
-    while len(_items_of(picks)) > _MOST_ITEMS:
+    while len(_items_of(picks)) > _MOST_ITEMS or _count_links(picks) > _MOST_LINKS:
         picks = picks[:-1]
     if not picks:
         return None
@@ -58,21 +59,31 @@ def shortlist_network(picks: Sequence[Pick]) -> Network | None:
     labels = [_label(name) for name in names]
     box_sizes = [(max(width for _, width in lines) + 16, _LINE_HEIGHT * len(lines) + 10) for lines in labels]
     sizes = np.array([(_DOT, _DOT)] * len(picks) + box_sizes, float)
-    centres, height = lay_out(sizes, np.array(edges), WIDTH)
+    layout = lay_out(sizes, edges, _PAGE_WIDTH / _LEAST_SCALE)
+    width = max(layout.width, _PAGE_WIDTH)
+    to_middle = np.array([(width - layout.width) / 2, 0])
+    centres = layout.centres + to_middle
 
     predicted = {name for pick in picks for name in pick.rule.consequent}
     boxes = [
         ItemBox(name, lines, name in predicted, centres[node_of[name]], sizes[node_of[name]])
         for name, lines in zip(names, labels, strict=True)
     ]
-    links = [Link(centres[a], _on_border(centres[a], centres[b], sizes[b]), a < b) for a, b in edges]
-    return Network(boxes, list(zip(picks, centres, strict=False)), links, height)
+    links = [
+        Link(curve + to_middle, predicts=start < len(picks))
+        for (start, _), curve in zip(edges, layout.curves, strict=True)
+    ]
+    return Network(boxes, list(zip(picks, centres, strict=False)), links, width, layout.height)
 
 
 def _items_of(picks: Sequence[Pick]) -> list[str]:
     """Antecedents first, then consequents."""
     antecedents = [name for pick in picks for name in pick.rule.antecedent]
     return list(dict.fromkeys(antecedents + [name for pick in picks for name in pick.rule.consequent]))
+
+
+def _count_links(picks: Sequence[Pick]) -> int:
+    return sum(len(pick.rule.antecedent) + len(pick.rule.consequent) for pick in picks)
 
 
 def _label(name: str) -> list[tuple[str, float]]:
@@ -85,9 +96,3 @@ def _label(name: str) -> list[tuple[str, float]]:
     width = max(letters, min(longest_word, letters * 3 // 2), 1)
     lines = [line for piece in pieces for line in textwrap.wrap(piece, width)] or [text]
     return [(line, text_width(line, _FONT_SIZE)) for line in lines]
-
-
-def _on_border(start: Points, centre: Points, size: Points) -> Points:
-    """Where a line from `start` meets a box, so that an arrowhead is seen."""
-    way = start - centre
-    return centre + way / (np.abs(way) / (size / 2)).max()
