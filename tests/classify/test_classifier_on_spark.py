@@ -49,6 +49,10 @@ def test_predictions_keep_the_columns_and_name_their_rules(spark, frame, model):
         assert row.by_default == (not row.rule_ids)
 
 
+def test_an_empty_frame_gets_no_predictions(frame, model):
+    assert rulesift.predict(model, frame.limit(0)).collect() == []
+
+
 def test_a_missing_column_is_named(frame, model):
     with pytest.raises(rulesift.InputError, match="'home', which the table lacks"):
         rulesift.predict(model, frame.drop("home"))
@@ -84,8 +88,10 @@ def test_unlabelled_rows_are_counted_and_a_tiny_class_is_named(frame, caplog):
     assert "no label: 7" in caplog.text and "'lost'" in caplog.text
 
 
-def test_folds_of_a_large_table_test_every_row_once(frame, monkeypatch):
+def test_a_large_table_gets_the_same_folds_and_is_resampled_inside_them(frame, monkeypatch):
+    in_memory = rulesift.cross_validate(frame, "state", folds=2, oversample="ros").collect()
     monkeypatch.setattr(training, "ONE_PROCESS_CELLS", 0)
-    folds = rulesift.cross_validate(frame, "state", folds=2).collect()
+    folds = rulesift.cross_validate(frame, "state", folds=2, oversample="ros").collect()
     assert [fold.rows for fold in folds] == [200, 200]
+    assert [fold.resampled_rows for fold in folds] == [fold.resampled_rows for fold in in_memory] != [0, 0]
     assert min(fold.accuracy for fold in folds) > 0.9

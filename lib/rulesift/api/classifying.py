@@ -1,6 +1,5 @@
 """The classifier: `train`, `predict` and `cross_validate`."""
 
-import json
 import os
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.api.labelled import FiguresResult, Names, is_spark_frame, read_features
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, Result, TableResult
-from rulesift.api.tables import Names, is_spark_frame, read_features
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import (
     MODEL_FILE,
@@ -103,35 +102,16 @@ class Predictions(TableResult):
         self.record["predictions"] = writer.record["predictions"] = tallies
 
 
-class CrossValidation(TableResult):
+class CrossValidation(FiguresResult):
     """A DataFrame with a row of figures for each fold. `.metrics` is what metrics.json holds."""
 
-    metrics: dict[str, Any]
     # Trained on all rows, for the report. A stored result has its report already.
     _model: RuleClassifier
 
-    @classmethod
-    def of_metrics(
-        cls,
-        spark: SparkSession,
-        metrics: dict[str, Any],
-        record: dict[str, Any],
-        stored: StoredResult | None = None,
-    ) -> "CrossValidation":
+    @staticmethod
+    def tabulate(spark: SparkSession, metrics: dict[str, Any]) -> DataFrame:
         rows = [tuple(fold.values()) for fold in metrics["folds"]]
-        result = cls.of(spark.createDataFrame(rows, _FOLDS_SCHEMA), record, stored)
-        result.metrics = metrics
-        return result
-
-    @classmethod
-    def opened(cls, stored: StoredResult) -> "CrossValidation":
-        metrics = json.loads(stored.read_text("metrics.json"))
-        return cls.of_metrics(session_for(), metrics, stored.record, stored)
-
-    def write_files(self, writer: ResultWriter) -> None:
-        with stage("Writing the figures and the report"):
-            writer.write_json("metrics.json", self.metrics)
-            writer.write_text(REPORT, self.render())
+        return spark.createDataFrame(rows, _FOLDS_SCHEMA)
 
     def render(self) -> str:
         from rulesift.report.classifier_report import render_validation_report

@@ -1,15 +1,14 @@
 """Rebalancing: `oversample`, `compare_samplers`, and the neighbour search behind them."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.api.labelled import FiguresResult, Names, as_frame, read_features
 from rulesift.api.recording import recording
-from rulesift.api.result import REPORT, TableResult
-from rulesift.api.tables import Names, as_frame, read_features
+from rulesift.api.result import TableResult
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import task_errors
 from rulesift.evaluation.settings import ComparisonSettings
@@ -53,24 +52,17 @@ class Rebalanced(TableResult):
         return {"Rows in each class": classes, **super().shown_tables()}
 
 
-class SamplerComparison(TableResult):
+class SamplerComparison(FiguresResult):
     """A DataFrame with a row for each method: its G-means, and its tests `against` each earlier method.
 
     `.metrics` is what metrics.json holds.
     """
 
-    metrics: dict[str, Any]
     # With the rows, for the report. A stored result has its report already.
     _comparison: "ComparedSamplers"
 
-    @classmethod
-    def of_metrics(
-        cls,
-        spark: SparkSession,
-        metrics: dict[str, Any],
-        record: dict[str, Any],
-        stored: StoredResult | None = None,
-    ) -> "SamplerComparison":
+    @staticmethod
+    def tabulate(spark: SparkSession, metrics: dict[str, Any]) -> DataFrame:
         rows = []
         for method, scores in metrics["methods"].items():
             best, nested = scores["best_on_test"], scores["nested"]
@@ -82,19 +74,7 @@ class SamplerComparison(TableResult):
             rows.append(
                 (method, best["g_mean"], best["neighbors"], best["percent"], nested["g_mean"], against)
             )
-        result = cls.of(spark.createDataFrame(rows, _COMPARISON_SCHEMA), record, stored)
-        result.metrics = metrics
-        return result
-
-    @classmethod
-    def opened(cls, stored: StoredResult) -> "SamplerComparison":
-        metrics = json.loads(stored.read_text("metrics.json"))
-        return cls.of_metrics(session_for(), metrics, stored.record, stored)
-
-    def write_files(self, writer: ResultWriter) -> None:
-        with stage("Writing the report"):
-            writer.write_json("metrics.json", self.metrics)
-            writer.write_text(REPORT, self.render())
+        return spark.createDataFrame(rows, _COMPARISON_SCHEMA)
 
     def render(self) -> str:
         from rulesift.report.samplers_report import render_samplers_report

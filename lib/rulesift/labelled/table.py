@@ -99,7 +99,8 @@ def label_table(frame: DataFrame, label: str) -> LabelledTable:
     texts = [text for group in spellings for text in group]
     codes = [code for code, group in enumerate(spellings) for _ in group]
     position = position_among(texts, labels.without_nan().cast("string")).cast("int")
-    rows = rows.withColumn(CLASS, F.when(position >= 0, F.lit(codes)[position]).otherwise(-1))
+    # Any other text is at position -1.
+    rows = rows.withColumn(CLASS, F.lit([-1, *codes])[position + 1])
     return LabelledTable(rows, columns, labels.name, classes, sizes, n_unlabelled)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import binary_cells, cell_array, collect_arrow, list_column
+from rulesift.engine.transfer import binary_cells, cell_array, collect_arrow, from_cell, list_column, to_cell
 from rulesift.neighbours.coordinates import BLOCK_VALUES
 from rulesift.neighbours.metric import Integers, Points
 from rulesift.neighbours.search import Search
@@ -91,20 +91,17 @@ def answers_frame(spark: SparkSession, blocks: Iterable[Sequence[NDArray]], **ty
 
 
 def _encode(block: Sequence[NDArray], names: list[str]) -> bytes:
-    columns = [
-        pa.array(array)
-        if array.ndim == 1
-        else list_column(np.arange(len(array) + 1) * array.shape[1], pa.array(array.ravel()))
-        for array in block
-    ]
-    batch = pa.record_batch(columns, names)
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as stream:
-        stream.write_batch(batch)
-    return sink.getvalue().to_pybytes()
+    columns = []
+    for array in block:
+        values = pa.array(array.ravel())
+        is_matrix = array.ndim == 2
+        columns.append(
+            list_column(np.arange(len(array) + 1) * array.shape[1], values) if is_matrix else values
+        )
+    return to_cell(pa.table(columns, names))
 
 
 def _decode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for cell in batch["block"]:
-            yield from pa.ipc.open_stream(cell.as_py())
+            yield from from_cell(cell).to_batches()

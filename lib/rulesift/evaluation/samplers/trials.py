@@ -64,16 +64,10 @@ class Experiment:
         # A method with one setting has nothing to choose.
         methods = [setting.method for setting in grid]
         tuned = [at for at, setting in enumerate(chosen) if methods.count(setting.method) > 1]
-        inner_folds = deal_folds(
-            rows.classes[:n_training], generator.random(n_training), settings.inner_folds
-        )
         inner = np.zeros((len(chosen), n_training), np.int64)
-        for inner_fold in np.unique(inner_folds) if tuned else ():
-            fitted = np.flatnonzero(inner_folds != inner_fold)
-            held_out = np.flatnonzero(inner_folds == inner_fold)
-            inner[np.ix_(np.array(tuned), held_out)], _ = self._predict(
-                classifier, fitted, held_out, [chosen[at] for at in tuned], seed
-            )
+        if tuned:
+            folds = deal_folds(rows.classes[:n_training], generator.random(n_training), settings.inner_folds)
+            inner[tuned] = self._predict_by_folds(classifier, folds, [chosen[at] for at in tuned], seed)
         return pd.DataFrame(
             {
                 "repeat": repeat,
@@ -86,6 +80,16 @@ class Experiment:
                 "generated": generated,
             }
         )
+
+    def _predict_by_folds(
+        self, classifier: Svm | Iacd, folds: Integers, grid: Sequence[GridPoint], seed: int
+    ) -> Integers:
+        """For each setting, the class of each training row as predicted from the other inner folds."""
+        predicted = np.empty((len(grid), len(folds)), np.int64)
+        for fold in np.unique(folds):
+            fitted, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            predicted[:, held_out], _ = self._predict(classifier, fitted, held_out, grid, seed)
+        return predicted
 
     def _predict(
         self,

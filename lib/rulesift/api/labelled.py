@@ -1,0 +1,80 @@
+"""What the functions that classify and rebalance share: reading their table, and results made of figures."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+
+from rulesift.api.result import REPORT, TableResult
+from rulesift.engine.sessions.starting import session_for
+from rulesift.labelled.settings import FeatureSettings
+from rulesift.progress import stage
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.opening import Input
+from rulesift.reading.tables import load_table
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
+
+Names = str | Sequence[str]
+SomeFeatureSettings = TypeVar("SomeFeatureSettings", bound=FeatureSettings)
+SomeFigures = TypeVar("SomeFigures", bound="FiguresResult")
+_METRICS = "metrics.json"
+
+
+class FiguresResult(TableResult):
+    """A result that is stored as metrics.json and a report. A subclass says which rows those figures make."""
+
+    metrics: dict[str, Any]
+
+    @staticmethod
+    def tabulate(spark: SparkSession, metrics: dict[str, Any]) -> DataFrame:
+        raise NotImplementedError
+
+    @classmethod
+    def of_metrics(
+        cls: type[SomeFigures],
+        spark: SparkSession,
+        metrics: dict[str, Any],
+        record: dict[str, Any],
+        stored: StoredResult | None = None,
+    ) -> SomeFigures:
+        result = cls.of(cls.tabulate(spark, metrics), record, stored)
+        result.metrics = metrics
+        return result
+
+    @classmethod
+    def opened(cls: type[SomeFigures], stored: StoredResult) -> SomeFigures:
+        return cls.of_metrics(session_for(), json.loads(stored.read_text(_METRICS)), stored.record, stored)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        with stage("Writing the figures and the report"):
+            writer.write_json(_METRICS, self.metrics)
+            writer.write_text(REPORT, self.render())
+
+
+def read_features(
+    source: Input,
+    reading: TableSettings,
+    settings: SomeFeatureSettings,
+    record: dict[str, Any],
+    text_columns: Sequence[str] = (),
+) -> tuple[DataFrame, SomeFeatureSettings]:
+    """The table, and the settings with what reading adds: `time` is no feature, and `as_text` no number."""
+    table = load_table(session_for(source), source, reading, text_columns)
+    record["input"] = table.record()
+    categorical = (*settings.categorical, *table.as_text)
+    return table.frame, replace(settings, ignore=tuple(table.ignored), categorical=categorical)
+
+
+def as_frame(source: Input) -> DataFrame:
+    """A Spark frame stays as it is, so the caller's own column expressions still apply to it."""
+    if is_spark_frame(source):
+        return source
+    return load_table(session_for(), source, TableSettings()).frame
+
+
+def is_spark_frame(source: object) -> bool:
+    # Looked up on the class, since a pandas frame answers with a column of that name.
+    return hasattr(type(source), "sparkSession")
