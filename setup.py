@@ -28,6 +28,7 @@ setup(
         "rich>=13",
         "scikit-learn>=1.3",
         "scipy>=1.10",
+        "sqlglot>=27",
         "tomli>=2",
     ],
     extras_require={
@@ -39,6 +40,7 @@ setup(
             "mypy",
             "playwright",
             "openpyxl",
+            "polars",
             "psutil",
             "pytest",
             "ruff",

@@ -15,13 +15,13 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "recommend"]
+    "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "python", "recommend"]
 )
-def test_the_examples_pass_their_own_assertions(spark, page, monkeypatch):
+def test_the_examples_pass_their_own_assertions(spark, page, monkeypatch, tmp_path):
     code = "\n".join(blocks(f"docs/{page}.md", "python"))
     assert "assert " in code
     monkeypatch.chdir(ROOT)
-    exec(code, {"spark": spark})
+    exec(code, {"spark": spark, "out": tmp_path / "out"})
 
 
 def test_the_python_example_gives_a_shortlist(spark):

@@ -23,8 +23,11 @@ class LimitError(RulesiftError):
     exit_code = 3
 
 
-_BY_NAME = {kind.__name__: kind for kind in (RulesiftError, InputError, LimitError)}
-_IN_TASK_TRACEBACK = re.compile(rf"rulesift\.errors\.({'|'.join(_BY_NAME)}): (.+)")
+_IN_TASK_TRACEBACK = re.compile(r"rulesift\.[\w.]+\.(\w+Error): (.+)")
+
+
+def _kinds(kind: type[RulesiftError]) -> list[type[RulesiftError]]:
+    return [kind, *(each for child in kind.__subclasses__() for each in _kinds(child))]
 
 
 @contextmanager
@@ -35,7 +38,8 @@ def task_errors() -> Iterator[None]:
     except RulesiftError:
         raise
     except Exception as error:
+        by_name = {kind.__name__: kind for kind in _kinds(RulesiftError)}
         found = _IN_TASK_TRACEBACK.search(str(error))
-        if found is None:
+        if found is None or found[1] not in by_name:
             raise
-        raise _BY_NAME[found[1]](found[2]) from None
+        raise by_name[found[1]](found[2]) from None

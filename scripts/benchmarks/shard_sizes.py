@@ -56,6 +56,6 @@ def _search_seconds(plan: ShardPlan, group: int, cells: list[pa.Buffer], goal: G
     rows, times = plan.join(cells), []
     for _ in range(2):
         started = time.perf_counter()
-        list(ShardSearch(rows, plan.vocabulary.counts, plan.group_of == group, goal).batches())
+        list(ShardSearch(rows, plan.vocabulary.counts, plan.shard_of == group, goal).batches())
         times.append(time.perf_counter() - started)
     return min(times)

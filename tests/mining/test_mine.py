@@ -7,7 +7,8 @@ import pytest
 from chispa import assert_df_equality
 
 import rulesift
-from rulesift.mining import mine, rules, shards, vocabulary
+from rulesift.mining import mine, rules, shards
+from rulesift.reading.packing import collecting
 from twins import mining as twin
 
 COUNTS = ["n", "n_antecedent", "n_consequent", "n_both"]
@@ -39,16 +40,16 @@ def rules_of(mined):
 
 
 @pytest.fixture
-def many_groups(monkeypatch):
+def many_shards(monkeypatch):
     """Small logs take the paths of large ones."""
     monkeypatch.setattr(shards, "SHARD_SLOTS", 120)
-    monkeypatch.setattr(rules, "_GROUP_SLOTS", 400)
-    monkeypatch.setattr(vocabulary, "_DIRECT_COUNTS", -1)
+    monkeypatch.setattr(rules, "_SHARD_SLOTS", 400)
+    monkeypatch.setattr(collecting, "DIRECT_COUNTS", -1)
 
 
 def assert_like_twin(spark, seed, partitions, **options):
     log = messy_log(seed)
-    mined = rulesift.mine(frame_of(spark, log, partitions), **options)
+    mined = rulesift.mine(frame_of(spark, log, partitions), exact_items=True, **options)
     targets = options.get("consequent", ())
     expected = twin.itemsets(
         cleaned(log),
@@ -89,7 +90,7 @@ def test_one_partition_equals_brute_force(spark, options):
     ],
     ids=str,
 )
-def test_many_partitions_and_groups_equal_brute_force(spark, many_groups, options):
+def test_many_partitions_and_groups_equal_brute_force(spark, many_shards, options):
     assert_like_twin(spark, 2, 5, **options)
 
 

@@ -42,7 +42,9 @@ RETAIL = {"min_support": 0.01, "min_confidence": 0.5}
     ],
 )
 def test_logs_give_the_known_counts(spark, shared, path, reading, mining, expected):
-    baskets = load_baskets(spark, str(shared / "data" / path), InputSettings(**reading))
+    baskets = load_baskets(
+        spark, str(shared / "data" / path), InputSettings(**reading, no_guess=True, exact_items=True)
+    )
     found = find_itemsets(baskets, MiningSettings(**mining))
     assert (baskets.n, found.summary.n_itemsets, counted_rules(baskets, found, baskets.n).count()) == expected
     baskets.release()

@@ -15,24 +15,24 @@ from hypothesis import strategies as st
 from rulesift.baskets.block import Block
 from rulesift.mining import search as search_module
 from rulesift.mining.budget import lowest_threshold, rung, search_within
+from rulesift.mining.counting import count_in_shard
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.search_kernels import Goal
 from rulesift.mining.settings import ITEMSET_KINDS
 from rulesift.mining.shards import ShardPlan, deal, key_loads
-from rulesift.mining.sides import count_in_shard
 from rulesift.mining.vocabulary import Vocabulary
 from twins import mining as twin
 
 NO_LIMIT = 2**31
 
 
-def shards_of(baskets, n_groups, n_blocks=1, **plan_options):
+def shards_of(baskets, n_shards, n_blocks=1, **plan_options):
     """Item i has rank i, whatever its count: the search must be right in any order."""
     n_items = 1 + max(item for basket in baskets for item in basket)
     counts = np.bincount([item for basket in baskets for item in basket], minlength=n_items)
     names = pa.array([str(item) for item in range(n_items)])
     vocabulary = Vocabulary(names, counts, plan_options.pop("n_targets", 0))
-    plan = ShardPlan(vocabulary, np.arange(n_items, dtype=np.int32) % n_groups, n_groups, **plan_options)
+    plan = ShardPlan(vocabulary, np.arange(n_items, dtype=np.int32) % n_shards, n_shards, **plan_options)
     cells = defaultdict(list)
     for part in (baskets[start::n_blocks] for start in range(n_blocks)):
         offsets = np.cumsum([0, *map(len, part)]).astype(np.int32)
@@ -51,15 +51,15 @@ def listed(tables, max_length=NO_LIMIT):
     ]
 
 
-def search(baskets, min_count, max_length=0, kind="all", n_targets=0, n_groups=2, n_blocks=1, n_records=64):
+def search(baskets, min_count, max_length=0, kind="all", n_targets=0, n_shards=2, n_blocks=1, n_records=64):
     plan, shards = shards_of(
-        baskets, n_groups, n_blocks, n_targets=n_targets, whole_baskets=kind != "all", targeted=n_targets > 0
+        baskets, n_shards, n_blocks, n_targets=n_targets, whole_baskets=kind != "all", targeted=n_targets > 0
     )
     goal = Goal(ITEMSET_KINDS.index(kind), min_count, max_length or NO_LIMIT, n_targets)
     found = []
     for group, rows in shards.items():
         for tables in ShardSearch(
-            rows, plan.vocabulary.counts, plan.group_of == group, goal, n_records
+            rows, plan.vocabulary.counts, plan.shard_of == group, goal, n_records
         ).batches():
             found += listed(tables, goal.max_length)
     return sorted(found)
@@ -88,9 +88,9 @@ small_logs = st.lists(
     st.integers(1, 3),
     st.sampled_from([4, 1024]),
 )
-def test_search_equals_brute_force(baskets, min_count, max_length, kind, n_targets, n_groups, n_records):
+def test_search_equals_brute_force(baskets, min_count, max_length, kind, n_targets, n_shards, n_records):
     expected = twin.itemsets(baskets, min_count, max_length, kind, range(n_targets))
-    found = search(baskets, min_count, max_length, kind, n_targets, n_groups, 2, n_records)
+    found = search(baskets, min_count, max_length, kind, n_targets, n_shards, 2, n_records)
     assert found == sorted(expected.items())
 
 
@@ -142,7 +142,7 @@ def test_a_budget_keeps_the_commonest_itemsets_that_fit(baskets, budget, kind):
     threshold = next(t for t in range(1, 200) if sum(count >= t for count in every.values()) <= budget)
     plan, shards = shards_of(baskets, 1, whole_baskets=kind != "all")
     goal = Goal(ITEMSET_KINDS.index(kind), 1, NO_LIMIT, 0)
-    one = ShardSearch(shards[0], plan.vocabulary.counts, plan.group_of == 0, goal, 4)
+    one = ShardSearch(shards[0], plan.vocabulary.counts, plan.shard_of == 0, goal, 4)
     found = listed(search_within(one, budget))
     assert one.goal.min_count == threshold
     assert sorted(found) == sorted((items, count) for items, count in every.items() if count >= threshold)

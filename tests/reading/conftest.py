@@ -24,9 +24,7 @@ def read(spark):
     """The sorted baskets of an input, and its record, whose accounts must add up."""
 
     def read_input(source, **options):
-        baskets = load_baskets(
-            spark, source if hasattr(source, "schema") else str(source), InputSettings(**options)
-        )
+        baskets = load_baskets(spark, source, InputSettings(**options))
         found = [
             sorted(block.items.take(block.codes[first:end]).to_pylist())
             for block in blocks_in(collect_arrow(baskets.blocks).to_batches())

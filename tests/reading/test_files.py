@@ -62,10 +62,11 @@ def test_a_file_read_again_after_it_changed_is_not_answered_from_the_cache(spark
         assert read_baskets(spark, write("log.dat", item)).collect()[0].items == [item]
 
 
-def test_an_encoding_that_shows_only_after_the_sample_is_found(read, write):
-    found, record = read(write("log.csv", "order,item\n" + "1,tea\n" * 1500 + "2,café\n", "cp1252"), **LINES)
-    assert found == [["café"], ["tea"]]
-    assert "not UTF-8" in record["notices"][0]
+def test_an_encoding_that_shows_only_after_the_sample_stops_the_job_with_the_way_out(read, write):
+    log = write("log.csv", "order,item\n" + "1,tea\n" * 1500 + "2,café\n", "cp1252")
+    with pytest.raises(InputError, match=r"log\.csv is not all utf-8.*--encoding"):
+        read(log, **LINES)
+    assert read(log, encoding="cp1252", **LINES)[0] == [["café"], ["tea"]]
 
 
 def test_a_large_file_is_read_in_parts_and_line_breaks_in_quotes_survive_the_cuts(

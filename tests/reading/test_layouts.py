@@ -9,8 +9,8 @@ import pytest
 import rulesift
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.baskets import load_baskets, load_keyed_baskets
-from rulesift.reading.layouts import grouping
-from rulesift.reading.packing import Baskets, pack_baskets
+from rulesift.reading.packing import grouping
+from rulesift.reading.packing.collecting import pack_baskets
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.tables import load_table
 
@@ -29,22 +29,13 @@ LOG = """order.no,the `item`,name,Quantity,Unit Price
 COLUMNS = {"basket": "ORDER.NO", "item": "the `item`"}
 
 
-def test_every_order_line_is_accounted_for_and_doubtful_ones_get_a_notice(read, write):
+def test_every_order_line_is_accounted_for(read, write):
     found, record = read(write("log.csv", LOG), **COLUMNS)
-    assert found == [["22", "85123A"], ["23"], ["85123A", "85123a"]]
-    assert (record["rows"], record["rows_used"]) == (10, 5)
-    assert record["rows_left_out"] == {"empty": 1, "no_key": 2, "no_item": 1, "repeat": 1}
-    assert record["counts"] == {
-        "items_used": 5,
-        "tidied_items": 1,
-        "empty_baskets": 1,
-        "negative_quantities": 1,
-    }
-    case, returns, keys = record["notices"]
-    assert "'85123A' and '85123a'" in case
-    assert "--quantity 'Quantity'" in returns
-    assert "empty on 2" in keys
-    assert Baskets.from_stored(None, record).record() == record
+    assert found == [["23"], ["85123A"], ["85123A"]]
+    assert (record["rows"], record["rows_used"]) == (10, 3)
+    assert record["rows_left_out"] == {"empty": 1, "quantity": 1, "no_key": 2, "no_item": 1, "repeat": 2}
+    assert record["counts"] == {"items_used": 3, "tidied_items": 1, "empty_baskets": 1, "merged_spellings": 1}
+    assert "empty on 2" in record["notices"][0]
 
 
 def test_where_quantity_and_ignore_case(read, write):
@@ -62,9 +53,16 @@ def test_where_quantity_and_ignore_case(read, write):
     }
 
 
-def test_product_names_replace_codes_without_merging_two_products(read, write):
-    found, _ = read(write("log.csv", LOG), item_name="name", **COLUMNS)
-    assert found == [["23"], ["Heart (85123A)", "Heart (85123a)"], ["Heart (85123A)", "Mug"]]
+def test_product_names_show_codes_without_merging_two_products(spark, write):
+    log = write(
+        "log.csv", "order,code,name\n1,7,Heart\n1,8,Heart\n2,7,Heart\n2,7,Old\n2,9,\n2,m,Mug\n3,M,Map\n"
+    )
+    baskets = rulesift.read_baskets(spark, log, basket="order", item="code", item_name="name")
+    assert sorted(map(tuple, baskets.collect())) == [
+        ("1", ["Heart (7)", "Heart (8)"], ["7", "8"]),
+        ("2", ["Heart (7)", "9", "Mug"], ["7", "9", "m"]),
+        ("3", ["Map"], ["M"]),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -116,12 +114,7 @@ def test_packing_without_cleaning_keeps_items_as_they_are(spark):
     frame = spark.createDataFrame([([" a", "a", "", None, "a"],), ([],)], "items array<string>")
     baskets = pack_baskets(frame)
     assert [row.items for row in baskets.to_frame().collect()] == [[" a", "a", ""]]
-    assert (baskets.n, baskets.tallies["empty_baskets"]) == (1, 1)
-
-
-def test_letter_case_twins_are_found_in_a_log_too_large_to_hold(spark, read):
-    items = spark.range(30_000, numPartitions=1).selectExpr("array(concat('a', id), 'A7') as items")
-    assert "'A7' and 'a7'" in read(items)[1]["notices"][0]
+    assert (baskets.n, baskets.facts["counts"]["empty_baskets"]) == (1, 1)
 
 
 def test_items_that_look_alike_are_kept_apart_and_named(read, write):

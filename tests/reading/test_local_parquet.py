@@ -50,7 +50,7 @@ def test_a_frame_that_is_not_the_whole_of_its_files_is_left_to_spark(spark, save
     for day in (1, 2):
         save(f"day={day}/part.parquet", items=[["tea"], ["jam"]], other=[["x"], ["y"]], n=[1, 2])
     whole = spark.read.parquet(str(tmp_path))
-    assert LocalParquet.behind(whole).types.keys() == {"items", "other", "n"}
+    assert LocalParquet.behind(whole).types.keys() == {"items", "other", "n", "day"}
     assert LocalParquet.behind(whole.select("items", "day")).n_rows == 4
     changed = [
         whole.where("day = 1"),

@@ -21,7 +21,7 @@ from rulesift.reading.settings import InputSettings
         ({"encoding": "klingon"}, "--encoding is 'klingon'"),
         ({"encoding": "base64"}, "--encoding is 'base64'"),
         ({"since": "2024-01-01"}, "need --time"),
-        ({"time": "t"}, "needs a window"),
+        ({"basket": "b", "item": "i", "value": "v", "price": "p"}, "only one"),
         ({"time": "t", "since": "01/02/2024"}, "Write 2024-02-01 or 2024-01-02"),
         ({"time": "t", "since": "2024-02"}, "not a whole date"),
         ({"time": "t", "since": "2024-02-02", "until": "2024-02-01"}, "window is empty"),

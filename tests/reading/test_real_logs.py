@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from rulesift.reading.baskets import load_baskets
@@ -28,16 +29,25 @@ def test_public_logs_have_their_published_sizes(spark, shared, path, options, n,
     assert (baskets.n, baskets.record()["rows"]) == (n, rows)
 
 
-def test_inspect_names_the_returns_and_the_letter_case_twins_of_online_retail(shared, rulesift_cli):
-    log = shared / "data/logs/online_retail"
-    code, out, err = rulesift_cli("inspect", log, "--basket", "InvoiceNo", "--item", "StockCode", "--top", 1)
-    words = " ".join(out.split())
-    assert code == 0
-    assert all(
-        part in words for part in ("Rows read 541,909", "Baskets 25,900", "items 4,070", "85123A 2,246")
+def test_online_retail_needs_no_option_but_basket_and_item(shared, rulesift_cli, tmp_path):
+    folder = shared / "data/logs/online_retail"
+    lines = pd.concat(
+        pd.read_csv(file, dtype={"InvoiceNo": str, "StockCode": str}) for file in folder.glob("*.csv")
     )
-    assert "(112 in all)" in err
-    assert "negative on 10,624" in err
+    bought = lines[lines.Quantity > 0].assign(code=lambda each: each.StockCode.str.upper())
+    by_code = bought.assign(money=bought.Quantity * bought.UnitPrice).groupby("code")
+
+    code, out, err = rulesift_cli(
+        "run", folder, "--basket", "InvoiceNo", "--item", "StockCode", "--out", tmp_path / "out"
+    )
+    assert code == 0 and "Shortlist" in out
+    assert "Took Quantity as the quantity (10,624 returns left out), CustomerID as the customer" in err
+    items = pd.read_parquet(tmp_path / "out/items")
+    items = items.set_index(items.code.str.upper())
+    assert items.baskets.to_dict() == by_code.InvoiceNo.nunique().to_dict()
+    assert items.value.to_dict() == pytest.approx(by_code.money.sum().to_dict())
+    voters = bought.CustomerID.astype(object).where(bought.CustomerID.notna(), "guest " + bought.InvoiceNo)
+    assert items.customers.to_dict() == voters.groupby(bought.code.to_numpy()).nunique().to_dict()
 
 
 def test_inspect_prints_the_command_that_most_likely_fits(rulesift_cli):

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from rulesift.errors import InputError
 from rulesift.reading.rows import FATE, LINE, kept_rows
 from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.header import find_columns, match_header
-from rulesift.reading.sources.text.basket_lines import LineParser, check_for_title, title_notices
+from rulesift.reading.sources.header import Leeway, find_columns, match_header
+from rulesift.reading.sources.text.basket_lines import LineParser, check_first_lines
 from rulesift.reading.sources.text.delimited import ColumnParser
-from rulesift.reading.sources.text.parts import WHOLE, Encoding, guess_encoding
+from rulesift.reading.sources.text.parts import WHOLE, guess_encoding, is_wide
 from rulesift.reading.sources.text.records import Dialect, Record
 from rulesift.reading.sources.text.sniffing import detect_delimiter
 
@@ -35,13 +35,12 @@ def records(text):
     return [Record(line, cells) for line, cells in enumerate(csv.reader(io.StringIO(text)), 1)]
 
 
-def parse(data, size=1000, start=WHOLE, encoding=None, delimiter=",", backslashes=False, skip_rows=0):
-    encoding = encoding or Encoding(None, guessed=True)
-    assumed = match_header(records("order,item"), WANTED, "")[1]
+def parse(data, size=1000, start=WHOLE, encoding="utf-8", delimiter=",", backslashes=False, skip_rows=0):
+    assumed = match_header(records("order,item"), WANTED, "", Leeway())[1]
     dialect = Dialect("log.csv", encoding, delimiter, backslashes)
-    parser = ColumnParser(dialect, skip_rows, WANTED, assumed, [*WANTED, FATE])
+    parser = ColumnParser(dialect, skip_rows, WANTED, assumed, [*WANTED, FATE], Leeway())
     tallies = Counter()
-    fed = batches(data if isinstance(data, bytes) else data.encode(), size, start, encoding.wide)
+    fed = batches(data if isinstance(data, bytes) else data.encode(), size, start, is_wide(encoding))
     rows = [
         tuple(row.values()) for batch in kept_rows(parser(fed, tallies), tallies) for row in batch.to_pylist()
     ]
@@ -49,7 +48,7 @@ def parse(data, size=1000, start=WHOLE, encoding=None, delimiter=",", backslashe
 
 
 def parse_lines(text, size=1000, delimiter=",", skip_rows=None):
-    dialect = Dialect("log.csv", Encoding(None, guessed=True), delimiter, False)
+    dialect = Dialect("log.csv", "utf-8", delimiter, False)
     parser = LineParser(dialect, skip_rows, ["_c0", FATE, LINE])
     kept = kept_rows(parser(batches(text.encode(), size), Counter()), Counter())
     return {row[LINE]: row["_c0"] for batch in kept for row in batch.to_pylist()}
@@ -149,8 +148,7 @@ def test_a_part_that_cannot_be_read_alone_asks_for_whole_files(text, start):
     [
         ("cp1252", ["café"]),
         ("cp1252", ["crème fraîche", "pâté"]),
-        ("cp1252", ["£5 VOUCHER"]),
-        ("cp1252", ["jalapeño", "Müsli"]),
+        ("cp1252", ["piña en almíbar", "jamón ibérico", "champiñón"]),
         ("cp1252", ["Baker’s choice – €5"]),
         ("cp1250", ["mąka", "żółty ser", "śledź"]),
         ("cp1251", ["молоко", "хлеб"]),
@@ -163,18 +161,18 @@ def test_a_part_that_cannot_be_read_alone_asks_for_whole_files(text, start):
 @pytest.mark.parametrize("size", [1, 1000])
 def test_an_encoding_is_guessed_and_decoded(encoding, items, size):
     data = ("order,item\r\n" + "".join(f"1,{item}\r\n" for item in items)).encode(encoding)
-    guess = Encoding(guess_encoding(data, "log.csv"), guessed=True)
+    guess = guess_encoding(data)
     assert parse(data, size, encoding=guess)[0] == [("1", item) for item in items]
 
 
-def test_utf8_lines_stay_utf8_beside_lines_in_a_guessed_encoding():
-    data = "order,item\n1,café\n".encode("cp1252") + "2,café\n".encode()
-    assert parse(data, encoding=Encoding("windows-1252", guessed=True))[0] == [("1", "café"), ("2", "café")]
+def test_a_utf8_file_among_those_of_a_code_page_is_refused():
+    with pytest.raises(InputError, match=r"log\.csv is UTF-8.*--encoding"):
+        parse("order,item\n1,café\n", encoding="windows-1252")
 
 
 def test_a_wrong_stated_encoding_is_refused():
     with pytest.raises(InputError, match=r"log\.csv is not all utf-8"):
-        parse("order,item\n1,café\n".encode("cp1252"), encoding=Encoding("utf-8", guessed=False))
+        parse("order,item\n1,café\n".encode("cp1252"), encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -241,14 +239,14 @@ def test_any_white_space_separates_fimi_items(size):
 
 def test_a_title_with_no_empty_line_below_it_is_named_unless_lone_baskets_are_common():
     baskets = "tea,jam\ntea,egg\n" * 10
-    [notice] = title_notices(records(f"Sales of May,,\nFirst,Second\n{baskets}"), "t.csv")
+    [notice] = check_first_lines(records(f"Sales of May,,\nFirst,Second\n{baskets}"), "t.csv")
     assert "'Sales of May'" in notice and "--skip-rows 2" in notice
-    assert title_notices(records(f"saffron\n{baskets}truffle\n"), "t.csv") == []
-    assert title_notices(records(f"# Exported in May\n{baskets}"), "t.csv") == []
+    assert check_first_lines(records(f"saffron\n{baskets}truffle\n"), "t.csv") == []
+    assert check_first_lines(records(f"# Exported in May\n{baskets}"), "t.csv") == []
 
 
 def test_a_title_above_baskets_is_refused_but_an_empty_line_is_not():
     baskets = "tea,jam\ntea,egg\n" * 10
     with pytest.raises(InputError, match="--skip-rows 2"):
-        check_for_title(records(f"Sales of May\n\n{baskets}"), "t.csv")
-    assert check_for_title(records(f"tea,rice\n\n{baskets}"), "t.csv") is None
+        check_first_lines(records(f"Sales of May\n\n{baskets}"), "t.csv")
+    assert check_first_lines(records(f"tea,rice\n\n{baskets}"), "t.csv") == []

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from rulesift.baskets.block_kernels import group_lines, recode
 from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window, resolve_window
+from rulesift.reading.packing.packer import Packer
 from rulesift.reading.profiling import Profile
-from rulesift.reading.values.cleaning import Spelling, clean_cell, clean_text
+from rulesift.reading.values.cleaning import clean_cell, clean_text
 from rulesift.reading.values.dates import parse_moments
 from rulesift.reading.values.histogram import Histogram, range_labels
 from rulesift.reading.values.numbers import decimal_marks, parse_numbers, require_numbers
@@ -21,10 +22,10 @@ from rulesift.reading.values.numbers import decimal_marks, parse_numbers, requir
 
 def test_items_are_trimmed_and_normalised_but_otherwise_kept():
     raw = [" tea", "tea\t", "\xa0tea\u200b", "cafe\u0301", "a\xa0b", "007", "7", "NA", "", " ", None, "Tea"]
-    coded = Spelling().code(pa.array(raw))
+    coded = Packer(cleans=True).code(pa.array(raw))
     assert coded.values().to_pylist() == [*["tea"] * 3, "café", "a b", "007", "7", "NA", *[None] * 3, "Tea"]
     assert (len(coded.names), coded.n_tidied) == (7, 5)
-    assert Spelling(ignore_case=True).code(pa.array(["TÉ", "té"])).codes.tolist() == [0, 0]
+    assert Packer(cleans=True, ignore_case=True).code(pa.array(["TÉ", "té"])).codes.tolist() == [0, 0]
 
 
 def test_ids_that_were_stored_as_floats_are_whole_again():

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from rulesift.errors import InputError
 from rulesift.recommending import match_kernels, tree
-from rulesift.recommending.collecting import rule_set, with_codes
+from rulesift.recommending.collecting import dictionary_encoded, rule_set
 from rulesift.recommending.hits import count_hits, hide_one
 from rulesift.recommending.matching import consequent_tree, predictions
-from rulesift.recommending.recommender import build_recommender, cleaned_baskets, popular_only
+from rulesift.recommending.recommender import build_recommender, popular_only
 from rulesift.recommending.settings import RecommendSettings
 from twins import recommending as twin
 
@@ -50,7 +50,7 @@ score_of = itemgetter("score")
 
 def coded(rules):
     halves = (rules[::2], rules[1::2])
-    return rule_set([with_codes(pa.RecordBatch.from_pylist(half, SCHEMA)) for half in halves])
+    return rule_set([dictionary_encoded(pa.RecordBatch.from_pylist(half, SCHEMA)) for half in halves])
 
 
 def recommender_of(rules, top, lower_is_better=False, popular=()):
@@ -112,7 +112,9 @@ def test_items_are_cleaned_as_for_mining():
 
 
 def hidden_from(baskets, draws):
-    rest, hidden = hide_one(cleaned_baskets(pa.array(baskets, LISTS)), np.array(draws, np.int64))
+    rest, hidden = hide_one(
+        popular_only(pa.array([], pa.string()), 1).spelt(pa.array(baskets, LISTS)), np.array(draws, np.int64)
+    )
     shown = pa.ListArray.from_arrays(rest.offsets, rest.names.take(rest.codes))
     return list(zip(shown.to_pylist(), hidden.to_pylist(), strict=True))
 

@@ -1,9 +1,11 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
 from rulesift.measures.scoring import add_measures
 from rulesift.mining.mined import Mined, MiningSummary
-from rulesift.reading.packing import pack_baskets
+from rulesift.reading.packing.collecting import pack_baskets
 
 RULE_SCHEMA = (
     "rule_id string, antecedent array<string>, consequent array<string>, "
@@ -29,7 +31,7 @@ def mined_from(spark):
 
     def make(baskets, rules, measures=None, partitions=2):
         frame = spark.createDataFrame([(sorted(basket),) for basket in baskets], "items array<string>")
-        rows = spark.createDataFrame([tuple(vars(rule).values()) for rule in rules], RULE_SCHEMA)
+        rows = spark.createDataFrame([astuple(rule)[:7] for rule in rules], RULE_SCHEMA)
         summary = MiningSummary(
             n=len(baskets),
             n_items=len(set().union(*baskets)),

@@ -29,7 +29,7 @@ def rules(shop):
 
 @pytest.fixture(scope="module")
 def merit_of(rules):
-    counts = Counts(*np.array([astuple(rule)[3:] for rule in rules]).T)
+    counts = Counts(*np.array([astuple(rule)[3:7] for rule in rules]).T)
 
     def merit(name):
         measure = find_measure(name)

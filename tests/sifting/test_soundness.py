@@ -1,16 +1,12 @@
 import csv
 import math
-from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from rulesift.baskets.block import Block
 from rulesift.sifting.counting import BasketCounter, band_starts
-from rulesift.sifting.counting_kernel import TILE_WORDS, count_among
 from rulesift.sifting.shortlist import soundness
 from rulesift.sifting.shortlist.critical import CriticalValues
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
@@ -27,23 +23,6 @@ def counter_of(baskets, one_band=False):
 
 def table_of(rules):
     return pa.Table.from_pylist([vars(rule) for rule in rules])
-
-
-@pytest.mark.parametrize("compiled", [True, False])
-@settings(max_examples=12)
-@given(st.integers(0, 10**6), st.sampled_from([0, 1, 64, 65, 64 * TILE_WORDS, 64 * TILE_WORDS + 500]))
-def test_the_kernel_counts_rare_and_common_itemsets_like_numpy(compiled, seed, n_chosen):
-    random = np.random.default_rng(seed)
-    held = random.random((4500, 4)) < [0.002, 0.05, 0.5, 1]
-    chosen = random.permutation(len(held))[:n_chosen]
-    itemsets = [itemset for length in range(4) for itemset in combinations(range(4), length)]
-    padded = np.array([[*itemset, 4, 4, 4][:3] for itemset in itemsets], np.int32)
-    offsets, codes = np.append(0, held.sum(axis=1).cumsum()), np.nonzero(held)[1]
-    bits, counts = np.zeros((5, TILE_WORDS), np.int64), np.zeros(len(itemsets), np.int64)
-    count = count_among if compiled else getattr(count_among, "py_func", count_among)
-    count(offsets.astype(np.int32), codes.astype(np.int32), chosen, padded, bits, counts)
-    assert counts.tolist() == [held[chosen][:, list(itemset)].all(axis=1).sum() for itemset in itemsets]
-    assert not bits.any()
 
 
 @pytest.mark.parametrize("one_band", [False, True])

@@ -269,6 +269,9 @@ def _mine(frame: Input, reading: InputSettings, settings: MiningSettings, to_be_
             baskets.release()
             raise
         record.update(input=baskets.record(), mining=asdict(mined.summary))
+        if baskets.labels is not None:
+            named = [*mined.summary.consequents, *mined.summary.excluded]
+            record["input"]["names_asked_for"] = dict(zip(named, baskets.labels.of(named), strict=True))
     return MineResult(**vars(mined), record=record)
 
 

@@ -80,7 +80,14 @@ def inspect(
     item_name: str | None = None,
     item_separator: str | None = None,
     quantity: str | None = None,
+    customer: str | None = None,
+    store: str | None = None,
+    value: str | None = None,
+    price: str | None = None,
+    no_guess: bool = False,
+    reused_keys: str | None = None,
     ignore_case: bool = False,
+    exact_items: bool = False,
     ranges: int = InputSettings.ranges,
     max_basket_size: int = InputSettings.max_basket_size,
     where: str | None = None,
@@ -113,7 +120,14 @@ def inspect(
         item_name: The column of the names that items are shown by.
         item_separator: What stands between the items of one cell.
         quantity: The column in which zero or less marks a return.
+        customer: The column of who bought.
+        store: The column of the shop, country or channel.
+        value: The column of a line's money.
+        price: The same, for one of the quantity.
+        no_guess: Take only the columns that are named. Otherwise those five and `time` are found by name.
+        reused_keys: `split` or `merge`, for basket keys that span days or shops.
         ignore_case: Put every item in lower case.
+        exact_items: Keep apart spellings that differ only in letter case, spacing or a number's padding.
         ranges: How many quantile ranges a table's numeric column is cut into.
         max_basket_size: Raise `LimitError` at a basket with more items.
         where: A Spark SQL condition on the rows.
@@ -137,8 +151,9 @@ def inspect(
     spark = session_for(frame)
     with recording("inspect", spark, [frame], settings) as record, stage("Reading"):
         baskets = inspect_baskets(spark, frame, settings)
-        n_items, commonest = baskets.commonest(settings.top)
-        record.update(input=baskets.record(), n_items=n_items, top_items=commonest)
+        items, counts = baskets.commonest(settings.top).to_pydict().values()
+        top_items = list(zip(baskets.labels.of(items) if baskets.labels else items, counts, strict=True))
+        record.update(input=baskets.record(), n_items=baskets.count_distinct_items(), top_items=top_items)
         baskets.release()
     return Inspection(record)
 
@@ -155,6 +170,7 @@ def read_baskets(
 ) -> DataFrame:
     """One row per basket: its key, and its cleaned items in the array column `items`.
 
+    With `item_name`, those are names, and `item_codes` follows.
     The options are those of `rulesift.inspect`. The input is read and checked at once, and stays cached in
     compact form.
     """

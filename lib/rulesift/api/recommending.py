@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -13,8 +13,11 @@ from pyspark.sql import functions as F
 from rulesift.api.mining import MinedLike, MineResult, Run, with_rules
 from rulesift.api.recording import recording
 from rulesift.api.result import TableResult
+from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError, task_errors
+from rulesift.mining.naming import has_codes
+from rulesift.mining.stored import names_as_identity
 from rulesift.progress import log, stage
 from rulesift.reading.baskets import load_keyed_baskets
 from rulesift.reading.settings import InputSettings
@@ -109,13 +112,14 @@ def recommend(
     spark = session_for(rules, baskets)
     mined = with_rules(rules) if isinstance(rules, MineResult | Run | str | os.PathLike) else None
     with recording("recommend", spark, [rules, baskets], settings, input_settings) as record:
+        table = as_spark_frame(spark, rules if mined is None else mined.rules)
         with stage("Reading"):
-            keyed = _keyed_baskets(spark, baskets, input_settings, mined, record)
+            keyed = _keyed_baskets(spark, baskets, input_settings, table, mined, record)
         with stage("Indexing the rules"):
             fills = settings.fill or fill_from is not None
             popular = _popular(spark, mined, fill_from) if fills or settings.evaluate else NO_ITEMS
-            table = as_spark_frame(spark, rules if mined is None else mined.rules)
-            recommender = index_rules(table, settings, popular if fills else NO_ITEMS)
+            labels = mined.baskets.labels if mined else None
+            recommender = index_rules(table, settings, popular if fills else NO_ITEMS, labels)
         record["recommending"] = {"rules": recommender.n_rules}
         found = Recommendations.of(serve(recommender, keyed), record)
         if settings.evaluate:
@@ -157,15 +161,31 @@ def _keyed_baskets(
     spark: SparkSession,
     source: Input,
     settings: InputSettings,
+    rules: DataFrame,
     mined: MineResult | None,
     record: dict[str, Any],
 ) -> DataFrame:
-    only_names_the_array = settings == InputSettings(items=settings.items)
+    only_names_the_array = settings == InputSettings(items=settings.items[:1])
     if only_names_the_array and hasattr(type(source), "sparkSession"):
-        return with_items(source, settings.items or "items")
-    loaded = load_keyed_baskets(spark, source, settings, like=mined.record["input"] if mined else None)
-    record["input"] = loaded.baskets.record()
-    return with_items(loaded.to_frame(), "items")
+        by_code = has_codes(rules) and "item_codes" in source.columns
+        return with_items(source, next(iter(settings.items), "item_codes" if by_code else "items"))
+    # The items are spelt as the rules spell them, whatever is commonest among these baskets.
+    loaded = load_keyed_baskets(spark, source, settings, like=mined.record["input"] if mined else {})
+    baskets, labels = loaded.baskets, loaded.baskets.labels
+    record["input"] = baskets.record()
+    if labels is None:
+        return with_items(loaded.to_frame(), "items")
+    if mined and (noted := names_as_identity(mined.baskets)) is not None:
+        names = [
+            noted.get(code, name)
+            for code, name in zip(labels.codes.to_pylist(), labels.names.to_pylist(), strict=True)
+        ]
+        loaded = replace(
+            loaded, baskets=replace(baskets, labels=Labels(labels.codes, pa.array(names, pa.string())))
+        )
+        return with_items(loaded.to_frame(), "items")
+    by_code = has_codes(rules) or (mined is not None and mined.baskets.facts["item"] == baskets.facts["item"])
+    return with_items(loaded.to_frame(), "item_codes" if by_code else "items")
 
 
 def _popular(spark: SparkSession, mined: MineResult | None, item_counts: DataFrame | None) -> pa.Array:

@@ -1,17 +1,34 @@
 """The compact form of baskets: many to a row, as integer codes into the row's own list of items."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, recode
-from rulesift.engine.transfer import binary_cells, cell_array, list_column
+from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
+from rulesift.engine.transfer import binary_cells, cell_array, from_cell, list_column, to_cell
 
-BLOCK_SCHEMA = "items array<string>, counts array<long>, offsets binary, codes binary"
-BLOCK_COLUMNS = ["items", "counts", "offsets", "codes"]
+BLOCK_SCHEMA = (
+    "items array<string>, counts array<long>, offsets binary, codes binary, context binary, values binary"
+)
+BLOCK_COLUMNS = ["items", "counts", "offsets", "codes", "context", "values"]
+# What a task needs of a block to see its items, and to see all that it knows.
+ITEM_COLUMNS = ["items", "offsets", "codes"]
+WHOLE_COLUMNS = [*ITEM_COLUMNS, "context", "values"]
+
+# The columns that a context may have. Each is null for a basket where it is unknown.
+# A customer is a number from 0 that counts only within the block, which holds all of their baskets.
+CUSTOMER = "customer"
+STORE = "store"
+# Months since January 1970.
+PERIOD = "period"
+GROUP = "group"
+
+# Money is held in whole parts of a unit, so that its sums do not depend on the order of the lines.
+VALUE_SCALE = 10_000
 
 
 @dataclass(frozen=True)
@@ -21,17 +38,79 @@ class Block:
     items: pa.Array
     offsets: Int32s
     codes: Int32s
+    # A row for each basket, if anything is known about them.
+    context: pa.Table | None = None
+    # The money beside each code, if the log has money.
+    values: Int64s | None = None
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
 
     @property
     def sizes(self) -> Int32s:
         return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> NDArray[np.int64]:
+        """The basket that each code is in."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def known(self, name: str) -> pa.Array | None:
+        """A column of the context, if there is one."""
+        if self.context is None or name not in self.context.column_names:
+            return None
+        return self.context[name].combine_chunks()
+
+    def voters(self) -> Int32s:
+        """A number for each basket's customer. A basket with no customer has a number of its own."""
+        customers = self.known(CUSTOMER)
+        if customers is None:
+            return np.arange(len(self), dtype=np.int32)
+        numbers = np.array(customers.fill_null(-1), np.int32)
+        is_guest = numbers < 0
+        numbers[is_guest] = numbers.max(initial=-1) + 1 + np.arange(np.count_nonzero(is_guest))
+        return numbers
 
     def restricted_to(self, vocabulary: pa.Array) -> tuple[Int32s, Int32s]:
         """Offsets, and positions in `vocabulary`, without other items. Every basket keeps its place."""
         positions = pc.index_in(self.items, value_set=vocabulary).fill_null(-1)
         return recode(self.offsets, self.codes, np.array(positions, np.int32), len(vocabulary))
 
+    def renamed(self, names: pa.Array) -> "Block":
+        """With a new name for each item. Items that get the same name become one."""
+        if names.equals(self.items):
+            return self
+        merged = names.dictionary_encode()
+        recoding = self.offsets, self.codes, np.array(merged.indices, np.int32), len(merged.dictionary)
+        values = None if self.values is None else recode_values(*recoding, self.values)
+        return Block(merged.dictionary, *recode(*recoding), self.context, values)
+
+    def take(self, baskets: NDArray[np.int64]) -> "Block":
+        """Those baskets, in that order, with only the items that they hold."""
+        sizes = self.sizes[baskets]
+        offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
+        places = np.repeat(self.offsets[baskets] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        used = pa.array(self.codes[places]).dictionary_encode()
+        return Block(
+            self.items.take(used.dictionary),
+            offsets,
+            np.array(used.indices, np.int32),
+            None if self.context is None else self.context.take(baskets),
+            None if self.values is None else self.values[places],
+        )
+
+    def with_known(self, name: str, column: pa.Array | None) -> "Block":
+        """With another column of that name in the context, or with none."""
+        context = (
+            {}
+            if self.context is None
+            else dict(zip(self.context.column_names, self.context.columns, strict=True))
+        )
+        columns = {key: each for key, each in (context | {name: column}).items() if each is not None}
+        return replace(self, context=pa.table(columns) if columns else None)
+
     def as_columns(self) -> dict[str, pa.Array]:
+        """One row of BLOCK_SCHEMA."""
         whole = np.array([0, len(self.items)])
         counts = np.bincount(self.codes, minlength=len(self.items))
         return {
@@ -39,11 +118,42 @@ class Block:
             "counts": list_column(whole, pa.array(counts, pa.int64())),
             "offsets": binary_cells([self.offsets]),
             "codes": binary_cells([self.codes]),
+            "context": pa.array([None if self.context is None else to_cell(self.context)], pa.binary()),
+            "values": pa.array([None if self.values is None else self.values.tobytes()], pa.binary()),
         }
 
 
+def block_at(batch: pa.RecordBatch, row: int) -> Block:
+    """A block has a context and values only if those columns were selected."""
+    cells = {name: batch[name][row] for name in WHOLE_COLUMNS if name in batch.schema.names}
+    cells = {name: cell for name, cell in cells.items() if cell.is_valid}
+    return Block(
+        cells["items"].values.cast(pa.string()),
+        cell_array(cells["offsets"], np.int32),
+        cell_array(cells["codes"], np.int32),
+        from_cell(cells["context"]) if "context" in cells else None,
+        cell_array(cells["values"], np.int64) if "values" in cells else None,
+    )
+
+
 def blocks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
-    """The blocks that a `mapInArrow` task receives. The `counts` column is not needed."""
-    for batch in batches:
-        for items, offsets, codes in zip(batch["items"], batch["offsets"], batch["codes"], strict=True):
-            yield Block(items.values, cell_array(offsets, np.int32), cell_array(codes, np.int32))
+    """The blocks that a `mapInArrow` task receives, but for any that hold no basket."""
+    blocks = (block_at(batch, row) for batch in batches for row in range(batch.num_rows))
+    return filter(len, blocks)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """All their baskets as one block. Contexts are joined as they are, so customers' numbers may clash."""
+    if len(blocks) == 1:
+        return blocks[0]
+    names = pa.concat_arrays([block.items for block in blocks]).dictionary_encode()
+    new_codes = np.split(np.asarray(names.indices), np.cumsum([len(block.items) for block in blocks]))
+    contexts = [block.context for block in blocks if block.context is not None]
+    values = [block.values for block in blocks if block.values is not None]
+    return Block(
+        names.dictionary,
+        np.cumsum(np.concatenate([[0], *(block.sizes for block in blocks)])).astype(np.int32),
+        np.concatenate([new[block.codes] for new, block in zip(new_codes, blocks, strict=False)]),
+        pa.concat_tables(contexts).combine_chunks() if contexts else None,
+        np.concatenate(values) if values else None,
+    )

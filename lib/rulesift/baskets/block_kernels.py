@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from rulesift.engine.compiled import kernel
 
 Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
 
 
 @kernel
@@ -27,7 +28,26 @@ def recode(offsets: Int32s, codes: Int32s, new_code: Int32s, n_new: int) -> tupl
 
 
 @kernel
-def group_lines(baskets: Int32s, codes: Int32s, n_baskets: int) -> tuple[Int32s, Int32s]:
+def recode_values(offsets: Int32s, codes: Int32s, new_code: Int32s, n_new: int, values: Int64s) -> Int64s:
+    """The values beside the codes that `recode` gives. Those of a basket's repeats are added up."""
+    new_values = np.zeros(len(codes), np.int64)
+    last_place = np.full(n_new, -1, np.int64)
+    size = 0
+    for basket in range(len(offsets) - 1):
+        start = size
+        for at in range(offsets[basket], offsets[basket + 1]):
+            code = new_code[codes[at]]
+            if code < 0:
+                continue
+            if last_place[code] < start:
+                last_place[code] = size
+                size += 1
+            new_values[last_place[code]] += values[at]
+    return new_values[:size]
+
+
+@kernel
+def group_lines(baskets: Int32s, codes: NDArray, n_baskets: int) -> tuple[Int32s, NDArray]:
     """The block in which line i puts codes[i] into baskets[i]. A line whose basket is -1 is dropped."""
     offsets = np.zeros(n_baskets + 1, np.int32)
     for basket in baskets:
@@ -37,7 +57,7 @@ def group_lines(baskets: Int32s, codes: Int32s, n_baskets: int) -> tuple[Int32s,
     for basket in range(n_baskets):
         free[basket] = offsets[basket]
         offsets[basket + 1] += offsets[basket]
-    grouped = np.empty(offsets[n_baskets], np.int32)
+    grouped = np.empty(offsets[n_baskets], codes.dtype)
     for line in range(len(baskets)):
         basket = baskets[line]
         if basket >= 0:

@@ -26,9 +26,9 @@ def compile_kernels() -> None:
 
     vocabulary = Vocabulary(pa.array(["a", "b"]), np.ones(2, np.int64))
     block = Block(vocabulary.names, np.array([0, 2], np.int32), np.array([0, 1], np.int32))
-    plan = ShardPlan(vocabulary, np.zeros(2, np.int32), n_groups=1)
+    plan = ShardPlan(vocabulary, np.zeros(2, np.int32), n_shards=1)
     shard = plan.join([pa.py_buffer(rows.tobytes()) for _, rows in plan.cut(block)])
-    list(ShardSearch(shard, vocabulary.counts, plan.group_of == 0, Goal(ALL, 1, 2, 0)).batches())
+    list(ShardSearch(shard, vocabulary.counts, plan.shard_of == 0, Goal(ALL, 1, 2, 0)).batches())
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)

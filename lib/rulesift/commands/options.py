@@ -20,6 +20,8 @@ _RIVALS = [
     {"since", "last"},
     {"until", "last"},
     {"items", "item"},
+    {"value", "price"},
+    {"ignore_case", "exact_items"},
 ]
 
 

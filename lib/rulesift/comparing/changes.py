@@ -12,12 +12,13 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from rulesift.comparing.evidence import log_odds_ratio, log_p_of_move, log_tests_paid_for
-from rulesift.comparing.likeness import comparable_rules
+from rulesift.comparing.likeness import made_alike
 from rulesift.comparing.recount import COUNTS, SIDES, pair_items, pair_rules, recount
 from rulesift.comparing.settings import CompareSettings
 from rulesift.engine.materialise import materialise, materialised
 from rulesift.engine.transfer import collect_arrow
 from rulesift.mining.mined import Mined
+from rulesift.mining.naming import with_names
 
 KINDS = ("appeared", "vanished", "changed")
 # What the other rules did: crossed a threshold by no more than chance, or stayed.
@@ -32,8 +33,10 @@ class Comparison:
 
 
 def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparison:
+    old, new, labels = made_alike(old, new)
+    assert old.rules is not None and new.rules is not None
     with ExitStack() as kept:
-        paired = kept.enter_context(materialised(pair_rules(*comparable_rules(old, new))))
+        paired = kept.enter_context(materialised(pair_rules(old.rules, new.rules)))
         is_frequent = (F.col("old") >= old.summary.min_count) | (F.col("new") >= new.summary.min_count)
         items = kept.enter_context(materialised(pair_items(old.baskets, new.baskets).where(is_frequent)))
         # The frequent items of both logs, which mining held on the driver too.
@@ -46,7 +49,8 @@ def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparis
         judged = kept.enter_context(materialised(counted.mapInArrow(judge, schema)))
         # One row for each kind.
         found = dict(map(tuple, judged.groupBy("change").count().collect()))
-        changes = materialise(_ranked(judged.where(F.col("change").isin(*KINDS)), n))
+        ranked = _ranked(judged.where(F.col("change").isin(*KINDS)), n)
+        changes = materialise(with_names(ranked, labels and labels.only(known["item"].combine_chunks())))
         changes.count()
     return Comparison(changes, {kind: found.get(kind, 0) for kind in (*KINDS, *NO_NEWS)})
 

@@ -1,21 +1,16 @@
 """Every rule of either log, with its exact counts in both."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.placement import place
-from rulesift.mining.itemsets import Itemsets
-from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
-from rulesift.mining.sides import _answer
-from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable, distinct_rows, split_by
+from rulesift.baskets.baskets import Baskets
+from rulesift.mining.counting import count_in_log
+from rulesift.mining.reloading import as_ranks
 from rulesift.mining.vocabulary import Vocabulary
-from rulesift.reading.packing import Baskets
 
 SIDES = ("old", "new")
 COUNTS = ("n_antecedent", "n_consequent", "n_both")
@@ -62,26 +57,9 @@ def _recount_side(
     vocabulary = Vocabulary(ranked["item"].combine_chunks(), np.array(ranked[side]))
     counted = items.select(F.array("item").alias("items"), F.col(side).alias("count"))
     if len(vocabulary):
-        counted = counted.union(_count(wanted.where(F.size("items") > 1), baskets, vocabulary))
+        itemsets = wanted.where(F.size("items") > 1).select("items", F.lit(0).cast("long").alias("count"))
+        counted = counted.union(count_in_log(as_ranks(itemsets, vocabulary), baskets).named())
     counts = [
         F.max(F.when(F.col("part") == at, F.col("count"))).alias(name) for at, name in enumerate(COUNTS)
     ]
     return wanted.join(counted, "items", "inner").groupBy("rule_id").agg(F.struct(*counts).alias("recounted"))
-
-
-def _count(itemsets: DataFrame, baskets: Baskets, vocabulary: Vocabulary) -> DataFrame:
-    """Each distinct array of `items` with its `count`, which may be 0."""
-    plan = plan_shards(baskets, vocabulary)
-    requests = itemsets.select("items").mapInArrow(partial(_request, plan=plan), f"{TABLE_SCHEMA}, group int")
-    together = requests.unionByName(shard_cells(baskets, plan), allowMissingColumns=True)
-    cells = place(together, "group", plan.n_groups).mapInArrow(partial(_answer, plan=plan), TABLE_SCHEMA)
-    return Itemsets(cells, vocabulary, 0, len(vocabulary)).named()
-
-
-def _request(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for length, rows in split_by(batch["items"].value_lengths().to_numpy()):
-            ranks = pc.index_in(batch["items"].take(rows).flatten(), value_set=plan.vocabulary.names)
-            wanted = distinct_rows(np.sort(ranks.to_numpy().reshape(-1, length), axis=1))
-            uncounted = ItemsetTable(wanted, np.zeros(len(wanted), np.int64))
-            yield from uncounted.addressed(plan.group_of[wanted[:, -1:]])

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.baskets.baskets import Baskets
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import parallelism, place
 from rulesift.mining.budget import lowest_threshold, search_within, tally_rungs
@@ -18,7 +19,6 @@ from rulesift.mining.search_kernels import ALL, Goal
 from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
 from rulesift.mining.tables import NO_TABLE, TABLE_COLUMNS, TABLE_SCHEMA, ItemsetTable, gathered, tables_in
 from rulesift.mining.vocabulary import Vocabulary
-from rulesift.reading.packing import Baskets
 
 # A search under a budget empties its records often, so that its threshold rises early.
 _BUDGET_RECORDS = 1 << 17
@@ -104,7 +104,7 @@ def search_up_to(
     plan = _plan(baskets, vocabulary, goal)
     # Most explosions show within a few times a task's even share of the limit.
     itemsets, report = _search(
-        baskets, plan, goal, partial(_up_to, limit=min(limit, 8 * limit // plan.n_groups))
+        baskets, plan, goal, partial(_up_to, limit=min(limit, 8 * limit // plan.n_shards))
     )
     if report.stopped_early and report.n_itemsets <= limit:
         itemsets.release()
@@ -136,10 +136,10 @@ def _search(
     if not len(plan.vocabulary):
         cells = baskets.blocks.sparkSession.createDataFrame([], TABLE_SCHEMA)
         return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
-    shards = place(shard_cells(baskets, plan), "group", plan.n_groups)
+    shards = place(shard_cells(baskets, plan), "shard", plan.n_shards)
     search = partial(_search_shards, plan=plan, goal=goal, strategy=strategy)
     cells = materialise(shards.mapInArrow(search, f"{TABLE_SCHEMA}, report string"))
-    # One report per group.
+    # One report per shard.
     for row in cells.where(F.col("width") == 0).select("report").collect():
         report.add(row.report)
     cores = parallelism(cells.sparkSession)
@@ -152,12 +152,12 @@ def _search(
 def _search_shards(
     batches: Iterable[pa.RecordBatch], plan: ShardPlan, goal: Goal, strategy: Strategy
 ) -> Iterator[pa.RecordBatch]:
-    shards = defaultdict(list)
+    cells_of = defaultdict(list)
     for batch in batches:
-        for group, rows in zip(batch["group"].to_pylist(), batch["rows"], strict=True):
-            shards[group].append(rows.as_buffer())
-    for group, cells in shards.items():
-        start = partial(ShardSearch, plan.join(cells), plan.vocabulary.counts, plan.group_of == group, goal)
+        for shard, rows in zip(batch["shard"].to_pylist(), batch["rows"], strict=True):
+            cells_of[shard].append(rows.as_buffer())
+    for shard, cells in cells_of.items():
+        start = partial(ShardSearch, plan.join(cells), plan.vocabulary.counts, plan.shard_of == shard, goal)
         report = SearchReport(goal.min_count)
         for table in strategy(start, report):
             yield table.as_batch(report=pa.nulls(1, pa.string()))

@@ -5,20 +5,23 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from rulesift.baskets.baskets import Baskets
 from rulesift.engine.materialise import materialise
-from rulesift.errors import InputError, LimitError
+from rulesift.errors import LimitError
 from rulesift.measures.scoring import add_measures
 from rulesift.mining.budget import significance_floor
+from rulesift.mining.counting import count_in_log
 from rulesift.mining.itemsets import Itemsets, SearchReport, search_commonest, search_up_to
 from rulesift.mining.mined import Mined, MiningSummary
+from rulesift.mining.naming import ITEMSET_CODES, with_names, with_spelling
 from rulesift.mining.rules import check_rule_count, make_rules
 from rulesift.mining.search_kernels import CLOSED, MAXIMAL, Goal
 from rulesift.mining.settings import ITEMSET_BUDGET, ITEMSET_KINDS, MiningSettings
-from rulesift.mining.sides import count_sides
 from rulesift.mining.splits import Splitter
+from rulesift.mining.typed_items import targets_and_excluded
 from rulesift.mining.vocabulary import Vocabulary, count_items
 from rulesift.progress import log, stage
-from rulesift.reading.packing import Baskets
+from rulesift.reading.values.spelling import Spelling
 
 _NO_LENGTH_LIMIT = 2**31
 
@@ -38,14 +41,18 @@ def mine_baskets(baskets: Baskets, settings: MiningSettings, *, keeps_rules: boo
         found = find_itemsets(baskets, settings)
     summary, kept = found.summary, [found.itemsets.cells]
     _announce(summary, found.lengths)
+    labels = baskets.labels and baskets.labels.only(found.itemsets.vocabulary.names)
     rules = None
     if not settings.no_rules:
-        counted = counted_rules(baskets, found, summary.n)
+        counted = with_names(counted_rules(baskets, found, summary.n), labels)
+        counted = with_spelling(counted, Spelling.recorded_in(baskets.facts))
         if keeps_rules:
             counted = materialise(counted)
             kept.append(counted)
         rules = _scored(counted, summary, settings.measures, settings.min_support)
-    return Mined(found.itemsets.named(), rules, baskets, summary, tuple(kept))
+    return Mined(
+        with_names(found.itemsets.named(), labels, ITEMSET_CODES), rules, baskets, summary, tuple(kept)
+    )
 
 
 def rescored(mined: Mined, measures: Sequence[str], min_support: float | None) -> DataFrame:
@@ -63,10 +70,7 @@ def _scored(
 
 
 def find_itemsets(baskets: Baskets, settings: MiningSettings) -> Found:
-    targets = sorted({baskets.spelling(item) for item in settings.consequent})
-    excluded = sorted({baskets.spelling(item) for item in settings.exclude})
-    for item in sorted(set(targets) & set(excluded)):
-        raise InputError(f"{item!r} is both a --consequent and an --exclude. Give it as only one.")
+    targets, excluded = targets_and_excluded(baskets, settings.consequent, settings.exclude)
     given = settings.count_threshold(baskets.n)
     counts = count_items(baskets, given or 2, [*targets, *excluded], commonest_will_do=given is None)
     vocabulary = counts.ranked(targets, excluded)
@@ -85,7 +89,7 @@ def find_itemsets(baskets: Baskets, settings: MiningSettings) -> Found:
         min_count=report.min_count,
         min_count_reason=None if given else _reason(report.min_count, floor, settings),
         min_confidence=settings.min_confidence,
-        max_length=itemsets.max_length % _NO_LENGTH_LIMIT,
+        max_length=0 if itemsets.max_length == _NO_LENGTH_LIMIT else itemsets.max_length,
         length_limit_reached=report.reached_length_limit,
         max_consequent=settings.max_consequent,
         itemsets=settings.itemsets,
@@ -103,7 +107,7 @@ def counted_rules(baskets: Baskets, found: Found, n: int) -> DataFrame:
     check_rule_count(splitter, found.lengths)
     has_every_subset = summary.itemsets == "all" and not summary.consequents
     sides_are_items = max(found.lengths, default=0) <= 2
-    sides = itemsets if has_every_subset or sides_are_items else count_sides(itemsets, baskets, splitter)
+    sides = itemsets if has_every_subset or sides_are_items else count_in_log(itemsets, baskets, splitter)
     return make_rules(itemsets, sides, found.lengths, splitter, summary.min_confidence, n)
 
 
@@ -158,9 +162,10 @@ def _reason(min_count: int, floor: int, settings: MiningSettings) -> str:
 def _too_many(goal: Goal, fitting: SearchReport, n: int, settings: MiningSettings) -> str:
     ways_out = []
     if fitting.n_itemsets:
+        at_most = "at most " if goal.kind == MAXIMAL else ""
         ways_out.append(
             f"a higher support: --min-count {fitting.min_count} (--min-support {fitting.min_count / n:.3g}) "
-            f"gives {'at most ' * (goal.kind == MAXIMAL)}{fitting.n_itemsets:,} itemsets"
+            f"gives {at_most}{fitting.n_itemsets:,} itemsets"
         )
     if goal.max_length > 2:
         ways_out.append(f"shorter itemsets: --max-length {min(goal.max_length - 1, 3)}")
@@ -182,10 +187,20 @@ def _announce(summary: MiningSummary, lengths: dict[int, int]) -> None:
         support = summary.min_count / max(summary.n, 1)
         log.info("Chose support %s (%s): %s", f"{support:.3g}", threshold, summary.min_count_reason)
     lower = "Try a lower --min-support or --min-count."
+    if summary.itemsets != "all" and summary.length_limit_reached and max(lengths, default=0) < 2:
+        log.warning(
+            "Every %s itemset of several items in at least %s is longer than --max-length %d. Raise it.",
+            summary.itemsets,
+            threshold,
+            summary.max_length,
+        )
+        return
     if not lengths:
         log.warning(
             "No %s is in at least %s. %s", "--consequent" if summary.consequents else "item", threshold, lower
         )
+    elif max(lengths) == 1 and (summary.consequents or summary.excluded):
+        log.warning("The items asked for give no rule in at least %s. %s", threshold, lower)
     elif max(lengths) == 1:
         log.warning("No two items are together in at least %s, so there is no rule. %s", threshold, lower)
     else:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from rulesift.baskets.baskets import Baskets
 from rulesift.engine.materialise import release
-from rulesift.reading.packing import Baskets
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class MiningSummary:
     length_limit_reached: bool
     max_consequent: int
     itemsets: str
+    # By their codes.
     consequents: list[str]
     excluded: list[str]
     n_itemsets: int
@@ -41,6 +42,12 @@ class Mined:
     summary: MiningSummary
     # What Spark holds on to for the frames above.
     kept: tuple[DataFrame, ...] = ()
+    stored_items: DataFrame | None = None
+
+    @property
+    def items(self) -> DataFrame:
+        """Each item's `code`, `name`, `baskets`, `customers` and `value`."""
+        return self.baskets.item_table() if self.stored_items is None else self.stored_items
 
     def release(self) -> None:
         """Free what Spark holds. The frames still work, by reading the input again."""

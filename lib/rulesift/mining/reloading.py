@@ -1,4 +1,4 @@
-"""From a table of all frequent itemsets back to the form that rules are made from."""
+"""From a table of itemsets back to ranks, the form in which they are counted and made into rules."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from rulesift.engine.transfer import collect_arrow
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable, split_by
-from rulesift.mining.vocabulary import ItemCounts
+from rulesift.mining.vocabulary import ItemCounts, Vocabulary
 
 
 def ranked_itemsets(named: DataFrame) -> tuple[Itemsets, dict[int, int]]:
@@ -24,8 +24,13 @@ def ranked_itemsets(named: DataFrame) -> tuple[Itemsets, dict[int, int]]:
         named.where(F.size("items") == 1).select(F.col("items")[0].alias("item"), "count")
     )
     vocabulary = ItemCounts(singles, len(singles)).ranked([], [])
+    return as_ranks(named, vocabulary), lengths
+
+
+def as_ranks(named: DataFrame, vocabulary: Vocabulary) -> Itemsets:
+    """`items` and `count`, of items that are all in the vocabulary."""
     cells = named.select("items", "count").mapInArrow(partial(_rank, names=vocabulary.names), TABLE_SCHEMA)
-    return Itemsets(cells, vocabulary, 1, max(lengths, default=1)), lengths
+    return Itemsets(cells, vocabulary, 0, max(len(vocabulary), 1))
 
 
 def _rank(batches: Iterable[pa.RecordBatch], names: pa.Array) -> Iterator[pa.RecordBatch]:

@@ -1,6 +1,6 @@
 """Itemsets to rules with their four counts.
 
-An antecedent's key is one of its itemset's last few items. So each itemset travels to those items' groups,
+An antecedent's key is one of its itemset's last few items. So each itemset travels to those items' shards,
 where the counts of the antecedents are at hand: one shuffle of packed tables takes the place of a join.
 """
 
@@ -25,8 +25,8 @@ from rulesift.mining.vocabulary import Vocabulary
 # An itemset of 30 items has a billion rules with any consequent.
 MAX_CANDIDATE_RULES = 500_000_000
 # How many item ranks of itemsets one task aims to hold.
-_GROUP_SLOTS = 8_000_000
-_ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, group int, is_side boolean"
+_SHARD_SLOTS = 8_000_000
+_ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, shard int, is_side boolean"
 _RULES_SCHEMA = (
     "antecedent array<string>, consequent array<string>, n_antecedent long, n_consequent long, n_both long"
 )
@@ -37,7 +37,7 @@ class _RuleMaker:
     vocabulary: Vocabulary
     splitter: Splitter
     min_confidence: float
-    n_groups: int
+    n_shards: int
     longest: int
 
     def address(
@@ -49,24 +49,24 @@ class _RuleMaker:
             table = table.ascending()
             if as_itemsets:
                 possible_keys = table.ranks[:, -1 - self.splitter.longest_consequent(table.width) :]
-                yield from table.addressed(possible_keys % self.n_groups, is_side=pa.array([False]))
+                yield from table.addressed(possible_keys % self.n_shards, is_side=pa.array([False]))
             if as_sides and table.width < self.longest:
-                yield from table.addressed(table.ranks[:, -1:] % self.n_groups, is_side=pa.array([True]))
+                yield from table.addressed(table.ranks[:, -1:] % self.n_shards, is_side=pa.array([True]))
 
     def make(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         itemsets: dict[int, list[ItemsetTable]] = defaultdict(list)
         sides: dict[int, list[ItemsetTable]] = defaultdict(list)
         for batch in batches:
-            for row, group in enumerate(batch["group"].to_pylist()):
-                (sides if batch["is_side"][row].as_py() else itemsets)[group].append(table_at(batch, row))
-        for group in list(itemsets):
-            known = by_length(sides.pop(group, []))
+            for row, shard in enumerate(batch["shard"].to_pylist()):
+                (sides if batch["is_side"][row].as_py() else itemsets)[shard].append(table_at(batch, row))
+        for shard in list(itemsets):
+            known = by_length(sides.pop(shard, []))
             # Each look-up hashes a whole table of sides, so it should serve at least as many splits.
             chunk_slots = max([CHUNK_SLOTS, *(2 * table.ranks.size for table in known.values())])
-            for table in by_length(itemsets.pop(group)).values():
+            for table in by_length(itemsets.pop(shard)).values():
                 for splits in self.splitter.split(table, chunk_slots):
                     yield from self._rules(
-                        splits.take(splits.antecedents[:, -1] % self.n_groups == group), known
+                        splits.take(splits.antecedents[:, -1] % self.n_shards == shard), known
                     )
 
     def _rules(self, splits: Splits, known: Mapping[int, ItemsetTable]) -> Iterator[pa.RecordBatch]:
@@ -116,8 +116,8 @@ def make_rules(
     """The rules of `itemsets`. `sides` counts every antecedent and consequent of two or more items."""
     cores = parallelism(itemsets.cells.sparkSession)
     n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
-    n_groups = cores * max(math.ceil(n_slots / _GROUP_SLOTS / cores), 1)
-    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n_groups, max(lengths, default=0))
+    n_shards = cores * max(math.ceil(n_slots / _SHARD_SLOTS / cores), 1)
+    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n_shards, max(lengths, default=0))
     tables = itemsets.map_tables(
         partial(maker.address, as_itemsets=True, as_sides=sides is itemsets), _ADDRESSED_SCHEMA
     )
@@ -125,7 +125,7 @@ def make_rules(
         tables = tables.union(
             sides.map_tables(partial(maker.address, as_itemsets=False, as_sides=True), _ADDRESSED_SCHEMA)
         )
-    rules = place(tables, "group", n_groups).mapInArrow(maker.make, _RULES_SCHEMA)
+    rules = place(tables, "shard", n_shards).mapInArrow(maker.make, _RULES_SCHEMA)
     if splitter.longest_consequent(maker.longest) > 1:
         counted = sides.named().select(F.col("items").alias("consequent"), "count")
         rules = rules.join(counted, "consequent", "left").withColumn(

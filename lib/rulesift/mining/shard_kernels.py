@@ -1,4 +1,4 @@
-"""Kernels that cut ranked baskets into the rows that each group of key items needs.
+"""Kernels that cut ranked baskets into the rows that each shard needs.
 
 Rows lie end to end in one array, each as its weight, its length and its ascending items, so that
 reading a row costs one cache miss and shards join by concatenation. In inner loops an index is
@@ -19,22 +19,22 @@ MAX_WEIGHT = 0xFFFF
 
 @kernel
 def cut_prefixes(
-    offsets: Int32s, ranks: Int32s, group_of: Int32s, n_groups: int, whole: bool, n_targets: int
+    offsets: Int32s, ranks: Int32s, shard_of: Int32s, n_shards: int, whole: bool, n_targets: int
 ) -> tuple[Int64s, Int32s]:
-    """For each group, each basket up to its last item of that group, or `whole`.
+    """For each shard, each basket up to its last item of that shard, or `whole`.
 
-    Returns bounds and spans: spans[bounds[g]:bounds[g + 1]] are group g's (start, end, hash) in `ranks`.
+    Returns bounds and spans: spans[bounds[g]:bounds[g + 1]] are shard g's (start, end, hash) in `ranks`.
     Spans of one item are left out, since item counts are known; so are baskets with no target, if any is set.
     """
-    bounds = np.zeros(n_groups + 1, np.int64)
+    bounds = np.zeros(n_shards + 1, np.int64)
     for rank in ranks:
-        bounds[group_of[rank] + 1] += 1
-    for before in range(n_groups):
+        bounds[shard_of[rank] + 1] += 1
+    for before in range(n_shards):
         bounds[before + 1] += bounds[before]
     filled = bounds.copy()
     spans = np.zeros((len(ranks), 3), np.int32)
-    last_basket = np.full(n_groups, -1, np.int32)
-    hashes = np.empty(len(group_of), np.int32)
+    last_basket = np.full(n_shards, -1, np.int32)
+    hashes = np.empty(len(shard_of), np.int32)
     for basket in range(len(offsets) - 1):
         start, end = offsets[basket], offsets[basket + 1]
         if end - start < 2 or 0 < n_targets <= ranks[start]:
@@ -44,14 +44,14 @@ def cut_prefixes(
             running = (running ^ running >> 15) * 0x2C1B3C6D + int(ranks[np.uint64(at)]) + 1 & 0x7FFFFFFF
             hashes[np.uint64(at - start)] = running
         for at in range(end - 1, start - 1 if whole else start, -1):
-            group = np.uint32(group_of[np.uint32(ranks[np.uint64(at)])])
+            shard = np.uint32(shard_of[np.uint32(ranks[np.uint64(at)])])
             # Each item has a place reserved, so the span can be written before it is known to be new.
-            place, stop = np.uint64(filled[group]), end if whole else at + 1
-            is_new = last_basket[group] != basket
-            last_basket[group] = basket
+            place, stop = np.uint64(filled[shard]), end if whole else at + 1
+            is_new = last_basket[shard] != basket
+            last_basket[shard] = basket
             spans[place, 0], spans[place, 1] = start, stop * is_new
             spans[place, 2] = hashes[np.uint64(stop - 1 - start)]
-            filled[group] += is_new
+            filled[shard] += is_new
     return bounds, spans
 
 

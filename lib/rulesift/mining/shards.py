@@ -1,7 +1,7 @@
 """Parallel FP-growth's division of work (Li et al. 2008).
 
-An itemset belongs to its *key*, its item of highest rank. Keys are dealt into groups, and a group's *shard*
-holds all that is needed to count its itemsets, so shards are searched with no word between them.
+An itemset belongs to its *key*, its item of highest rank. Keys are dealt to *shards*. A shard
+holds all that is needed to count its keys' itemsets, so shards are searched with no word between them.
 """
 
 import heapq
@@ -15,13 +15,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.block import Block, blocks_in
+from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.block import ITEM_COLUMNS, Block, blocks_in
 from rulesift.engine.placement import parallelism
 from rulesift.engine.transfer import binary_cells
 from rulesift.errors import LimitError
 from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merged_rows
 from rulesift.mining.vocabulary import Vocabulary
-from rulesift.reading.packing import Baskets
 
 # The size that a shard and its index aim for, in 4-byte numbers.
 SHARD_SLOTS = 85_000_000
@@ -31,8 +31,8 @@ _MAX_SHARD_SLOTS = 2**31 - 1
 @dataclass(frozen=True)
 class ShardPlan:
     vocabulary: Vocabulary
-    group_of: Int32s
-    n_groups: int
+    shard_of: Int32s
+    n_shards: int
     # Closed and maximal searches need whole baskets, not prefixes.
     whole_baskets: bool = False
     # Leave out baskets that hold none of the vocabulary's targets.
@@ -43,7 +43,7 @@ class ShardPlan:
         return np.uint16 if len(self.vocabulary) <= MAX_WEIGHT else np.int32
 
     def cut(self, block: Block) -> Iterator[tuple[int, NDArray]]:
-        """Each group with its rows of the block, which may be none."""
+        """Each shard with its rows of the block, which may be none."""
         offsets, ranks = block.restricted_to(self.vocabulary.names)
         # One sort orders every basket: the basket's number is the high half of the key.
         keys = np.arange(len(offsets) - 1, dtype=np.int64).repeat(np.diff(offsets)) << 32 | ranks
@@ -51,13 +51,13 @@ class ShardPlan:
         ranks = keys.astype(np.int32)
         n_targets = self.vocabulary.n_targets if self.targeted else 0
         bounds, spans = cut_prefixes(
-            offsets, ranks, self.group_of, self.n_groups, self.whole_baskets, n_targets
+            offsets, ranks, self.shard_of, self.n_shards, self.whole_baskets, n_targets
         )
-        for group in range(self.n_groups):
-            yield group, merged_rows(ranks, spans[bounds[group] : bounds[group + 1]]).astype(self.wire_type)
+        for shard in range(self.n_shards):
+            yield shard, merged_rows(ranks, spans[bounds[shard] : bounds[shard + 1]]).astype(self.wire_type)
 
     def join(self, cells: list[pa.Buffer]) -> Int32s:
-        """A group's shard. Empties `cells`, to free their memory."""
+        """One whole shard. Empties `cells`, to free their memory."""
         if sum(map(len, cells)) // self.wire_type().itemsize > _MAX_SHARD_SLOTS:
             raise LimitError(
                 "The baskets that hold one item come to more than 2 billion items, too many for one task. "
@@ -71,19 +71,19 @@ class ShardPlan:
 def plan_shards(
     baskets: Baskets, vocabulary: Vocabulary, *, whole_baskets: bool = False, targeted: bool = False
 ) -> ShardPlan:
-    """One group per core, or as many more as keep each shard near SHARD_SLOTS."""
+    """One shard per core, or as many more as keep each shard near SHARD_SLOTS."""
     loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
     cores = parallelism(baskets.blocks.sparkSession)
     n_keys, all_rows = int(vocabulary.counts.sum()), float(loads.sum())
 
-    def slots(n_groups: int) -> float:
-        # A basket goes to a group once, however many of its keys the group has.
-        keys_each = n_keys / baskets.n / n_groups
-        return (all_rows * -math.expm1(-keys_each) / keys_each + 3 * n_keys) / n_groups
+    def slots(n_shards: int) -> float:
+        # A basket goes to a shard once, however many of its keys the shard has.
+        keys_each = n_keys / baskets.n / n_shards
+        return (all_rows * -math.expm1(-keys_each) / keys_each + 3 * n_keys) / n_shards
 
     fitting = (n for n in range(cores, len(vocabulary), cores) if slots(n) <= SHARD_SLOTS)
-    n_groups = next(fitting, max(len(vocabulary), 1))
-    return ShardPlan(vocabulary, deal(loads, n_groups), n_groups, whole_baskets, targeted)
+    n_shards = next(fitting, max(len(vocabulary), 1))
+    return ShardPlan(vocabulary, deal(loads, n_shards), n_shards, whole_baskets, targeted)
 
 
 def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: bool) -> NDArray:
@@ -97,29 +97,29 @@ def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: b
     return counts * np.minimum(3 + row_length, np.inf if whole_baskets else np.arange(len(counts)) + 0.01)
 
 
-def deal(loads: NDArray[np.float64], n_groups: int) -> Int32s:
-    """Each heavy key in turn goes to the lightest group so far; the long tail goes round-robin."""
+def deal(loads: NDArray[np.float64], n_shards: int) -> Int32s:
+    """Each heavy key in turn goes to the lightest shard so far; the long tail goes round-robin."""
     heaviest_first = np.argsort(-loads, kind="stable")
-    group_of = np.empty(len(loads), np.int32)
-    head, tail = np.split(heaviest_first, [100 * n_groups])
-    group_of[tail] = np.arange(len(tail)) % n_groups
-    so_far = np.bincount(group_of[tail], loads[tail], n_groups)
-    lightest = sorted((load, group) for group, load in enumerate(so_far.tolist()))
+    shard_of = np.empty(len(loads), np.int32)
+    head, tail = np.split(heaviest_first, [100 * n_shards])
+    shard_of[tail] = np.arange(len(tail)) % n_shards
+    so_far = np.bincount(shard_of[tail], loads[tail], n_shards)
+    lightest = sorted((load, shard) for shard, load in enumerate(so_far.tolist()))
     for key in head:
-        load, group_of[key] = lightest[0]
-        heapq.heapreplace(lightest, (load + loads[key], int(group_of[key])))
-    return group_of
+        load, shard_of[key] = lightest[0]
+        heapq.heapreplace(lightest, (load + loads[key], int(shard_of[key])))
+    return shard_of
 
 
 def shard_cells(baskets: Baskets, plan: ShardPlan) -> DataFrame:
-    """One row per block and group: `group`, and its `rows` as one binary cell."""
-    blocks = baskets.blocks.select("items", "offsets", "codes")
-    return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "group int, rows binary")
+    """One row per block and shard: `shard`, and its `rows` as one binary cell."""
+    blocks = baskets.blocks.select(ITEM_COLUMNS)
+    return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "shard int, rows binary")
 
 
 def _cut_blocks(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
     for block in blocks_in(batches):
-        for group, rows in plan.cut(block):
+        for shard, rows in plan.cut(block):
             yield pa.RecordBatch.from_pydict(
-                {"group": pa.array([group], pa.int32()), "rows": binary_cells([rows])}
+                {"shard": pa.array([shard], pa.int32()), "rows": binary_cells([rows])}
             )

@@ -76,12 +76,12 @@ class ItemsetTable:
             }
         )
 
-    def addressed(self, groups: NDArray[np.int32], **more: pa.Array) -> Iterator[pa.RecordBatch]:
-        """A batch for each `group`, in which row i goes once to each of groups[i]."""
-        groups = np.sort(groups, axis=1)
-        rows, columns = np.nonzero(np.diff(groups, axis=1, prepend=-1))
-        for group, same in split_by(groups[rows, columns]):
-            yield self.take(rows[same]).as_batch(group=pa.array([group], pa.int32()), **more)
+    def addressed(self, shards: NDArray[np.int32], **more: pa.Array) -> Iterator[pa.RecordBatch]:
+        """A batch for each `shard`, in which row i goes once to each of shards[i]."""
+        shards = np.sort(shards, axis=1)
+        rows, columns = np.nonzero(np.diff(shards, axis=1, prepend=-1))
+        for shard, same in split_by(shards[rows, columns]):
+            yield self.take(rows[same]).as_batch(shard=pa.array([shard], pa.int32()), **more)
 
 
 # Fills the table's columns in a row that carries something else.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -11,16 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark.sql import functions as F
 
+from rulesift.baskets.baskets import Baskets
 from rulesift.engine.materialise import materialised
 from rulesift.engine.transfer import collect_arrow, list_column
-from rulesift.errors import InputError, LimitError
-from rulesift.progress import log
-from rulesift.reading.packing import Baskets
+from rulesift.errors import LimitError
 
 # The driver and every task hold the frequent items.
 MAX_FREQUENT_ITEMS = 5_000_000
-# Blocks' own item counts are added up on the driver, which saves a shuffle, while they are this few.
-_DIRECT_COUNTS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -61,39 +57,18 @@ class ItemCounts:
     n_items: int
 
     def ranked(self, targets: Sequence[str], excluded: Sequence[str]) -> Vocabulary:
-        for item in self._unknown(targets):
-            raise InputError(f"--consequent {item!r} is in no basket.{self._suggestion(item)}")
-        for item in self._unknown(excluded):
-            log.warning("--exclude %r is in no basket.%s", item, self._suggestion(item))
         table = self.table.filter(pc.invert(_is_among(self.table["item"], excluded)))
         table = table.append_column("is_target", _is_among(table["item"], targets))
         table = table.sort_by([("is_target", "descending"), ("count", "descending"), ("item", "ascending")])
         return Vocabulary(table["item"].combine_chunks(), np.array(table["count"]), len(targets))
-
-    def _unknown(self, items: Sequence[str]) -> list[str]:
-        known = self.table["item"].filter(_is_among(self.table["item"], items)).to_pylist()
-        return sorted(set(items) - set(known))
-
-    def _suggestion(self, item: str) -> str:
-        commonest = self.table.sort_by([("count", "descending"), ("item", "ascending")])["item"][:50_000]
-        spellings = {name.casefold(): name for name in reversed(commonest.to_pylist())}
-        in_a_table = [name for name in spellings if name.endswith(f"={item.casefold()}")]
-        nearest = in_a_table or get_close_matches(item.casefold(), spellings, n=1)
-        return (
-            f" Did you mean {spellings[nearest[0]]!r}?"
-            if nearest
-            else " `rulesift inspect` lists the top items."
-        )
 
 
 def count_items(
     baskets: Baskets, min_count: int, named: Sequence[str], commonest_will_do: bool
 ) -> ItemCounts:
     """Count at least the `named` items and those that reach min_count, of which there may be too many."""
-    if baskets.n_block_items <= _DIRECT_COUNTS:
-        parts = baskets.counts_at_hand or _blocks_counts(baskets)
-        totals = parts.group_by("item", use_threads=False).aggregate([("count", "sum")])
-        return ItemCounts(totals.select(["item", "count_sum"]).rename_columns(["item", "count"]), len(totals))
+    if baskets.totals is not None:
+        return ItemCounts(baskets.totals, len(baskets.totals))
     with materialised(baskets.item_counts()) as counts:
         is_named = F.col("item").isin(list(named))
         frequent = counts.where((F.col("count") >= min_count) & ~is_named)
@@ -107,12 +82,6 @@ def count_items(
                 "Raise --min-support or --min-count, and check that the item column is not an id."
             )
         return ItemCounts(table, counts.count())
-
-
-def _blocks_counts(baskets: Baskets) -> pa.Table:
-    # Bounded by _DIRECT_COUNTS.
-    blocks = collect_arrow(baskets.blocks.select("items", "counts"))
-    return pa.table({"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])})
 
 
 def _is_among(items: pa.ChunkedArray, chosen: Sequence[str]) -> pa.ChunkedArray:

@@ -22,7 +22,7 @@ from rulesift.ml.item_text import as_text, from_text, is_plain
 from rulesift.ml.params import param
 from rulesift.ml.persistence import SavedWithData
 from rulesift.reading.columns import column, find_column
-from rulesift.reading.packing import pack_baskets
+from rulesift.reading.packing.collecting import pack_baskets
 from rulesift.recommending.matching import all_consequents
 
 Self = TypeVar("Self", bound="_FPGrowthParams")
@@ -124,7 +124,7 @@ class FPGrowth(Estimator["FPGrowthModel"], _FPGrowthParams, DefaultParamsReadabl
         with task_errors():
             baskets = pack_baskets(dataset, name)
             # As in MLlib, an empty basket counts and a null one does not.
-            n = baskets.n + baskets.tallies.get("empty_baskets", 0)
+            n = baskets.n + baskets.facts["counts"].get("empty_baskets", 0)
             settings = MiningSettings(
                 min_count=least_count(min_support, n),
                 max_length=self.getMaxLength(),

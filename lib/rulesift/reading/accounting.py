@@ -12,7 +12,7 @@ REASONS = {
     "where": "filtered out by --where",
     "no_time": "no date",
     "window": "outside the time window",
-    "quantity": "quantity missing, zero or less",
+    "quantity": "a return: quantity zero or less",
     "no_key": "no basket key",
     "no_item": "no item",
     "repeat": "repeats an item of its basket",
@@ -25,6 +25,11 @@ COUNTS = {
     "repeated_items": "Items repeated in their basket, counted once",
     "tidied_items": "Items trimmed or normalised",
     "empty_baskets": "Baskets left with no item",
+    "merged_spellings": "Spellings merged with a commoner one",
+    "customers": "Customers",
+    "guest_baskets": "Baskets with no customer",
+    "stores": "Stores",
+    # Only in results of the first release.
     "negative_quantities": "Lines with a negative quantity, kept",
 }
 
@@ -68,12 +73,24 @@ def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
         if value := record.get(key):
             shown = ", ".join(value) if isinstance(value, list) else str(value)
             lines.append((label, _DELIMITERS.get(shown, shown) if key == "delimiter" else shown))
+    lines += [(role.capitalize(), name) for role, name in record.get("roles", {}).items()]
+    lines += [(f"Passed over: {name}", reason) for name, reason in record.get("passed_over", {}).items()]
     counted = [("Rows read", record["rows"]), ("Rows used", record["rows_used"])]
     counted += [(f"Rows left out: {REASONS[why]}", rows) for why, rows in record["rows_left_out"].items()]
     if "n" in record:
         counted.append(("Baskets", record["n"]))
     counted += [(COUNTS[name], count) for name, count in record["counts"].items()]
     return lines + [(label, f"{count:,}") for label, count in counted]
+
+
+def describe_roles(record: Mapping[str, Any]) -> str:
+    """The columns that were taken and passed over, in one line. Empty if there are none."""
+    taken = [f"{name} as the {role}" for role, name in record["roles"].items()]
+    if returns := record["rows_left_out"].get("quantity"):
+        taken[0] += f" ({returns:,} returns left out)"
+    sentences = [f"Took {', '.join(taken)}."] if taken else []
+    sentences += [f"Passed over {name}, as {reason}." for name, reason in record["passed_over"].items()]
+    return " ".join(sentences)
 
 
 def describe_sizes(sizes: Mapping[int, int]) -> tuple[str, list[tuple[str, int]]]:

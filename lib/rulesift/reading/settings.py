@@ -2,15 +2,17 @@
 
 import codecs
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window, resolve_window
-from rulesift.settings import COLUMN, Choice, Settings, Switch, Text, Whole, option
+from rulesift.settings import COLUMN, Choice, Settings, Switch, Text, Whole, flag_of, option
 
 LAYOUTS = ("lines", "table", "onehot")
 FORMATS = ("csv", "dat", "jsonl", "orc", "parquet", "xlsx")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DATE = Text("DATE")
+_FOUND = "[default: found by name]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class TableSettings(Settings):
     ignore: tuple[str, ...] = option((), COLUMN, "A column to leave out. Repeatable.")
     as_text: tuple[str, ...] = option((), COLUMN, "A column of codes, not numbers. Repeatable.")
 
-    time: str | None = option(None, COLUMN, "The date or time column that the window applies to.")
+    time: str | None = option(None, COLUMN, "The column of dates, for a window and the season.")
     since: str | None = option(None, _DATE, "The window's first day.")
     until: str | None = option(None, _DATE, "The window's last day.")
     last: str | None = option(None, Text("SPAN"), "A window that ends with --as-of: 12h, 28d, 4w, 3mo or 1y.")
@@ -37,6 +39,7 @@ class TableSettings(Settings):
 
     # Only baskets have a layout.
     layout: str | None = field(default=None, init=False)
+    has_seasons: ClassVar[bool] = False
 
     @property
     def window(self) -> Window | None:
@@ -64,7 +67,7 @@ class TableSettings(Settings):
             ) from None
         if self.window is not None and self.time is None:
             raise InputError("--since, --until and --last need --time COL, the column with each row's date.")
-        if self.window is None and self.time is not None:
+        if self.window is None and self.time is not None and not self.has_seasons:
             raise InputError(f"--time {self.time} needs a window. Add --since, --until or --last.")
 
 
@@ -74,7 +77,9 @@ class InputSettings(TableSettings):
 
     basket: tuple[str, ...] = option((), COLUMN, "The basket's key. Repeat for a compound key.")
     item: str | None = option(None, COLUMN, "The item, in a log with one row per order line.")
-    items: str | None = option(None, COLUMN, "An array column that holds each basket's items.")
+    items: tuple[str, ...] = option(
+        (), COLUMN, "The column that lists a basket's items. For several, repeat it or write 'Item *'."
+    )
     layout: str | None = option(
         None,
         Choice(LAYOUTS),
@@ -82,21 +87,37 @@ class InputSettings(TableSettings):
     )
     item_name: str | None = option(None, COLUMN, "Show this column's product names in place of codes.")
     item_separator: str | None = option(None, Text("TEXT"), "What separates the items, when --items is text.")
-    quantity: str | None = option(None, COLUMN, "Leave out order lines with zero or less here: returns.")
-    ignore_case: bool = option(False, Switch(), "Put items in lower case, which merges Tea and TEA.")
+    quantity: str | None = option(None, COLUMN, f"Lines with zero or less here are returns.  {_FOUND}")
+    customer: str | None = option(None, COLUMN, f"Who bought.  {_FOUND}")
+    store: str | None = option(None, COLUMN, f"The shop, country or channel.  {_FOUND}")
+    value: str | None = option(None, COLUMN, f"A line's money.  {_FOUND}")
+    price: str | None = option(None, COLUMN, f"The same, for one of the quantity.  {_FOUND}")
+    no_guess: bool = option(False, Switch(), "Take only the columns that are named.")
+    reused_keys: str | None = option(
+        None,
+        Choice(("split", "merge")),
+        "Whether a key that spans days or shops is a basket for each, or one.  [default: stop and ask]",
+    )
+    ignore_case: bool = option(False, Switch(), "Put items in lower case.")
+    exact_items: bool = option(False, Switch(), "Keep apart Tea and TEA, and 305 and 305.0.")
     ranges: int = option(4, Whole(2), "Quantile ranges for each numeric column of --layout table.")
     max_basket_size: int = option(10_000, Whole(1), "Stop at a basket with more items than this.")
 
+    has_seasons: ClassVar[bool] = True
+
     @property
     def named_columns(self) -> list[str]:
-        single = (self.item, self.items, self.item_name, self.quantity)
-        return [*self.basket, *(name for name in single if name is not None), *super().named_columns]
+        roles = (self.quantity, self.customer, self.store, self.value, self.price)
+        single = [name for name in (self.item, self.item_name, *roles) if name is not None]
+        # Patterns are not names.
+        items = [name for name in self.items if "*" not in name]
+        return [*self.basket, *items, *single, *super().named_columns]
 
     def check(self) -> None:
         super().check()
         if self.item_separator == "":
             raise InputError("--item-separator is empty. Use what stands between two items, such as ';'.")
-        given = {"--item": self.item, "--items": self.items, "--layout": self.layout}
+        given = {"--item": self.item, "--items": self.items or None, "--layout": self.layout}
         chosen = [flag for flag, value in given.items() if value is not None]
         if len(chosen) > 1:
             raise InputError(f"{' and '.join(chosen)} each say what a basket is. Give only one of them.")
@@ -104,10 +125,16 @@ class InputSettings(TableSettings):
             raise InputError("--item needs --basket COL, the column that says which basket a line is in.")
         if self.item is not None and self.item in self.basket:
             raise InputError(f"--basket and --item are both '{self.item}'. Name two different columns.")
-        for flag, value in (("--item-name", self.item_name), ("--quantity", self.quantity)):
-            if value is not None and self.item is None:
-                raise InputError(f"{flag} is for order lines. Give --basket COL and --item COL with it.")
-        if self.item_separator is not None and self.items is None:
+        for name in ("item_name", "quantity", "value", "price", "reused_keys"):
+            if getattr(self, name) is not None and self.item is None:
+                raise InputError(
+                    f"{flag_of(name)} is for order lines. Give --basket COL and --item COL with it."
+                )
+        if self.value is not None and self.price is not None:
+            raise InputError("--value and --price each give a line's money. Give only one of them.")
+        if self.ignore_case and self.exact_items:
+            raise InputError("--ignore-case merges what --exact-items keeps apart. Give only one of them.")
+        if self.item_separator is not None and not self.items and self.layout != "lines":
             raise InputError("--item-separator needs --items COL, the column that lists a basket's items.")
         if self.layout == "lines" and (self.named_columns or self.where):
             raise InputError(

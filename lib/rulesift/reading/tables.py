@@ -22,7 +22,7 @@ from rulesift.reading.notation import plain_digits
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.rows import FATE, Rows, Tallies, kept_rows
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.failures import Lessons, read_with_lessons
+from rulesift.reading.sources.failures import Lessons, read_with_lessons, reading_errors
 from rulesift.reading.sources.opening import Input, open_source
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.numbers import parse_numbers
@@ -46,13 +46,18 @@ def load_table(
     spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str] = ()
 ) -> Table:
     """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
-    return read_with_lessons(partial(_read, spark, source, settings, text_columns), source)
+    return read_with_lessons(partial(_read, spark, source, settings, text_columns))
 
 
 def _read(
     spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str], lessons: Lessons
 ) -> Table:
     opened = open_source(spark, source, settings, lessons)
+    with reading_errors(opened.files):
+        return _as_table(opened, source, settings, text_columns)
+
+
+def _as_table(opened: Source, source: Input, settings: TableSettings, text_columns: Sequence[str]) -> Table:
     if opened.facts.get("layout") == "lines":
         raise InputError(f"{source} is taken to have no header. If it is a table, give --format csv.")
     selection = Selection(opened, settings)

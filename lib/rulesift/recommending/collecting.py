@@ -28,10 +28,10 @@ def collect_rules(rules: DataFrame, way_out: str) -> RuleSet:
     cells = collect_arrow(rules.mapInArrow(_as_cells, "rules binary"))["rules"]
     batches = [batch for cell in cells for batch in from_cell(cell).to_batches()]
     nothing = pa.RecordBatch.from_pylist([], to_arrow_schema(rules.schema))
-    return rule_set(batches or [with_codes(nothing)])
+    return rule_set(batches or [dictionary_encoded(nothing)])
 
 
-def with_codes(batch: pa.RecordBatch) -> pa.RecordBatch:
+def dictionary_encoded(batch: pa.RecordBatch) -> pa.RecordBatch:
     """The same rules, with both sides dictionary-encoded."""
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     for side in _SIDES:
@@ -41,7 +41,7 @@ def with_codes(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def rule_set(batches: Sequence[pa.RecordBatch]) -> RuleSet:
-    """Join batches from `with_codes` under one list of names."""
+    """Join batches from `dictionary_encoded` under one list of names."""
     names = pa.concat_arrays([batch[side].values.dictionary for batch in batches for side in _SIDES])
     names = names.unique().drop_null().sort()
     antecedents, consequents = (_joined([batch[side] for batch in batches], names) for side in _SIDES)
@@ -56,5 +56,5 @@ def _joined(parts: Sequence[pa.ListArray], names: pa.Array) -> ItemLists:
 
 
 def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in map(with_codes, batches):
+    for batch in map(dictionary_encoded, batches):
         yield pa.RecordBatch.from_pydict({"rules": [to_cell(pa.Table.from_batches([batch]))]})

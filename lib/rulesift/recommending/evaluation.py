@@ -36,7 +36,7 @@ class Evaluation:
 def evaluate(recommender: Recommender, popular: pa.Array, keyed: DataFrame, seed: int) -> Evaluation:
     keys = [column(name).cast("string") for name in keyed.columns[:-1]]
     drawn = keyed.select("items", F.xxhash64(F.lit(str(seed)), *keys).alias("draw"))
-    count = partial(count_hits, recommender, popular_only(popular, recommender.top))
+    count = partial(count_hits, recommender, popular_only(recommender.matcher(popular), recommender.top))
     counts = drawn.mapInArrow(count, ", ".join(f"{name} long" for name in COUNTS))
     # One row.
     total = counts.select(*(F.sum(name).alias(name) for name in COUNTS)).collect()[0]

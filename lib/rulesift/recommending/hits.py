@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.recommending.recommender import Recommender, cleaned_baskets
+from rulesift.recommending.recommender import Recommender
 from rulesift.recommending.tree import ItemLists, offsets_of
 
 COUNTS = ("baskets", "tested", "served", "hits", "popular_hits", "shared_hits")
@@ -19,7 +19,7 @@ def count_hits(
 ) -> Iterator[pa.RecordBatch]:
     """From batches of `items` and `draw`, a hash of the seed and the basket's key, to rows of COUNTS."""
     for batch in recommender.in_slices(batches):
-        rest, hidden = hide_one(cleaned_baskets(batch["items"]), np.asarray(batch["draw"]))
+        rest, hidden = hide_one(recommender.spelt(batch["items"]), np.asarray(batch["draw"]))
         hits, served = _outcomes(recommender, rest, hidden)
         popular_hits, _ = _outcomes(baseline, rest, hidden)
         outcomes = (served, hits, popular_hits, hits & popular_hits)

@@ -3,13 +3,15 @@
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, NumericType, StructType
+from pyspark.sql.types import ArrayType, DoubleType, FloatType, NumericType, StructType
 
+from rulesift.baskets.labels import Labels
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import built_in, find_measure
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures
+from rulesift.mining.naming import RULE_CODES, has_codes, spelling_of, with_codes
 from rulesift.reading.columns import column, find_column, listed, loosely
 from rulesift.recommending.collecting import collect_rules
 from rulesift.recommending.recommender import Recommender, build_recommender
@@ -23,7 +25,7 @@ NO_ITEMS = pa.array([], pa.string())
 
 
 def with_items(baskets: DataFrame, items: str) -> DataFrame:
-    """The key columns, then the baskets as `items`, an array of strings."""
+    """The key columns, then the baskets as `items`."""
     items = find_column(baskets.columns, items, "items")
     kind = baskets.schema[items].dataType
     if not isinstance(kind, ArrayType):
@@ -31,12 +33,18 @@ def with_items(baskets: DataFrame, items: str) -> DataFrame:
             f"The column '{items}' is of type {kind.simpleString()}, but a basket is an array. "
             "Gather order lines with groupBy and collect_list first."
         )
-    keys = [name for name in baskets.columns if name != items]
-    if taken := [name for name in keys if name.lower() in (*_OFFER_COLUMNS, "items")]:
+    arrays = {items, "items", "item_codes"} if "item_codes" in baskets.columns else {items}
+    keys = [name for name in baskets.columns if name not in arrays]
+    if taken := [name for name in keys if name.lower() in (*_OFFER_COLUMNS, "item_code", "items")]:
         raise InputError(
             f"The key column '{taken[0]}' has the name of a column of the result. Rename it, or leave it out."
         )
-    return baskets.select(*map(column, keys), column(items).cast("array<string>").alias("items"))
+    # Spark would write 2.0 for 2, and 1.0E7.
+    is_floating = isinstance(kind.elementType, FloatType | DoubleType)
+    return baskets.select(
+        *map(column, keys),
+        (column(items) if is_floating else column(items).cast("array<string>")).alias("items"),
+    )
 
 
 def most_popular(item_counts: DataFrame) -> pa.Array:
@@ -47,11 +55,19 @@ def most_popular(item_counts: DataFrame) -> pa.Array:
     return collect_arrow(commonest)["item"].cast(pa.string()).unique()
 
 
-def index_rules(rules: DataFrame, settings: RecommendSettings, popular: pa.Array) -> Recommender:
-    """Index the rules that meet the settings. Those whose measure is undefined are left out."""
+def index_rules(
+    rules: DataFrame, settings: RecommendSettings, popular: pa.Array, labels: Labels | None = None
+) -> Recommender:
+    """Index the rules that meet the settings. Those whose measure is undefined are left out.
+
+    Without `labels`, the items' names are those that the rules show.
+    """
     if missing := [name for name in _RULE_COLUMNS if name not in rules.columns]:
         raise InputError(f"The rules lack the columns {listed(missing)}. Give the rules that rulesift mined.")
-    rules, measure, lower_is_better = _with_measure(rules, settings.measure)
+    spelling = spelling_of(rules)
+    if labels is None and has_codes(rules):
+        labels = _labels_in(rules)
+    rules, measure, lower_is_better = _with_measure(with_codes(rules), settings.measure)
     n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
     score = column(measure).cast("double")
     confident = F.try_divide(n_both, n_antecedent) >= settings.min_confidence
@@ -60,7 +76,14 @@ def index_rules(rules: DataFrame, settings: RecommendSettings, popular: pa.Array
         "antecedent", "consequent", F.col("rule_id").cast("string"), "n_both", score.alias("score")
     )
     found = collect_rules(usable, "Keep fewer with --min-confidence or --min-lift.")
-    return build_recommender(found, lower_is_better=lower_is_better, popular=popular, top=settings.top)
+    return build_recommender(
+        found,
+        lower_is_better=lower_is_better,
+        popular=popular,
+        top=settings.top,
+        spelling=spelling,
+        labels=labels,
+    )
 
 
 def serve(recommender: Recommender, keyed: DataFrame) -> DataFrame:
@@ -69,9 +92,19 @@ def serve(recommender: Recommender, keyed: DataFrame) -> DataFrame:
     # Spark looks columns up by name here, and would trip over a dot in one.
     plain = keyed.toDF(*(f"key{place}" for place in range(len(keys))), "items")
     schema = StructType(plain.schema.fields[:-1])
-    for name, kind in _OFFER_COLUMNS.items():
+    offered = _OFFER_COLUMNS | ({"item_code": "string"} if recommender.matcher.labels else {})
+    for name, kind in offered.items():
         schema.add(name, kind)
-    return plain.mapInArrow(recommender.recommendations, schema).toDF(*keys, *_OFFER_COLUMNS)
+    return plain.mapInArrow(recommender.recommendations, schema).toDF(*keys, *offered)
+
+
+def _labels_in(rules: DataFrame) -> Labels:
+    codes, names = F.concat(*RULE_CODES.values()), F.concat(*RULE_CODES)
+    pairs = rules.select(F.inline(F.arrays_zip(codes.alias("code"), names.alias("name")))).toDF(
+        "code", "name"
+    )
+    # The frequent items, which mining held on the driver too.
+    return Labels.in_table(collect_arrow(pairs.distinct()))
 
 
 def _with_measure(rules: DataFrame, name: str) -> tuple[DataFrame, str, bool]:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.reading.values.cleaning import clean_text
-from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree
+from rulesift.baskets.labels import Labels
+from rulesift.reading.values.spelling import EXACT, Matcher, Spelling
+from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree, offsets_of
 
 _OUTPUT_ROWS = 200_000
 _DETAILS = pa.schema({"rule_id": pa.string(), "n_both": pa.int64(), "score": pa.float64()})
@@ -24,11 +25,18 @@ class Recommender:
     rule_ids: pa.Array
     n_rules: int
     top: int
+    matcher: Matcher
 
     @property
     def n_rule_offers(self) -> int:
         """Ranks from here on are popular items."""
         return len(self.rule_ids) - self.rule_ids.null_count
+
+    def spelt(self, baskets: pa.ListArray) -> ItemLists:
+        """With their items spelt as the rules spell them. Blank ones have null names."""
+        coded = baskets.flatten().dictionary_encode(null_encoding="encode")
+        offsets = offsets_of(np.asarray(baskets.value_lengths().fill_null(0)))
+        return ItemLists(self.matcher(coded.dictionary), offsets, np.array(coded.indices, np.int32))
 
     def in_slices(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Batches small enough that their recommendations fit in memory, whatever `top` is."""
@@ -40,7 +48,7 @@ class Recommender:
     def recommendations(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """From batches of key columns and `items`, to the keys, `rank`, `item`, `score` and `rule_id`."""
         for batch in self.in_slices(batches):
-            bounds, ranks = self.tree.match(cleaned_baskets(batch["items"]), self.top)
+            bounds, ranks = self.tree.match(self.spelt(batch["items"]), self.top)
             rows = np.repeat(np.arange(batch.num_rows), np.diff(bounds))
             keys = {name: batch[name].take(rows) for name in batch.schema.names if name != "items"}
             offers = {
@@ -49,18 +57,23 @@ class Recommender:
                 "score": self.scores.take(ranks),
                 "rule_id": self.rule_ids.take(ranks),
             }
+            if labels := self.matcher.labels:
+                offers |= {"item": labels.shown(offers["item"]), "item_code": offers["item"]}
             yield pa.RecordBatch.from_pydict(keys | offers)
 
 
-def cleaned_baskets(lists: pa.ListArray) -> ItemLists:
-    """Items cleaned as they were for mining. Blank ones have null names."""
-    raw = ItemLists.of(lists)
-    return ItemLists(clean_text(raw.names), raw.offsets, raw.codes)
-
-
-def build_recommender(rules: RuleSet, *, lower_is_better: bool, popular: pa.Array, top: int) -> Recommender:
+def build_recommender(
+    rules: RuleSet,
+    *,
+    lower_is_better: bool,
+    popular: pa.Array,
+    top: int,
+    spelling: Spelling = EXACT,
+    labels: Labels | None = None,
+) -> Recommender:
     """The rules' details are `rule_id`, `n_both` and `score`. The `popular` items rank after all rules."""
     antecedents = rules.antecedents
+    popular = Matcher.of(spelling, antecedents.names, labels)(popular).drop_null().unique()
     offer_rule, offer_item = _ranked_offers(rules, lower_is_better)
     behind = pa.concat_arrays([pa.array(offer_rule), pa.nulls(len(popular), pa.int64())])
     scores, rule_ids = (rules.details[name].combine_chunks().take(behind) for name in ("score", "rule_id"))
@@ -71,7 +84,14 @@ def build_recommender(rules: RuleSet, *, lower_is_better: bool, popular: pa.Arra
     offer_rule = np.append(offer_rule, np.full(len(popular), len(rules.details)))
     offer_item = np.append(offer_item, pc.index_in(popular, value_set=names))
     tree = build_tree(with_empty, offer_rule, np.arange(len(offer_rule)), offer_item)
-    return Recommender(tree, scores, rule_ids, len(rules.details), top)
+    return Recommender(
+        tree,
+        scores,
+        rule_ids,
+        len(rules.details),
+        top,
+        Matcher.of(spelling, names, labels and labels.only(names)),
+    )
 
 
 def popular_only(popular: pa.Array, top: int) -> Recommender:

@@ -87,13 +87,21 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         },
         "notices": list(dict.fromkeys([*read["notices"], *record.get("warnings", [])])),
         "size_chart": _size_chart(read["sizes"]) if len(read["sizes"]) > 1 and not is_table else None,
-        "mining": record["mining"],
+        "mining": record["mining"] | _items_asked_for(record),
         "options": {
             f"--{name.replace('_', '-')}": value
             for name, value in sorted(options.items())
             if name not in _UNSHOWN_SETTINGS and value is not False and value not in (None, [])
         },
         "run_facts": _run_facts(record),
+    }
+
+
+def _items_asked_for(record: dict[str, Any]) -> dict[str, list[str]]:
+    """By their names, where they have any."""
+    names = record["input"].get("names_asked_for", {})
+    return {
+        key: [names.get(code, code) for code in record["mining"][key]] for key in ("consequents", "excluded")
     }
 
 

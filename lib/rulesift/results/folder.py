@@ -9,6 +9,8 @@ from rulesift.results.locations import file_system, shown
 
 FORMAT = "rulesift-result"
 FORMAT_VERSION = 1
+# With --item-name, the baskets hold codes while the rules show names, which format 1 does not allow.
+FORMAT_WITH_CODES = NEWEST_FORMAT = 2
 
 # Written last: a folder that has it is whole.
 RECORD = "run.json"

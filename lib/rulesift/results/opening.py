@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulesift import __version__
 from rulesift.errors import InputError
-from rulesift.results.folder import FORMAT, FORMAT_VERSION, JOURNAL, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.folder import FORMAT, JOURNAL, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
 from rulesift.results.locations import resolve, without_globs
 
 if TYPE_CHECKING:
@@ -73,10 +73,10 @@ def open_result(path: str | os.PathLike[str], commands: Sequence[str] = ()) -> S
 
 def check_format_version(folder: Folder, record: dict[str, Any]) -> None:
     version = record.get("format_version")
-    if not isinstance(version, int) or version > FORMAT_VERSION:
+    if not isinstance(version, int) or version > NEWEST_FORMAT:
         raise InputError(
             f"{folder} has result format {version}, which is newer than rulesift {__version__} reads "
-            f"(up to {FORMAT_VERSION}). Upgrade rulesift."
+            f"(up to {NEWEST_FORMAT}). Upgrade rulesift."
         )
 
 

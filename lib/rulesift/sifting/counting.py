@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.block import Block, blocks_in
+from rulesift.baskets.block import Block, blocks_in, joined
+from rulesift.baskets.block_kernels import Int32s, Int64s
+from rulesift.baskets.counting_kernel import count_itemsets
 from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.measures.distinct import distinct_rows
 from rulesift.mining.mined import Mined
-from rulesift.sifting.counting_kernel import TILE_WORDS, Int32s, Int64s, count_among
 from rulesift.sifting.shortlist.sides import Sides
 
 BAND_RATIO = 1.25
@@ -74,13 +74,6 @@ def band_starts(sizes: Iterable[int]) -> list[int]:
     return rising[firsts].tolist()
 
 
-def joined(blocks: list[Block]) -> Block:
-    items = pc.unique(pa.concat_arrays([block.items for block in blocks]))
-    sizes = np.concatenate([[0], *(block.sizes for block in blocks)])
-    codes = np.concatenate([block.restricted_to(items)[1] for block in blocks])
-    return Block(items, np.cumsum(sizes).astype(np.int32), codes)
-
-
 def _each_block(batches: Iterable[pa.RecordBatch], count: Callable[[Block], Int64s]) -> Iterator[Int64s]:
     return map(count, blocks_in(batches))
 
@@ -90,11 +83,11 @@ def _count(
 ) -> Int64s:
     offsets, codes = block.restricted_to(vocabulary)
     groups = choose(block)
-    bits = np.zeros((len(vocabulary) + 1, TILE_WORDS), np.int64)
-    counts = np.zeros((len(groups), len(itemsets)), np.int64)
-    for chosen, row in zip(groups, counts, strict=True):
-        count_among(offsets, codes, chosen, itemsets, bits, row)
-    return counts
+    padded = np.where(itemsets == len(vocabulary), np.int32(-1), itemsets)
+    slot_of = np.zeros(len(vocabulary), np.int32)
+    return np.array(
+        [count_itemsets(offsets[each], offsets[each + 1], codes, padded, slot_of) for each in groups]
+    )
 
 
 def _in_each_band(block: Block, starts: Int64s) -> list[Int64s]:

@@ -10,6 +10,7 @@ from rulesift.engine.folding import fold, in_chunks
 from rulesift.errors import InputError
 from rulesift.measures.counts import Floats
 from rulesift.mining.mined import Mined
+from rulesift.mining.naming import with_codes
 from rulesift.progress import stage
 from rulesift.sifting.clustering.branches import cluster_measures
 from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
@@ -20,7 +21,7 @@ from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.candidates import Batch, Draw
 from rulesift.sifting.shortlist.picking import NO_RULES, complete_shortlist, first_draw
-from rulesift.sifting.sifted import Correlation, Sifted
+from rulesift.sifting.sifted import Correlation, Sifted, named
 
 # Picks the shortlist when no measure varies, and so there is no medoid.
 _LONE_CHOOSER = "lift"
@@ -37,7 +38,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
     scorer = Scorer.of(mined.rules.schema)
     if not scorer.names:
         raise InputError("The rules carry no measure to sift them by. Score them with rulesift.add_measures.")
-    rules = mined.rules.select(*RULE_COLUMNS, *scorer.inputs)
+    rules = with_codes(mined.rules).select(*RULE_COLUMNS, *scorer.inputs)
     with stage("Clustering the measures"):
         survey = survey_rules(rules, scorer)
         directions = list(scorer.signs.values())
@@ -46,7 +47,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
         branches = cluster_measures(scorer.names, matrix, settings)
         correlation = _correlation(scorer.names, matrix)
     if survey is None:
-        return Sifted(settings, NO_RULES, correlation, *branches)
+        return named(Sifted(settings, NO_RULES, correlation, *branches), mined.baskets.labels)
     with stage("Picking the shortlist"):
         counter = BasketCounter.of(mined)
         choosers = scorer.only([cluster.medoid for cluster in branches[0].clusters] or [_LONE_CHOOSER])
@@ -57,7 +58,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
         assert found is not None
         strong, weak = with_rule_lists(branches, found[0], search, rules, survey)
         shortlist = complete_shortlist(rules, survey.n_rules, draw, found[1], counter, settings.top)
-    return Sifted(settings, shortlist, correlation, strong, weak)
+    return named(Sifted(settings, shortlist, correlation, strong, weak), mined.baskets.labels)
 
 
 def _correlation(names: list[str], matrix: Floats) -> Correlation:

@@ -1,11 +1,13 @@
 """What sifting finds: plain data on the driver, of a size that does not grow with the log."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
+from rulesift.baskets.labels import Labels
+from rulesift.mining.naming import RULE_CODES
 from rulesift.sifting.settings import SiftSettings
 
 Way = Literal["medoid", "common", "scaled"]
@@ -39,6 +41,8 @@ class Rule:
     n_antecedent: int
     n_consequent: int
     n_both: int
+    # Where the sides show names, the codes of the antecedent and of the consequent, in the same order.
+    codes: tuple[tuple[str, ...], tuple[str, ...]] | None = field(default=None, kw_only=True)
 
     @property
     def support(self) -> float:
@@ -89,7 +93,14 @@ class Pick:
     n_related: int
 
     def cells(self) -> tuple:
-        return self.rank, *self.rule.cells(), self.rule.adjusted_lift, self.rule.p_value, self.chosen_by
+        return (
+            self.rank,
+            *self.rule.cells(),
+            self.rule.adjusted_lift,
+            self.rule.p_value,
+            self.chosen_by,
+            *map(list, self.rule.codes or ()),
+        )
 
 
 @dataclass(frozen=True)
@@ -116,14 +127,20 @@ class Shortlist:
     funnel: Funnel
     # 1 for a table, or when all baskets are of like size: adjusted lift is then plain lift.
     n_bands: int
+    # Whether the rules show names, and so have codes too.
+    has_codes: bool = False
+
+    @property
+    def _cells(self) -> dict[str, str]:
+        return _PICK_CELLS | (dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {})
 
     def to_pandas(self) -> pd.DataFrame:
         """The picks, with the columns of shortlist.csv."""
-        return pd.DataFrame([pick.cells() for pick in self.picks], columns=list(_PICK_CELLS))
+        return pd.DataFrame([pick.cells() for pick in self.picks], columns=list(self._cells))
 
     def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
         """The same as a Spark DataFrame, by default in the active session."""
-        schema = ", ".join(f"{name} {kind}" for name, kind in _PICK_CELLS.items())
+        schema = ", ".join(f"{name} {kind}" for name, kind in self._cells.items())
         return (spark or SparkSession.active()).createDataFrame([pick.cells() for pick in self.picks], schema)
 
 
@@ -194,3 +211,22 @@ class Sifted:
     correlation: Correlation
     strong: Branch
     weak: Branch
+
+
+def named(sifted: Sifted, labels: Labels | None) -> Sifted:
+    """With every rule showing its items' names in place of their codes."""
+    if labels is None:
+        return sifted
+    name_of = dict(zip(labels.codes.to_pylist(), labels.names.to_pylist(), strict=True))
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, Rule):
+            sides = (sorted(side, key=name_of.__getitem__) for side in (part.antecedent, part.consequent))
+            left, right = map(tuple, sides)
+            antecedent, consequent = (tuple(name_of[code] for code in side) for side in (left, right))
+            return replace(part, antecedent=antecedent, consequent=consequent, codes=(left, right))
+        if isinstance(part, Sifted | Shortlist | Pick | Related | Branch | Cluster | RuleList):
+            return replace(part, **{name: visit(inner) for name, inner in vars(part).items()})
+        return list(map(visit, part)) if isinstance(part, list) else part
+
+    return visit(replace(sifted, shortlist=replace(sifted.shortlist, has_codes=True)))

@@ -50,10 +50,17 @@ def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
 def open_sifted(stored: StoredResult) -> Sifted:
     """What the files hold. The rules folded under each pick, and the unconfirmed, are only in the report."""
     record, n = stored.record["sifting"], stored.record["mining"]["n"]
-    picks = [_pick(row, n) for row in _read_csv(stored, "shortlist.csv").to_dict("records")]
+    rows = _read_csv(stored, "shortlist.csv")
+    picks = [_pick(row, n) for row in rows.to_dict("records")]
     funnel = Funnel(record["n_rules"], record["n_screened"], record["n_tested"], record["n_sound"])
     shortlist = Shortlist(
-        picks, record["why_short"], [pick.rule for pick in picks], [], funnel, record["n_bands"]
+        picks,
+        record["why_short"],
+        [pick.rule for pick in picks],
+        [],
+        funnel,
+        record["n_bands"],
+        "antecedent_codes" in rows,
     )
     clusters, listed = json.loads(stored.read_text("clusters.json")), _read_csv(stored, "cluster_rules.csv")
     table = _read_csv(stored, "correlation.csv").set_index("measure")
@@ -103,9 +110,14 @@ def _read_csv(stored: StoredResult, name: str) -> pd.DataFrame:
 def _rule(row: dict[str, Any], n: int) -> Rule:
     """The counts of the two sides follow from the confidence and the lift."""
     antecedent, consequent = (tuple(json.loads(row[side])) for side in ("antecedent", "consequent"))
+    codes = None
+    if "antecedent_codes" in row:
+        codes = tuple(json.loads(row["antecedent_codes"])), tuple(json.loads(row["consequent_codes"]))
     n_antecedent = round(row["n_both"] / row["confidence"])
     n_consequent = round(n * row["confidence"] / row["lift"])
-    return Rule(row["rule_id"], antecedent, consequent, n, n_antecedent, n_consequent, row["n_both"])
+    return Rule(
+        row["rule_id"], antecedent, consequent, n, n_antecedent, n_consequent, row["n_both"], codes=codes
+    )
 
 
 def _pick(row: dict[str, Any], n: int) -> Pick:

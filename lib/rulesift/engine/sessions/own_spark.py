@@ -115,7 +115,7 @@ def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[s
         master = master.replace("*", str(cores))
         # macOS does not allow a fork once its system libraries are loaded.
         if sys.platform == "linux":
-            conf["spark.python.daemon.module"] = "rulesift.engine.sessions.worker_daemon"
+            conf["spark.python.daemon.module"] = "rulesift.worker_daemon"
         conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
     conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})

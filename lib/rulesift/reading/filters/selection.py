@@ -15,7 +15,8 @@ from rulesift.reading.filters.time_filter import TIME_TYPES, window_conditions, 
 from rulesift.reading.filters.where import Condition, condition_errors, parse_condition
 from rulesift.reading.rows import FATE, FATES, Rows, Tallies, live_values, with_columns
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.source import FrameSource, Source
+from rulesift.reading.sources.frames import FrameSource
+from rulesift.reading.sources.source import Source
 from rulesift.reading.values.cleaning import clean_text
 from rulesift.reading.values.numbers import parse_numbers, require_numbers
 
@@ -30,6 +31,9 @@ class Selection:
         self._window = settings.window
         self.time = None if settings.time is None else source.find(settings.time, "--time")
         self._condition = None if settings.where is None else self._parse(settings.where)
+        self.condition_columns = self._condition.columns if self._condition else []
+        # Those by which rows are kept.
+        self.columns = [*self.condition_columns, *([self.time] if self._window and self.time else [])]
         source.facts |= {"where": settings.where, "window": self._window and str(self._window)}
         if "files_outside_window" in source.facts:
             self._window = None

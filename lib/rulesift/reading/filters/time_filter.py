@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.columns import column
 from rulesift.reading.filters.window import Window
@@ -21,10 +21,18 @@ from rulesift.reading.rows import FATE, Rows, Tallies, leave_out, live_values
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.listing import partition_values
 from rulesift.reading.sources.source import Source
-from rulesift.reading.values.dates import DAY_FIRST, EITHER, MONTH_FIRST, Moments, date_orders, parse_moments
+from rulesift.reading.values.dates import (
+    DAY_FIRST,
+    EITHER,
+    MONTH_FIRST,
+    Moments,
+    date_orders,
+    distinct_days,
+    parse_moments,
+)
 
 TIME_TYPES = (DateType, TimestampType, TimestampNTZType)
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_MOST_DAYS = 100_000
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,13 @@ def prune_partitions(files: list[str], settings: TableSettings, facts: dict[str,
     values = None if name is None else partition_values(files, name)
     if window is None or name is None or values is None:
         return Pruning(files)
-    cells = pa.array([None if value == _NULL_PARTITION else value for value in values], pa.string())
+    cells = pa.array(values, pa.string())
     time_format = settings.time_format or _proven_order(date_orders(cells))
     inside = _inside(parse_moments(cells, time_format, name), window)
     if not inside.any():
+        named = sorted(filter(None, values)) or ["nothing"]
         raise InputError(
-            f"No partition lies in the window {window}: {name} runs from {min(values)} to {max(values)}. "
+            f"No partition lies in the window {window}: {name} runs from {named[0]} to {named[-1]}. "
             "Change --since, --until or --as-of."
         )
     facts["files_outside_window"] = int(np.count_nonzero(~inside))
@@ -71,28 +80,41 @@ def window_conditions(name: str, kind: DataType, window: Window) -> dict[str, Co
 
 def within_window(rows: Rows, source: Source, name: str, settings: TableSettings, window: Window) -> Rows:
     """For a column of text or numbers."""
-    time_format = settings.time_format or _date_order(source, name)
+    time_format = settings.time_format or date_order(source, name, name, may_choose=False)
     step = partial(_mark_outside, source.field(name), name, time_format, window)
     return rows.then(step, rows.types | {FATE: ByteType()})
 
 
-def _date_order(source: Source, name: str) -> str | None:
-    """Day-first or month-first, from the sample if it proves one, and otherwise from the whole column."""
-    orders = date_orders(source.sample[name].combine_chunks())
-    if orders == {EITHER}:
-        found = source.select([name]).then(partial(_orders_in, source.field(name))).frame("order string")
-        # At most three rows per task.
-        orders = {row.order for row in found.collect()}
-    return _proven_order(orders)
+def date_order(source: Source, name: str, beside: str, *, may_choose: bool) -> str | None:
+    """Day-first or month-first, from the sample if it proves one, and otherwise from the whole column.
+
+    `beside` is a column that every file has. If nothing proves the order and `may_choose`, it is the one
+    that puts the days closest together: twelve days running are likelier than the first of each month.
+    """
+    sample = source.sample
+    orders = date_orders(sample[name].combine_chunks()) if name in sample.column_names else {EITHER}
+    if orders != {EITHER}:
+        return _proven_order(orders)
+    rows = source.select(list(dict.fromkeys([name, beside]))).then(partial(_days_in, source.field(name)))
+    days = collect_arrow(rows.frame("day string").distinct().orderBy("day").limit(_MOST_DAYS))["day"]
+    proven = _proven_order(date_orders(days.combine_chunks()))
+    if proven or not may_choose or not len(days):
+        return proven
+    return min((DAY_FIRST, MONTH_FIRST), key=partial(_days_covered, days.combine_chunks()))
+
+
+def _days_covered(days: pa.Array, order: str) -> int:
+    moments = parse_moments(days, order, None)
+    moments = moments[~np.isnat(moments)].astype(np.int64)
+    return int(np.ptp(moments)) if len(moments) else 0
 
 
 def _proven_order(orders: set[str]) -> str | None:
     return next((order for order in (DAY_FIRST, MONTH_FIRST) if order in orders), None)
 
 
-def _orders_in(field: str, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
-    orders = set().union(*(date_orders(batch[field]) for batch in batches))
-    yield pa.RecordBatch.from_pydict({"order": pa.array(sorted(orders), pa.string())})
+def _days_in(field: str, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    return (pa.record_batch([distinct_days(batch[field])], ["day"]) for batch in batches)
 
 
 def _mark_outside(

@@ -1,47 +1,30 @@
 """--where on columns of text: those that the condition uses as numbers are read as numbers."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
+import sqlglot
 from pyspark.errors import AnalysisException, ParseException
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from rulesift.errors import InputError
 from rulesift.reading.columns import find_column, listed, loosely, quoted
 
-_TOKEN = re.compile(r"""`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d[\w.]*|[^\W\d]\w*""")
-_COMPARISON = r"(?:[<>=!]=?|<>|<=>)"
-_NUMBER = r"[-+]?\.?\d"
-_BEFORE_NUMBER = re.compile(rf"\s*(?:{_COMPARISON}|[-+*/%]|(?:not\s+)?(?:between|in\s*\())\s*{_NUMBER}", re.I)
-_AFTER_NUMBER = re.compile(rf"(?<![\w`])[\d.]+\s*(?:{_COMPARISON}|[-+*/%])\s*$")
-_BEFORE_TEXT = re.compile(
-    r"""\s*(?:(?:==?|!=|<>|<=>|(?:not\s+)?in\s*\()\s*['"]|(?:not\s+)?(?:[ir]?like|regexp)\b|is\s|\|\|)""",
-    re.I,
+# A part of a parsed condition. Its class has had several names.
+Node = Any
+
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
+_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.In)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg)
+_ON_TEXT = (exp.Like, exp.ILike, exp.RegexpLike, exp.DPipe, exp.Is)
+# Any other function is taken to want text.
+_ON_NUMBERS = (
+    *(exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Pow),
+    *(exp.Least, exp.Greatest, exp.Coalesce, exp.Cast, exp.Case, exp.If, exp.Connector),
 )
-_AFTER_TEXT = re.compile(
-    r"""(?:['"]\s*(?:==?|!=|<>|<=>)|\b(?!(?:abs|round|floor|ceil|sqrt|ln|log|exp|pow|least|greatest|coalesce|nvl"""
-    r"""|cast|int|double|and|or|not|when|then|else)\s*\()\w+\s*\()\s*$""",
-    re.I,
-)
-# A word in these places is a field, a type, a unit, a function or a typed literal, not a column.
-_NO_COLUMN_AFTER = re.compile(r"(?:\.|\bas\s|\binterval\s+\S+\s)\s*$", re.I)
-_NO_COLUMN_BEFORE = re.compile(r"\s*['(]")
-_KEYWORDS = {
-    "and",
-    "or",
-    "not",
-    "in",
-    "is",
-    "like",
-    "between",
-    "null",
-    "true",
-    "false",
-    "when",
-    "then",
-    "end",
-}
 
 
 @dataclass(frozen=True)
@@ -61,21 +44,21 @@ def parse_condition(
     by_name = {loosely(name): name for name in columns} | {name: name for name in columns}
     used: dict[str, None] = {}
     numbers: dict[str, str] = {}
-
-    def rewrite(token: re.Match[str]) -> str:
-        before, after = text[: token.start()], text[token.end() :]
-        word = _column_word(token[0], before, after)
-        name = None if word is None else by_name.get(word, by_name.get(loosely(word)))
+    # The rest of the text stays as it was typed, for Spark to read.
+    sql, copied_up_to = "", 0
+    for word, operand in sorted(_names_in(text, columns), key=lambda found: found[0].meta["start"]):
+        name = by_name.get(word.name, by_name.get(loosely(word.name)))
         if name is None:
-            return token[0]
+            continue
         used[name] = None
-        meets_number = _BEFORE_NUMBER.match(after) or _AFTER_NUMBER.search(before)
-        used_as_text = _BEFORE_TEXT.match(after) or _AFTER_TEXT.search(before)
-        if is_text(name) and (meets_number or (not used_as_text and holds_numbers(name))):
-            return numbers.setdefault(name, f"_number{len(numbers)}")
-        return quoted(name)
-
-    return Condition(text, _TOKEN.sub(rewrite, text), list(used), numbers)
+        new = quoted(name)
+        if is_text(name) and (
+            _meets_number(operand) or (not _is_used_as_text(operand) and holds_numbers(name))
+        ):
+            new = numbers.setdefault(name, f"_number{len(numbers)}")
+        sql += text[copied_up_to : word.meta["start"]] + new
+        copied_up_to = word.meta["end"] + 1
+    return Condition(text, sql + text[copied_up_to:], list(used), numbers)
 
 
 @contextmanager
@@ -84,26 +67,66 @@ def condition_errors(text: str, columns: list[str]) -> Iterator[None]:
     try:
         yield
     except (AnalysisException, ParseException) as error:
-        message = str(error).strip().splitlines()[0].split(" SQLSTATE")[0]
-        if unknown := re.search(r"UNRESOLVED_COLUMN.*?name `(.+?)` cannot", message):
-            find_column(columns, unknown[1], "A name in --where")
-        raise InputError(
-            f"--where is {text!r}, which Spark SQL refuses: {message} Put text in 'single quotes', "
-            f"and a column name with spaces in `backticks`. Columns: {listed(columns)}."
-        ) from None
+        for name in _unknown_names(text, columns):
+            find_column(columns, name, "A name in --where")
+        raise _refused(text, str(error).strip().partition("\n")[0], columns) from None
 
 
-def _column_word(token: str, before: str, after: str) -> str | None:
-    if token[0] == "`":
-        return None if before.endswith(".") else token[1:-1].replace("``", "`")
-    if token[0] == '"':
-        # Standard SQL quotes a name like this. Spark would compare the name itself.
-        return (
-            token[1:-1]
-            if re.match(rf"\s*(?:{_COMPARISON}|(?:is|in|not|like|between)\b)", after, re.I)
-            else None
-        )
-    is_word = token[0] != "'" and not token[0].isdigit() and token.lower() not in _KEYWORDS
+def _refused(text: str, cause: str, columns: list[str]) -> InputError:
+    return InputError(
+        f"--where is {text!r}, which is not Spark SQL that can be run: {cause.rstrip('.;')}. Put text in "
+        f"'single quotes', and a column name with spaces in `backticks`. Columns: {listed(columns)}."
+    )
+
+
+def _names_in(text: str, columns: list[str]) -> Iterator[tuple[Node, Node]]:
+    """Each word that may name a column, with the operand that it starts."""
+    try:
+        tree = sqlglot.parse_one(text, read="spark")
+    except SqlglotError as error:
+        details = getattr(error, "errors", None)
+        raise _refused(text, details[0]["description"] if details else str(error), columns) from None
+    for operand in tree.walk():
+        if isinstance(operand, exp.Column) and "start" in operand.parts[0].meta:
+            yield operand.parts[0], operand
+        elif _is_quoted_name(operand, text):
+            yield operand, operand
+
+
+def _is_quoted_name(operand: Node, text: str) -> bool:
+    """Standard SQL writes a name in double quotes. Spark would compare the name itself."""
+    is_on_the_left = operand.arg_key == "this" and isinstance(operand.parent, exp.Predicate)
     return (
-        token if is_word and not (_NO_COLUMN_AFTER.search(before) or _NO_COLUMN_BEFORE.match(after)) else None
+        is_on_the_left
+        and operand.is_string
+        and "start" in operand.meta
+        and text[operand.meta["start"]] == '"'
+    )
+
+
+def _unknown_names(text: str, columns: list[str]) -> list[str]:
+    known = set(map(loosely, columns))
+    words = [word.name for word, operand in _names_in(text, columns) if isinstance(operand, exp.Column)]
+    return [word for word in words if loosely(word) not in known]
+
+
+def _others_beside(operand: Node) -> list[Node]:
+    return (
+        [other for other in operand.parent.iter_expressions() if other is not operand]
+        if operand.parent
+        else []
+    )
+
+
+def _meets_number(operand: Node) -> bool:
+    in_number_place = isinstance(operand.parent, (*_COMPARISONS, *_ARITHMETIC))
+    return in_number_place and any(other.is_number for other in _others_beside(operand))
+
+
+def _is_used_as_text(operand: Node) -> bool:
+    parent = operand.parent
+    if isinstance(parent, _EQUALITIES):
+        return any(other.is_string for other in _others_beside(operand))
+    return isinstance(parent, _ON_TEXT) or (
+        isinstance(parent, exp.Func) and not isinstance(parent, _ON_NUMBERS)
     )

@@ -1,6 +1,5 @@
 """Rows that each hold one basket: as an array, as attributes, or as a flag for each item."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -14,9 +13,12 @@ from rulesift.errors import InputError
 from rulesift.reading.rows import Tallies, with_columns
 from rulesift.reading.values.cleaning import Coded, clean_text
 from rulesift.reading.values.histogram import range_labels
+from rulesift.reading.values.lists import parse_list
 from rulesift.reading.values.numbers import matches, parse_numbers, require_numbers
 
 _YES = r"(?i)^(?:true|t|yes|y|x|✓|✔)$"
+# Unlike NA, None and a dash, these are never a category.
+_UNKNOWN = r"(?i)^(?:\?|n/a|nan|<na>|null|\\N|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!)$"
 _NO = r"(?i)^(?:false|f|no|n)$"
 
 
@@ -29,6 +31,8 @@ class Cells:
     decimal: str | None = None
     # The edges of its ranges; empty for numbers that stand as they are, and None for text.
     edges: list[float] | None = None
+    # What its items start with, in a table.
+    prefix: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,15 +57,34 @@ def from_separated(separator: str, batch: pa.RecordBatch, columns: list[Cells]) 
     return pc.split_pattern(batch[columns[0].field].cast(pa.string()), separator)
 
 
-def from_json(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_lists(separator: str, batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
     cells = clean_text(batch[columns[0].field]).to_pylist()
-    return pa.array([cell and _json_array(cell, columns[0].name) for cell in cells], pa.list_(pa.string()))
+    lists = [None if cell is None else _listed(cell, separator, columns[0].name) for cell in cells]
+    return pa.array(lists, pa.list_(pa.string()))
+
+
+def from_columns(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+    """One item in each column. Those that a short basket leaves empty are not counted as blanks."""
+    cells = pa.concat_arrays([clean_text(batch[each.field]) for each in columns])
+    by_row = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
+    sizes = np.asarray(by_row.is_valid()).reshape(-1, len(columns)).sum(axis=1)
+    return pa.ListArray.from_arrays(np.append(0, sizes.cumsum()).astype(np.int32), by_row.drop_null())
+
+
+def item_prefixes(names: list[str]) -> dict[str, str]:
+    """`column=`, with the name in quotes where another column's item could start in the same way."""
+    all_names = set(names)
+
+    def is_ambiguous(name: str) -> bool:
+        return any(name[:at] in all_names for at, letter in enumerate(name) if letter == "=")
+
+    return {name: f'"{name}"=' if is_ambiguous(name) else f"{name}=" for name in names}
 
 
 def from_attributes(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
     coded = [_attribute(batch[cells.field], cells) for cells in columns]
     names = [
-        pc.binary_join_element_wise(f"{cells.name}=", values.names, "")
+        pc.binary_join_element_wise(cells.prefix, values.names, "")
         for cells, values in zip(columns, coded, strict=True)
     ]
     starts = np.cumsum([0, *map(len, names[:-1])])
@@ -93,7 +116,8 @@ def is_present(values: pa.Array, cells: Cells) -> NDArray[np.bool_]:
 
 def _attribute(values: pa.Array, cells: Cells) -> Coded:
     if cells.edges is None:
-        return Coded.of(values).cleaned()
+        coded = Coded.of(values).cleaned()
+        return coded.respelt(pc.if_else(pa.array(matches(coded.names, _UNKNOWN)), None, coded.names))
     numbers = require_numbers(values, cells.decimal, cells.name, "The mined table had numbers there.")
     if not cells.edges:
         return Coded.of(pa.array(numbers, from_pandas=True)).cleaned()
@@ -103,14 +127,11 @@ def _attribute(values: pa.Array, cells: Cells) -> Coded:
     )
 
 
-def _json_array(cell: str, name: str) -> list[str | None]:
-    try:
-        items = json.loads(cell, parse_int=str, parse_float=str)
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, list) or not all(item is None or isinstance(item, str) for item in items):
+def _listed(cell: str, separator: str, name: str) -> list[str | None]:
+    items = parse_list(cell, separator)
+    if items is None:
         raise InputError(
-            f"Column {name!r} holds {cell[:60]!r}, which is not an array. Say what stands between its items "
-            "with --item-separator, or use --basket COL --item COL if each row holds one item."
+            f"Column {name!r} holds {cell[:60]!r}, which is not a list in brackets. Say what stands between "
+            "its items with --item-separator, or use --basket COL --item COL if each row holds one item."
         )
     return items

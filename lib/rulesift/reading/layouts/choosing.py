@@ -11,11 +11,12 @@ from rulesift.errors import InputError
 from rulesift.reading.columns import listed, loosely
 from rulesift.reading.layouts.cells import Cells, is_present
 from rulesift.reading.settings import InputSettings
+from rulesift.reading.sources.header import is_numbered, numbered_item_options
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.cleaning import clean_text
 from rulesift.reading.values.numbers import parse_numbers
 
-ORDER_LINES, ARRAYS = "order lines", "arrays"
+ORDER_LINES, ARRAYS, ITEM_COLUMNS = "order lines", "arrays", "item columns"
 
 # Likelier names first.
 _BASKET_NAMES = (
@@ -29,27 +30,55 @@ _ITEM_NAMES = (
 _FEWEST_ROWS_FOR_AN_ID = 5
 
 
-def choose_layout(source: Source, settings: InputSettings) -> tuple[str, str | None]:
-    """The layout, and the column that holds the items if a single one does."""
+class NoLayoutError(InputError):
+    """The options do not say what a basket is."""
+
+    source: Source
+    # The columns that were suggested, if they are those of order lines.
+    keys: tuple[str, ...]
+    item: str | None
+
+    @classmethod
+    def about(cls, source: Source, likely: list[str]) -> "NoLayoutError":
+        path = source.facts.get("source")
+        command = f"rulesift inspect {shlex.quote(path)} " if path else ""
+        error = cls(
+            f"Say what a basket is. The columns are {listed(source.columns)}.\n"
+            f"This most likely fits: {command}{shlex.join(likely)}\n"
+            "The choices are --basket COL --item COL, --items COL, and --layout lines, table or onehot."
+        )
+        given = list(zip(likely[::2], likely[1::2], strict=True))
+        error.source, error.item = source, dict(given).get("--item")
+        error.keys = tuple(name for flag, name in given if flag == "--basket")
+        return error
+
+    def suggesting(self, likely: list[str]) -> "NoLayoutError":
+        return self.about(self.source, likely)
+
+
+def choose_layout(source: Source, settings: InputSettings) -> tuple[str, list[str]]:
+    """The layout, and the columns that hold the items, unless all of them do."""
     if settings.item is not None:
-        return ORDER_LINES, source.find(settings.item, "--item")
-    if settings.items is not None:
-        return ARRAYS, source.find(settings.items, "--items")
+        return ORDER_LINES, [source.find(settings.item, "--item")]
+    if settings.items:
+        names = list(dict.fromkeys(name for given in settings.items for name in _matching(source, given)))
+        return ITEM_COLUMNS if len(names) > 1 or "*" in settings.items[0] else ARRAYS, names
     if settings.layout in ("table", "onehot"):
-        return settings.layout, None
+        return settings.layout, []
     ignored = {source.find(name, "--ignore") for name in settings.ignore}
     arrays = [
         name for name, kind in source.types.items() if isinstance(kind, ArrayType) and name not in ignored
     ]
-    if len(arrays) == 1:
-        return source.facts.get("layout", ARRAYS), arrays[0]
-    likely = ["--items", arrays[0]] if arrays else _likely_options(source, settings)
-    command = f"rulesift inspect {shlex.quote(source.facts['source'])} " if "source" in source.facts else ""
-    raise InputError(
-        f"Say what a basket is. The columns are {listed(source.columns)}.\n"
-        f"This most likely fits: {command}{shlex.join(likely)}\n"
-        "The choices are --basket COL --item COL, --items COL, and --layout lines, table or onehot."
-    )
+    # The second pair is what `read_baskets` gives.
+    if len(arrays) == 1 or arrays == ["items", "item_codes"]:
+        return source.facts.get("layout", ARRAYS), arrays[:1]
+    raise NoLayoutError.about(source, ["--items", arrays[0]] if arrays else _likely_options(source, settings))
+
+
+def _matching(source: Source, given: str) -> list[str]:
+    """The columns that a name, or a pattern with a star for a number, stands for."""
+    names = [name for name in source.columns if is_numbered(name, given)]
+    return names if "*" in given and names else [source.find(given, "--items")]
 
 
 def check_for_ids(sample: pa.Table, names: list[str]) -> None:
@@ -74,6 +103,10 @@ def _ids(sample: pa.Table, names: list[str]) -> list[str]:
 
 def _likely_options(source: Source, settings: InputSettings) -> list[str]:
     sample = source.sample
+    numbered = numbered_item_options(source.columns)
+    # Columns with such names may also be one-hot.
+    if numbered and not all(_is_flag(sample, name) for name in _matching(source, numbered[1])):
+        return numbered
     distinct = {name: len(clean_text(sample[name].unique()).drop_null()) for name in sample.column_names}
     repeating = [name for name, count in distinct.items() if count < len(sample)]
     baskets = [source.find(name, "--basket") for name in settings.basket] or _named(repeating, _BASKET_NAMES)[
@@ -88,7 +121,9 @@ def _likely_options(source: Source, settings: InputSettings) -> list[str]:
         return ["--basket", sample.column_names[0], "--item", sample.column_names[1]]
     if items and len(distinct) <= 3:
         cells = "".join(sample[items[0]].drop_null().to_pylist())
-        separator = [] if cells.startswith("[") else ["--item-separator", max(",;|", key=cells.count)]
+        separator = (
+            [] if cells.startswith(("[", "{", "(")) else ["--item-separator", max(",;|", key=cells.count)]
+        )
         return ["--items", items[0], *separator]
     ids = _ids(sample, list(distinct))
     flags = [name for name in distinct if name not in ids and _is_flag(sample, name)]

@@ -5,124 +5,218 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql.types import ArrayType, DataType, LongType, NumericType, StringType
 
 from rulesift.errors import InputError
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.layouts import cells
 from rulesift.reading.layouts.cells import Basketmaker, Cells
-from rulesift.reading.layouts.choosing import ARRAYS, ORDER_LINES, check_for_ids, choose_layout
-from rulesift.reading.layouts.grouping import group_into_blocks
-from rulesift.reading.layouts.order_lines import product_names, purchases
-from rulesift.reading.layouts.packer import Packer
+from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES, check_for_ids, choose_layout
+from rulesift.reading.layouts.item_names import count_names
+from rulesift.reading.packing.grouping import group_into_blocks
+from rulesift.reading.packing.packer import Packer
 from rulesift.reading.profiling import profile_columns
-from rulesift.reading.rows import FILE, LINE, Rows, kept_rows
+from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
+from rulesift.reading.roles.finding import (
+    LINE_ROLES,
+    QUANTITY_NAMES,
+    VISIT_ROLES,
+    Roles,
+    find_roles,
+    is_lasting_key,
+)
+from rulesift.reading.rows import FILE, LINE, Rows, Tallies, kept_rows
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
-from rulesift.reading.values.cleaning import Spelling
+from rulesift.reading.values.cleaning import clean_text
+from rulesift.reading.values.lists import BRACKETED
+from rulesift.reading.values.numbers import matches
 
 
 class Plan:
     """`like` is the record of an earlier run, whose items these baskets must match."""
 
     def __init__(
-        self, source: Source, settings: InputSettings, like: Mapping[str, Any], *, keyed: bool
+        self,
+        source: Source,
+        settings: InputSettings,
+        like: Mapping[str, Any],
+        *,
+        keyed: bool,
+        guesses_quantity: bool,
     ) -> None:
-        self._source, self._settings, self._like, self._keyed = source, settings, like, keyed
-        self._layout, self._item = choose_layout(source, settings)
+        self.source, self._settings, self._like, self.keyed = source, settings, like, keyed
+        self.layout, self._items = choose_layout(source, settings)
         self._ignored = [source.find(name, "--ignore") for name in settings.ignore]
         self._keys = [*dict.fromkeys(source.find(name, "--basket") for name in settings.basket)]
-        if self._item in self._keys:
-            raise InputError(
-                f"Column '{self._item}' is both the key and the item. Name two different columns."
-            )
+        for name in set(self._items) & set(self._keys):
+            raise InputError(f"Column '{name}' is both the key and the item. Name two different columns.")
+        self._item_name = settings.item_name and source.find(settings.item_name, "--item-name")
         self._selection = Selection(source, settings)
-        self._spelling = Spelling(settings.ignore_case or like.get("ignore_case", False))
+        self._ignore_case = settings.ignore_case or like.get("ignore_case", False)
         source.facts |= {
-            "layout": self._layout,
+            "layout": self.layout,
             "basket": self._keys,
-            "item": None if self._layout == "lines" else self._item,
+            "item": None if self.layout == "lines" else ", ".join(self._items) or None,
+            "item_name": self._item_name,
             "ignored": self._ignored,
-            "ignore_case": self._spelling.ignore_case,
+            "ignore_case": self._ignore_case,
         }
-        if keyed and not self._keys and self._layout == ARRAYS:
-            self._keys = [name for name in source.single_valued if name not in (self._item, *self._ignored)]
+        self.roles = self._find_roles()
+        # The found columns that an earlier attempt showed not to fit, each with the reason.
+        self.passed_over: dict[str, str] = {}
+        if not guesses_quantity:
+            self.passed_over[self.roles.columns["quantity"]] = "it is zero or less on most lines"
+            self.roles = self._find_roles(but="quantity")
+        if keyed and not self._keys and self.layout in (ARRAYS, ITEM_COLUMNS):
+            self._keys = [name for name in source.single_valued if name not in (*self._items, *self._ignored)]
         # Each key field's name and type.
         self.keys: dict[str, tuple[str, DataType]] = {
             source.field(name): (name, source.types[name]) for name in self._keys
         }
-        source.spell_out(self._keys)
-        holds_items = self._layout == ORDER_LINES or isinstance(source.types.get(self._item or ""), ArrayType)
-        if holds_items and settings.where is None:
-            source.expect_items_in(str(self._item))
+        # With --item-name, how many lines give each code each name. `packed` counts them.
+        self.name_counts: pa.Table | None = None
+        self._prepare_source()
+
+    @property
+    def has_order_lines(self) -> bool:
+        return self.layout == ORDER_LINES
+
+    @property
+    def refuses_reuse(self) -> bool:
+        """Whether a key that spans days or shops is a mistake."""
+        return self.has_order_lines and self._settings.reused_keys is None and not is_lasting_key(self._keys)
 
     def packed(self) -> Rows:
-        if self._layout == ORDER_LINES:
-            return self._order_lines(str(self._item))
-        maker = {"table": self._attributes, "onehot": self._flags}.get(self._layout, self._arrays)()
-        numbered = self._keyed and not self._keys
-        rows = self._selection.rows([*self._keys, *(each.name for each in maker.columns)], numbered=numbered)
+        if self.has_order_lines:
+            return self._order_lines(self._items[0])
+        makers = {"table": self._attributes, "onehot": self._flags, ITEM_COLUMNS: self._item_columns}
+        maker = makers.get(self.layout, self._arrays)()
+        names = [*self._keys, *(each.name for each in maker.columns)]
+        rows = self._with_roles(names, self.roles, [], numbered=self.keyed and not self._keys)
         if FILE in rows.types:
             self.keys[FILE] = ("file", StringType())
         if LINE in rows.types:
-            self.keys[LINE] = (
-                "line" if self._source.facts["format"] in ("csv", "dat") else "row",
-                LongType(),
+            self.keys[LINE] = ("line" if self.source.facts["format"] in ("csv", "dat") else "row", LongType())
+        return rows.then(maker).then(self._packer().pack_arrays)
+
+    def check_files(self, tallies: Tallies) -> None:
+        """Raise if rows were left out because their file lacks a column."""
+        needed = {
+            "no_key": self._keys,
+            "no_item": self._items if self.layout != ITEM_COLUMNS else [],
+            "no_time": [self._selection.time] if self._selection.time else [],
+            "where": self._selection.condition_columns,
+        }
+        for reason, names in needed.items():
+            for name in names if tallies[reason] else []:
+                self.source.require_in_every_file(name, reason)
+
+    def _find_roles(self, but: str | None = None) -> Roles:
+        settings = self._settings
+        wanted = [*LINE_ROLES, *VISIT_ROLES] if self.has_order_lines else ["customer", "store", "time"]
+        if self.keyed:
+            # Keyed baskets have no context, so only returns and reused keys matter.
+            wanted = ["quantity", *VISIT_ROLES] if self.has_order_lines else []
+        guesses = not settings.no_guess and self.layout not in ("table", "onehot")
+        guessed = [role for role in wanted if guesses and role != but]
+        if "quantity" in guessed and settings.quantity is None:
+            self.source.leeway = replace(
+                self.source.leeway, watched=QUANTITY_NAMES, known=frozenset(self.source.columns)
             )
-        return rows.then(kept_rows).then(maker).then(self._packer().pack_arrays)
+        taken = [*self._items, *self._ignored, *filter(None, [self._item_name])]
+        return find_roles(self.source, settings, wanted, guessed, taken)
+
+    def _prepare_source(self) -> None:
+        source = self.source
+        needed = {*self._keys, *self._selection.columns}
+        optional = {*self.roles.names, *(self._items[1:] if self.layout == ITEM_COLUMNS else [])} - needed
+        source.leeway = replace(
+            source.leeway, optional=frozenset(optional), is_ragged=self.layout == ITEM_COLUMNS
+        )
+        source.spell_out(self._keys)
+        is_array = self.layout == ARRAYS and isinstance(source.types[self._items[0]], ArrayType)
+        if (self.has_order_lines or is_array) and self._settings.where is None:
+            source.expect_items_in(self._items[0])
+
+    def _with_roles(
+        self, names: list[str], roles: Roles, split_by: list[str], numbered: bool = False
+    ) -> Rows:
+        """The rows that count, with those columns and the roles."""
+        if not roles.columns:
+            return self._selection.rows(names, numbered=numbered).then(kept_rows)
+        reader = RoleReader.of(self.source, roles, self._settings, split_by, beside=names[0])
+        return self._selection.rows([*names, *roles.names], numbered=numbered).then(reader).then(kept_rows)
 
     def _packer(self) -> Packer:
-        names = {field: name for field, (name, _) in self.keys.items()}
-        return Packer(self._spelling, self._settings.max_basket_size, names, self._keyed)
+        return Packer(
+            cleans=True,
+            ignore_case=self._ignore_case,
+            max_size=self._settings.max_basket_size,
+            key_names={field: name for field, (name, _) in self.keys.items()},
+            keeps_keys=self.keyed,
+            places=self.roles.places,
+        )
 
     def _order_lines(self, item: str) -> Rows:
-        source, settings = self._source, self._settings
+        source = self.source
         if isinstance(source.types[item], ArrayType):
             raise InputError(f"--item is '{item}', which holds arrays. Use --items.")
         source.spell_out([item])
-        if settings.item_name is not None:
-            name = source.find(settings.item_name, "--item-name")
-            source.spell_out([name])
-            named = purchases(self._selection, [item, name], settings)
-            names, source.facts["chosen_names"] = product_names(
-                named,
-                source.field(item),
-                source.field(name),
-                self._spelling,
-                self._like.get("chosen_names", {}),
-            )
-            self._spelling = replace(self._spelling, names=names)
-            source.facts["item_name"] = name
-        lines = purchases(self._selection, [*self._keys, item], settings)
+        if self._item_name:
+            source.spell_out([self._item_name])
+            purchases = self._with_roles([item, self._item_name], self.roles.only("quantity"), [])
+            fields = source.field(item), source.field(self._item_name)
+            self.name_counts = count_names(purchases, *fields, self._packer())
+        split_by = self._split_by() if self._settings.reused_keys == "split" else []
+        for role in split_by:
+            self.keys[SPLIT_BY[role]] = (self.roles.columns[role], StringType())
+        lines = self._with_roles([*self._keys, item], self.roles, split_by)
         return group_into_blocks(lines, source.field(item), self._packer(), source.estimate_rows())
 
+    def _split_by(self) -> list[str]:
+        roles = [role for role in ("time", *self.roles.places) if role in self.roles.columns]
+        if not roles:
+            raise InputError("--reused-keys split needs a day or a shop. Name one with --time or --store.")
+        return [role for role in roles if self.roles.columns[role] not in self._keys]
+
     def _arrays(self) -> Basketmaker:
-        source, name, separator = self._source, str(self._item), self._settings.item_separator
+        source, [name], separator = self.source, self._items, self._settings.item_separator
         columns = [Cells(source.field(name), name)]
         source.spell_out([name], arrays=True)
         if isinstance(source.types[name], ArrayType):
             return Basketmaker(cells.from_arrays, columns)
-        return Basketmaker(
-            cells.from_json if separator is None else partial(cells.from_separated, separator), columns
-        )
+        first_cells = clean_text(source.sample[name].combine_chunks()).drop_null()
+        if separator is None or np.count_nonzero(matches(first_cells, BRACKETED)) > 0.9 * len(first_cells):
+            return Basketmaker(partial(cells.from_lists, separator or ","), columns)
+        return Basketmaker(partial(cells.from_separated, separator), columns)
+
+    def _item_columns(self) -> Basketmaker:
+        self.source.spell_out(self._items)
+        return Basketmaker(cells.from_columns, [Cells(self.source.field(name), name) for name in self._items])
 
     def _flags(self) -> Basketmaker:
-        source, names = self._source, self._item_columns()
+        source, names = self.source, self._unused_columns()
         check_for_ids(source.sample, names)
         marks = source.decimal_marks(names, self._settings.decimal)
         return Basketmaker(cells.from_flags, [Cells(source.field(name), name, marks[name]) for name in names])
 
     def _attributes(self) -> Basketmaker:
-        source, names = self._source, self._item_columns()
+        source, names = self.source, self._unused_columns()
         marks = source.decimal_marks(names, self._settings.decimal)
         ranges = self._like["ranges"] if "ranges" in self._like else self._find_ranges(names, marks)
         source.facts["ranges"] = ranges
-        columns = [Cells(source.field(name), name, marks[name], ranges.get(name)) for name in names]
+        prefixes = cells.item_prefixes(names)
+        columns = [
+            Cells(source.field(name), name, marks[name], ranges.get(name), prefixes[name]) for name in names
+        ]
         return Basketmaker(cells.from_attributes, columns)
 
     def _find_ranges(self, names: list[str], marks: dict[str, str | None]) -> dict[str, list[float]]:
         """The edges for each numeric column; none for one whose few values stand as they are."""
-        source = self._source
+        source = self.source
         as_text = {source.find(name, "--as-text") for name in self._settings.as_text}
         wanted = NumericType if source.typed else (NumericType, StringType)
         candidates = [
@@ -140,10 +234,11 @@ class Plan:
             if profile.is_numeric(name) and (profile.has_many_values or not source.typed)
         }
 
-    def _item_columns(self) -> list[str]:
-        unused = {*self._keys, *self._ignored, self._selection.time}
-        names = [name for name in self._source.columns if name not in unused]
+    def _unused_columns(self) -> list[str]:
+        roles = [getattr(self._settings, role) for role in ("customer", "store", "time")]
+        used = {*self._keys, *self._ignored, *(self.source.find(name, "A role") for name in roles if name)}
+        names = [name for name in self.source.columns if name not in used]
         if not names:
             raise InputError("No column is left to hold items. Check --ignore and --basket.")
-        self._source.spell_out(names)
+        self.source.spell_out(names)
         return names

@@ -2,31 +2,51 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 from urllib.parse import unquote
 
+from pyspark import errors as spark_errors
+
 from rulesift.errors import InputError, RulesiftError, task_errors
 from rulesift.results.locations import shown
-from rulesift.results.redaction import redact
 
 Result = TypeVar("Result")
+
+# What a SQL expression raises on a row that it cannot take.
+_FAILURES_OF_SQL = (
+    spark_errors.ArithmeticException,
+    spark_errors.ArrayIndexOutOfBoundsException,
+    spark_errors.DateTimeException,
+    spark_errors.NumberFormatException,
+)
+_ADDRESS = re.compile(r"[a-z][\w+.-]+:/[^\s,;\]]*[^\s,;.\]]")
+# The Java classes that say that the machine is at fault, whichever file was being read.
+_NOT_THE_FILES_FAULT = ("java.lang.OutOfMemoryError", "org.apache.spark.api.python.PythonException")
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """What an earlier attempt found out about a text input, beyond its sample."""
+    """What an earlier attempt found out about an input, beyond its sample."""
 
     # Each file must go to a single task.
     whole_files: bool = False
     # Quotes are escaped with a backslash, as Spark writes them.
     backslashes: bool = False
-    encoding: str | None = None
+    # Columns that matter, and that the sampled file lacks.
+    more_columns: Sequence[str] = ()
+    # The column that was found as the quantity is none.
+    quantity_unfit: bool = False
+
+    def with_those_of(self, error: "RereadError") -> "Lessons":
+        learnt = json.loads(str(error))
+        more_columns = tuple(dict.fromkeys([*self.more_columns, *learnt.pop("more_columns", [])]))
+        return replace(self, **learnt, more_columns=more_columns)
 
 
-class RereadError(Exception):
+class RereadError(RulesiftError):
     """Raised, on the driver or in a task, with a JSON object of the lessons to apply."""
 
     @classmethod
@@ -34,63 +54,40 @@ class RereadError(Exception):
         return cls(json.dumps(lessons))
 
 
-_REREAD = re.compile(r"RereadError: (\{.*\})")
-_FILE = r"((?:file|[a-z][\w+.-]+):/[^\s,;\]]*[^\s,;.\]])"
-_FILE_FAILURES = [
-    re.compile(pattern)
-    for pattern in (
-        rf"(?i)could not read footer for file:? (?:\w*FileStatus\{{path=)?{_FILE}",
-        rf"error while reading file {_FILE}",
-        rf"cannot be converted in file {_FILE}",
-        rf"(?:Malformed ORC file|Invalid postscript\.? in|Not a valid ORC file) {_FILE}",
-    )
-]
-# Spark 3.5 does not say which file.
-_BAD_GZIP = re.compile(r"Unexpected end of input stream|not a gzip file|ZipException")
-_FAILED_SQL = re.compile(r"\[[A-Z_.]+\] (.+?)(?: SQLSTATE: \w+)?\n== SQL")
-_CAUSE = re.compile(r"Caused by: [\w.$]+: (.{1,200})")
-
-
-def read_with_lessons(read: Callable[[Lessons], Result], source: object) -> Result:
-    """Each lesson is learnt at most once, so there are at most four attempts."""
+def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
+    """Each lesson is learnt at most once, so the attempts are few."""
     lessons = Lessons()
     while True:
         try:
-            with reading_errors():
+            with task_errors():
                 return read(lessons)
-        except Exception as error:
-            if (
-                isinstance(source, str)
-                and not isinstance(error, RulesiftError)
-                and _BAD_GZIP.search(str(error))
-            ):
-                name = redact(source)
-                place = name if re.fullmatch(r"[^*]+\.(gz|bz2)", name) else f"A compressed file in {name}"
-                raise unreadable(place, "") from None
-            found = _REREAD.search(f"{type(error).__name__}: {error}")
-            if found is None or (learnt := replace(lessons, **json.loads(found[1]))) == lessons:
+        except RereadError as error:
+            if lessons.with_those_of(error) == lessons:
                 raise
-            lessons = learnt
+            lessons = lessons.with_those_of(error)
 
 
 @contextmanager
-def reading_errors(only_file: str | None = None) -> Iterator[None]:
-    """Raise Spark's failure to read a file as an error that names it."""
+def reading_errors(files: Sequence[str]) -> Iterator[None]:
+    """Raise Spark's failure on one of these files as an error that names it."""
     try:
         with task_errors():
             yield
-    except (RulesiftError, RereadError):
+    except RulesiftError:
         raise
+    except _FAILURES_OF_SQL as error:
+        raise InputError(f"A SQL expression, as in --where, fails on a row: {root_cause(error)}") from None
     except Exception as error:
         text = str(error)
-        if _REREAD.search(text) or "OutOfMemoryError" in text:
+        if isinstance(error, spark_errors.PythonException) or any(
+            each in text for each in _NOT_THE_FILES_FAULT
+        ):
             raise
-        if failed := _FAILED_SQL.search(text):
-            raise InputError(f"A SQL expression, as in --where, fails on a row: {failed[1]}") from None
-        named = (found[1] for pattern in _FILE_FAILURES if (found := pattern.search(text)))
-        if (file := next(named, only_file)) is None:
+        mentioned = {file_name(address) for address in _ADDRESS.findall(text)}
+        at_fault = [name for name in map(file_name, files) if name in mentioned]
+        if not at_fault:
             raise
-        raise unreadable(file_name(file), "".join(_CAUSE.findall(text)[-1:]).strip()) from None
+        raise unreadable(at_fault[0], root_cause(error)) from None
 
 
 def unreadable(file: str, cause: str) -> InputError:
@@ -102,4 +99,16 @@ def unreadable(file: str, cause: str) -> InputError:
 
 def file_name(uri: str) -> str:
     """One of Spark's file addresses, as a user knows it."""
-    return shown(re.sub(r"^file:/+", "/", unquote(uri)))
+    return shown(file_path(uri))
+
+
+def file_path(uri: str) -> str:
+    """A local file's address as a path. Any other stays an address."""
+    return re.sub(r"^file:/+", "/", unquote(uri))
+
+
+def root_cause(error: Exception) -> str:
+    """One line of an error from Spark, to be shown."""
+    _, is_chained, innermost = str(error).rpartition("Caused by: ")
+    text = innermost if is_chained else str(getattr(error, "java_exception", error))
+    return text.strip().partition("\n")[0][:300]

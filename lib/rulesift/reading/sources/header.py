@@ -11,11 +11,27 @@ import pyarrow as pa
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed, loosely
 from rulesift.reading.rows import FATE, FATES, LINE
+from rulesift.reading.sources.failures import RereadError
 from rulesift.reading.sources.text.records import HEAD_LINES, Record
 from rulesift.reading.values.cleaning import clean_cell
 
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d+")
+_NUMBERED_ITEM = re.compile(r"((?:item|product|article|sku)[ _.#-]?)\d+", re.IGNORECASE)
 _OR_BASKETS = "If each line is a basket, use --layout lines."
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """How a file may depart from the columns that are wanted."""
+
+    # Columns that it may lack. Their cells are then empty.
+    optional: frozenset[str] = frozenset()
+    # A pattern for the names of columns that are wanted too, in whichever file they turn up.
+    watched: str | None = None
+    # The columns that have been seen already.
+    known: frozenset[str] = frozenset()
+    # Whether a row may end early, as a short basket does.
+    is_ragged: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,9 @@ class Header:
     # Positions without a name or any data, which an extra delimiter leaves.
     padding: list[int]
     width: int
+    # The wanted fields that this file lacks.
+    absent: tuple[str, ...] = ()
+    is_ragged: bool = False
 
     def fate(self, cells: list[str]) -> int | None:
         """0 for a row of data, a reason to leave it out, or None if it does not fit."""
@@ -34,15 +53,16 @@ class Header:
             return FATES["empty"]
         if cells == self.cells:
             return FATES["header"]
-        fits = len(self.cells) <= len(cells) <= self.width
+        fits = (self.is_ragged or len(self.cells) <= len(cells)) and len(cells) <= self.width
         return None if not fits or any(cells[at].strip() for at in self.padding if at < len(cells)) else 0
 
     def batch(self, records: Sequence[Record], fates: Sequence[int]) -> pa.RecordBatch:
-        rows = [None if fate else record.cells for record, fate in zip(records, fates, strict=True)]
+        rows = [[] if fate else record.cells for record, fate in zip(records, fates, strict=True)]
         columns = {
-            field: pa.array([(row[at] or None) if row else None for row in rows], pa.string())
+            field: pa.array([(row[at] or None) if at < len(row) else None for row in rows], pa.string())
             for field, at in self.positions.items()
         }
+        columns |= dict.fromkeys(self.absent, pa.nulls(len(rows), pa.string()))
         lines = pa.array([record.line for record in records], pa.int64())
         return pa.RecordBatch.from_pydict({**columns, FATE: pa.array(fates, pa.int8()), LINE: lines})
 
@@ -58,23 +78,29 @@ def column_names(cells: Sequence[str]) -> list[str]:
     return names
 
 
-def match_header(records: Sequence[Record], wanted: dict[str, str], file: str) -> tuple[int, Header]:
+def match_header(
+    records: Sequence[Record], wanted: dict[str, str], file: str, leeway: Leeway
+) -> tuple[int, Header]:
     """The first record that has every wanted name (a field's column), in any order, and its place."""
     for at, record in enumerate(records[:HEAD_LINES]):
         names = column_names(record.cells)
         exact = {name: position for position, name in enumerate(names)}
         loose = {loosely(name): position for name, position in exact.items()}
         positions = {field: exact.get(name, loose.get(loosely(name), -1)) for field, name in wanted.items()}
-        if -1 not in positions.values() and any(record.cells):
+        absent = tuple(field for field, position in positions.items() if position < 0)
+        if {wanted[field] for field in absent} <= leeway.optional and any(record.cells):
+            positions = {field: position for field, position in positions.items() if position >= 0}
+            _check_watched([name for name in names if exact[name] not in positions.values()], leeway)
             below = [row.cells for row in records[at + 1 :] if any(row.cells)]
             # Some exports end every row but the header with a delimiter.
             one_more = bool(below) and all(row[len(names) :] == [""] for row in below)
             unused = [at for at in _padding(record.cells, below) if at not in positions.values()]
             width = len(names) + one_more
-            return at, Header(record.cells, positions, [*unused, *range(len(names), width)], width)
+            padding = [*unused, *range(len(names), width)]
+            return at, Header(record.cells, positions, padding, width, absent, leeway.is_ragged)
     first = next((record.cells for record in records if any(record.cells)), [])
     found = set(map(loosely, column_names(first)))
-    lacking = [name for name in wanted.values() if loosely(name) not in found]
+    lacking = [name for name in wanted.values() if loosely(name) not in found and name not in leeway.optional]
     raise InputError(
         f"{file} lacks {listed([*map(repr, lacking)], 5)}, which the other files have. Its first row is "
         f"{listed([*map(repr, first)], 10)}. Give every file a header, or move this one out of the input."
@@ -89,11 +115,27 @@ def find_columns(records: Sequence[Record], named: Sequence[str], trust_first: b
     rows = [record.cells for record in filled]
     at = 0 if trust_first else row_with(rows, named)
     if at is None:
+        at = next((at for at, row in enumerate(rows[:HEAD_LINES]) if numbered_item_options(row)), None)
+    if at is None:
         typical = median_high(sum(map(bool, row)) for row in rows)
         at = next(at for at, row in enumerate(rows) if sum(map(bool, row)) * 2 > typical)
         _check_is_header(filled[at], rows[at + 1 :], file)
     padding = _padding(rows[at], rows[at + 1 :])
     return [name for position, name in enumerate(column_names(rows[at])) if position not in padding]
+
+
+def numbered_item_options(names: Sequence[str]) -> list[str]:
+    """The options that read columns such as Item 1 to Item N, if there are such."""
+    stems = [found[1] for name in names if (found := _NUMBERED_ITEM.fullmatch(name.strip()))]
+    if len(stems) < 2 or len(set(stems)) > 1:
+        return []
+    return ["--items", f"{stems[0]}*"]
+
+
+def is_numbered(name: str, pattern: str) -> bool:
+    """Whether a name fits a pattern in which a star stands for a number."""
+    as_regex = r" ?\d+".join(re.escape(part.casefold()) for part in pattern.split("*"))
+    return re.fullmatch(as_regex, name.casefold()) is not None
 
 
 def row_with(rows: Sequence[list[str]], names: Sequence[str]) -> int | None:
@@ -102,6 +144,19 @@ def row_with(rows: Sequence[list[str]], names: Sequence[str]) -> int | None:
         at for at, row in enumerate(rows[:HEAD_LINES]) if wanted <= set(map(loosely, column_names(row)))
     )
     return next(having, None) if wanted else None
+
+
+def _check_watched(unwanted: list[str], leeway: Leeway) -> None:
+    if leeway.watched is None:
+        return
+    known = set(map(loosely, leeway.known))
+    names = [
+        name
+        for name in unwanted
+        if re.fullmatch(leeway.watched, loosely(name)) and loosely(name) not in known
+    ]
+    if names:
+        raise RereadError.using(more_columns=names)
 
 
 def _padding(header: list[str], below: Sequence[list[str]]) -> list[int]:

@@ -13,8 +13,8 @@ from pyspark.sql.types import StructType
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed
 from rulesift.reading.settings import FORMATS
-from rulesift.reading.sources.failures import file_name
-from rulesift.results.locations import has_globs, local_path, resolve, without_globs
+from rulesift.reading.sources.failures import file_name, root_cause
+from rulesift.results.locations import has_globs, local_path, resolve, shown, without_globs
 from rulesift.results.redaction import redact
 
 _FORMAT_BY_EXTENSION = {
@@ -27,6 +27,9 @@ _FORMAT_BY_EXTENSION = {
 }
 # Beside files of a known format, these are notes. On their own, they are delimited text.
 _PLAIN_EXTENSIONS = ("txt", "data", "basket", "log", "")
+# Hive, Trino and Hadoop number their files and give them no extension: 000000_0, part-00000.c000.
+_PART = re.compile(r"/[^./]*\d[^./]*(?:\.c\d+)?(?:\.(?:gz|bz2))?$")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _EXTENSION = re.compile(r"(?:\.([^./]*?))?(?:\.(?:gz|bz2))?$")
 
 
@@ -48,7 +51,9 @@ class Listing:
     def load(self, spark_format: str, schema: StructType | str | None = None, **options: str) -> DataFrame:
         # A session may be set to skip damaged files, which would be a silent misread.
         strict = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
-        return self.spark.read.load(self.path, spark_format, schema, **strict, **self.options, **options)
+        # Only a list of its files leaves out the others in a folder.
+        paths = [without_globs(unquote(file)) for file in self.files] if self.passed_over else [self.path]
+        return self.spark.read.load(paths, spark_format, schema, **strict, **self.options, **options)
 
 
 def list_files(spark: SparkSession, source: str, stated_format: str | None) -> Listing:
@@ -58,8 +63,9 @@ def list_files(spark: SparkSession, source: str, stated_format: str | None) -> L
     except AnalysisException:
         raise InputError(f"{name} does not exist. Check the path; a catalog table is table:NAME.") from None
     except Exception as error:
-        cause = re.search(r"[\w.]+Exception: (.+)", str(error))
-        raise InputError(f"Spark cannot list {name}: {redact(cause[1] if cause else str(error))}") from None
+        raise InputError(f"Spark cannot list {name}: {redact(root_cause(error))}") from None
+    # Spark lists Parquet's summaries, which hold no rows.
+    found = [file for file in found if not file.endswith(("/_metadata", "/_common_metadata"))]
     if not found:
         raise InputError(f"{name} holds no file to read. Spark passes over names that start with _ or a dot.")
     if (folder := local_path(resolve(source))) is not None and (folder / "_delta_log").is_dir():
@@ -67,17 +73,16 @@ def list_files(spark: SparkSession, source: str, stated_format: str | None) -> L
     file_format, files = _choose_format(name, sorted(found), stated_format)
     options = _folder_options(path, files)
     passed_over = sorted(set(found) - set(files))
-    if passed_over:
-        endings = {_EXTENSION.search(file)[0] for file in files}  # type: ignore[index]
-        options["pathGlobFilter"] = f"*{{{','.join(sorted(endings))}}}"
     return Listing(spark, name, path, file_format, files, [*map(file_name, passed_over)], options)
 
 
-def partition_values(files: list[str], name: str) -> list[str] | None:
+def partition_values(files: list[str], name: str) -> list[str | None] | None:
     """For each file, the value of `name` in a folder called name=value; None if it is no partition column."""
     folder = re.compile(rf"/{re.escape(name)}=([^/]*)/", re.IGNORECASE)
     found = [folder.search(unquote(file)) for file in files]
-    return [unquote(match[1]) for match in found if match] if files and all(found) else None
+    if not files or not all(found):
+        return None
+    return [None if match[1] == _NULL_PARTITION else unquote(match[1]) for match in found if match]
 
 
 def _spark_path(source: str) -> str:
@@ -95,10 +100,16 @@ def _choose_format(name: str, files: list[str], stated: str | None) -> tuple[str
         raise InputError(f"{name} holds {kinds} files. Choose with --format, or with a glob such as *.csv.")
     chosen = stated or next(iter(formats), None)
     if chosen in formats:
-        return str(chosen), [file for file in files if _FORMAT_BY_EXTENSION.get(extensions[file]) == chosen]
+        return str(chosen), [
+            file
+            for file in files
+            if _FORMAT_BY_EXTENSION.get(extensions[file]) == chosen or _PART.search(file)
+        ]
     if stated is not None:
         return stated, files
-    if unknown := [file for file in files if extensions[file] not in _PLAIN_EXTENSIONS]:
+    if unknown := [
+        file for file in files if extensions[file] not in _PLAIN_EXTENSIONS and not _PART.search(file)
+    ]:
         raise InputError(
             f"The format of {listed([*map(file_name, unknown)], 3)} is not known. Unpack an archive first, "
             f"save an .xls as .xlsx, or give --format: {', '.join(FORMATS)}."
@@ -115,6 +126,12 @@ def _folder_options(path: str, files: list[str]) -> dict[str, str]:
         file_name(file).removeprefix(file_name(root.replace("%", "%25"))).split("/")[1:-1] for file in files
     ]
     names = {tuple(folder.partition("=")[0] if "=" in folder else None for folder in each) for each in below}
-    if len(names) == 1 and (only := names.pop()) and None not in only:
+    if len(names) == 1 and (only := next(iter(names))) and None not in only:
         return {"basePath": root}
+    in_partitions = [each for each in below if each and all("=" in folder for folder in each)]
+    if in_partitions and (strays := [file for file, each in zip(files, below, strict=True) if not each]):
+        raise InputError(
+            f"{file_name(strays[0])} lies beside folders such as {in_partitions[0][0]}, so it may repeat "
+            f"their rows. Move it away, or read only the folders: {shown(root)}/*=*"
+        )
     return {"recursiveFileLookup": "true"}

@@ -7,21 +7,23 @@ dictionary codes, many times faster. Whatever is not plainly a scan of ordinary 
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import DataType
 
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.transfer import Batches
 from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.sources.failures import unreadable
+from rulesift.reading.sources.failures import file_path, unreadable
+from rulesift.reading.sources.listing import partition_values
 
 # The driver reads each file's footer.
 _MOST_FILES = 5_000
@@ -48,16 +50,19 @@ class LocalParquet:
     groups: list[_RowGroup]
     # The columns that every file has in one plain type, which is also the frame's.
     types: dict[str, pa.DataType]
+    # For those of them that are partition columns, each file's value.
+    from_folders: dict[str, dict[str, pa.Scalar]]
 
     @classmethod
     def behind(cls, frame: DataFrame) -> "LocalParquet | None":
         """The files, if the frame is all their rows and nothing else."""
-        files = sorted(frame.inputFiles())
+        # Spark lists Parquet's summaries, which hold no rows.
+        files = sorted(file for file in frame.inputFiles() if not file.rpartition("/")[2].startswith("_"))
         are_local = 0 < len(files) <= _MOST_FILES and all(re.match(r"file:/", file) for file in files)
         if not are_local or not _is_whole_scan(frame):
             return None
         groups, schemas = [], set()
-        for path in (re.sub(r"^file:/+", "/", unquote(file)) for file in files):
+        for path in map(file_path, files):
             try:
                 footer = pq.read_metadata(path)
                 schemas.add(tuple((f.name, _plain(f.type)) for f in footer.schema.to_arrow_schema()))
@@ -65,14 +70,22 @@ class LocalParquet:
                 return None
             for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
                 n_values = max(group.column(at).num_values for at in range(group.num_columns))
-                groups += [_RowGroup(path, number, group.num_rows, n_values)] * (group.num_rows > 0)
+                if group.num_rows:
+                    groups.append(_RowGroup(path, number, group.num_rows, n_values))
+        # The list of files is no promise: Spark passes over one that lies beside partitions' folders.
+        if not groups or (len(files) > 1 and frame.count() != sum(group.n_rows for group in groups)):
+            return None
+        wanted = {field.name: _plain_type_of(field.dataType) for field in frame.schema}
         shared = set.intersection(*map(set, schemas))
         types = {
-            name: kind
-            for name, kind in shared
-            if kind and name in frame.columns and kind == _plain(to_arrow_type(frame.schema[name].dataType))
+            name: kind for name, stored in shared if (kind := wanted.get(name)) and _reads_as(stored, kind)
         }
-        return cls(frame, groups, types) if groups else None
+        in_files = {name.lower() for schema in schemas for name, _ in schema}
+        from_folders = {}
+        for name, kind in wanted.items():
+            if kind and name.lower() not in in_files and (values := _from_folders(files, name, kind)):
+                types[name], from_folders[name] = kind, dict(zip(map(file_path, files), values, strict=True))
+        return cls(frame, groups, types, from_folders)
 
     @property
     def n_rows(self) -> int:
@@ -88,7 +101,9 @@ class LocalParquet:
         for group, end in zip(self.groups, ends.tolist(), strict=True):
             tasks[(2 * end - group.n_values) * n_tasks // (2 * int(ends[-1]))].append(group)
         columns = {name: _coded(kind) if name == item else kind for name, kind in self.types.items()}
-        step = partial(_read, tasks, dict(fields), {name: columns[name] for name in fields.values()}, item)
+        constants = {name: self.from_folders[name] for name in fields.values() if name in self.from_folders}
+        wanted = {name: columns[name] for name in fields.values()}
+        step = partial(_read, tasks, dict(fields), wanted, constants, item)
         types = {field: self.frame.schema[name].dataType for field, name in fields.items()}
         return Rows(one_row_per_task(spark, n_tasks), types, (step,))
 
@@ -103,7 +118,7 @@ def _is_whole_scan(frame: DataFrame) -> bool:
 
 
 def _plain(kind: pa.DataType) -> pa.DataType | None:
-    """The type as Spark would send it. None unless it is text, a number, a flag, or an array of those."""
+    """The type as Spark would send it. None unless it is text, a number, a time, a flag, or an array."""
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         element = _plain(kind.value_type)
         return element and pa.list_(element)
@@ -111,9 +126,31 @@ def _plain(kind: pa.DataType) -> pa.DataType | None:
         return _plain(kind.value_type)
     if kind in (pa.string(), pa.large_string()):
         return pa.string()
-    return (
-        kind if pa.types.is_signed_integer(kind) or kind in (pa.float32(), pa.float64(), pa.bool_()) else None
+    is_number = (
+        pa.types.is_signed_integer(kind) or pa.types.is_decimal(kind) or kind in (pa.float32(), pa.float64())
     )
+    return kind if is_number or pa.types.is_timestamp(kind) or kind in (pa.bool_(), pa.date32()) else None
+
+
+def _plain_type_of(kind: DataType) -> pa.DataType | None:
+    with suppress(TypeError):
+        return _plain(to_arrow_type(kind))
+    return None
+
+
+def _reads_as(stored: pa.DataType | None, wanted: pa.DataType) -> bool:
+    """Spark's old way of storing an instant looks to Arrow like a time with no zone."""
+    return stored == wanted or (
+        pa.types.is_timestamp(wanted) and stored is not None and pa.types.is_timestamp(stored)
+    )
+
+
+def _from_folders(files: list[str], name: str, kind: pa.DataType) -> list[pa.Scalar] | None:
+    values = partition_values(files, name)
+    if values is not None and (kind in (pa.string(), pa.date32()) or pa.types.is_integer(kind)):
+        with suppress(pa.ArrowInvalid):
+            return list(pa.array(values, pa.string()).cast(kind))
+    return None
 
 
 def _coded(kind: pa.DataType) -> pa.DataType:
@@ -126,6 +163,7 @@ def _read(
     tasks: list[list[_RowGroup]],
     fields: dict[str, str],
     types: dict[str, pa.DataType],
+    constants: dict[str, dict[str, pa.Scalar]],
     item: str,
     batches: Batches,
     _tallies: Tallies,
@@ -136,8 +174,14 @@ def _read(
             leaves = [leaf.path for leaf in footer.schema if f"{leaf.path}.".startswith(f"{item}.")]
             with pq.ParquetFile(group.path, metadata=footer, read_dictionary=leaves) as file:
                 size = math.ceil(group.n_rows / math.ceil(group.n_values / _BATCH_VALUES))
-                for rows in file.iter_batches(size, [group.number], list(types), use_threads=False):
-                    columns = [rows[name].cast(types[name]) for name in fields.values()]
+                stored = [name for name in types if name not in constants]
+                for rows in file.iter_batches(size, [group.number], stored, use_threads=False):
+                    columns = [
+                        pa.repeat(constants[name][group.path], rows.num_rows)
+                        if name in constants
+                        else rows[name].cast(types[name], safe=False)
+                        for name in fields.values()
+                    ]
                     yield pa.record_batch(columns, list(fields))
         except (OSError, pa.ArrowException) as error:
             raise unreadable(group.path, " ".join(str(error).split())) from None

@@ -11,10 +11,12 @@ from rulesift.errors import InputError
 from rulesift.reading.columns import listed
 from rulesift.reading.filters.time_filter import Pruning, prune_partitions
 from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.columnar import load_columnar
 from rulesift.reading.sources.failures import Lessons, file_name, reading_errors
+from rulesift.reading.sources.frames import FrameSource
 from rulesift.reading.sources.listing import Listing, list_files
 from rulesift.reading.sources.local_frames import as_spark_frame
-from rulesift.reading.sources.source import FrameSource, Source
+from rulesift.reading.sources.source import Source
 from rulesift.reading.sources.text.files import TextFiles
 from rulesift.reading.sources.text.sources import LinesSource, TableSource
 from rulesift.reading.sources.workbook import WorkbookSource
@@ -34,7 +36,10 @@ def open_source(spark: SparkSession, source: Input, settings: TableSettings, les
         opened = _catalog_table(spark, source, settings)
     else:
         listing = list_files(spark, source, settings.format)
-        opened = _open_files(listing, settings, lessons)
+        with reading_errors(listing.files):
+            opened = _open_files(listing, settings, lessons)
+        opened.files = listing.files
+        opened.add_columns(lessons.more_columns)
         if others := listing.passed_over:
             opened.notices.append(f"Not read, as they are not {listing.format}: {listed(others, 5)}.")
     if settings.layout == "lines" and isinstance(opened, FrameSource):
@@ -52,7 +57,7 @@ def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> 
     if listing.format == "jsonl":
         return FrameSource(pruning.apply(_json_lines(listing, pruning, settings)), facts, typed=False)
     if listing.format in ("parquet", "orc"):
-        return FrameSource(pruning.apply(_columnar(listing, pruning.files[-1])), facts)
+        return FrameSource(pruning.apply(load_columnar(listing, pruning.files)), facts)
     files = TextFiles(listing, pruning, settings, lessons, facts)
     has_no_columns = listing.format == "dat" and settings.layout is None and not settings.named_columns
     return LinesSource(files) if settings.layout == "lines" or has_no_columns else TableSource(files)
@@ -73,14 +78,6 @@ def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) ->
         if settings.time.lower() in partitions:
             table = prune_partitions(table.inputFiles(), settings, facts).apply(table)
     return FrameSource(table, facts)
-
-
-def _columnar(listing: Listing, last_file: str) -> DataFrame:
-    """The last file gives the columns. Spark would ask the first, which is the oldest and may be pruned."""
-    reader = listing.spark.read.format(listing.format)
-    with reading_errors(last_file):
-        schema = reader.load(without_globs(unquote(last_file))).schema
-    return listing.load(listing.format, schema)
 
 
 def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> DataFrame:

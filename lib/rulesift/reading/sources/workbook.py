@@ -18,10 +18,10 @@ from rulesift.reading.columns import listed
 from rulesift.reading.rows import FATE, FATES, FILE, LINE, Rows, Tallies, kept_rows, with_columns
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.failures import file_name
-from rulesift.reading.sources.header import find_columns, match_header, row_with
+from rulesift.reading.sources.header import Leeway, find_columns, match_header, row_with
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.source import SAMPLE_ROWS, Source
-from rulesift.reading.sources.text.basket_lines import baskets_batch, check_for_title, title_notices
+from rulesift.reading.sources.text.basket_lines import baskets_batch, check_first_lines
 from rulesift.reading.sources.text.records import Record
 
 MAX_WORKBOOK_BYTES = 100_000_000
@@ -37,6 +37,7 @@ class _SheetParser:
     # Each field's column name, or None where each row is a basket.
     wanted: dict[str, str] | None
     output: list[str]
+    leeway: Leeway
 
     def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -55,7 +56,7 @@ class _SheetParser:
             yield baskets_batch(head, skip_rows)
             yield from (baskets_batch(run, 0) for run in rest)
             return
-        at, header = match_header(head[skip_rows:], self.wanted, place)
+        at, header = match_header(head[skip_rows:], self.wanted, place, self.leeway)
         at += skip_rows or 0
         yield header.batch(head[:at], [FATES["header"]] * at)
         for run in chain([head[at + 1 :]], rest):
@@ -86,8 +87,7 @@ class WorkbookSource(Source):
         if settings.layout == "lines":
             super().__init__({"items": ArrayType(StringType())}, facts | {"layout": "lines"}, typed=True)
             if settings.skip_rows is None:
-                check_for_title(head, place)
-                self.notices += title_notices(head, place)
+                self.notices += check_first_lines(head, place)
             return
         trust_first = settings.skip_rows is not None
         names = find_columns(head[settings.skip_rows :], settings.named_columns, trust_first, place)
@@ -114,7 +114,7 @@ class WorkbookSource(Source):
 
     def _parser(self, names: Sequence[str], output: list[str]) -> _SheetParser:
         wanted = None if self._settings.layout == "lines" else {self.field(name): name for name in names}
-        return _SheetParser(self._settings, wanted, output)
+        return _SheetParser(self._settings, wanted, output, self.leeway)
 
 
 def _sheets(content: bytes, file: str, settings: TableSettings) -> dict[str, Iterator[Record]]:

@@ -1,4 +1,4 @@
-"""The one spelling that an item, a key or a cell is given."""
+"""Cleaning the text of an item, a key or a cell."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def clean_text(values: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class Coded:
-    """Value i is names[codes[i]], or nothing where the code is -1."""
+    """Value i is names[codes[i]], or nothing where the code is negative."""
 
     codes: NDArray[np.int32]
     names: pa.Array
@@ -74,22 +74,14 @@ class Coded:
         return Coded(result.codes, result.names, int(np.count_nonzero(changed[self.codes])))
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """How raw values become items."""
-
-    ignore_case: bool = False
-    # The columns `code` and `name`, under --item-name.
-    names: pa.Table | None = None
-
-    def code(self, values: pa.Array) -> Coded:
-        coded = Coded.of(values).cleaned()
-        if self.ignore_case:
-            coded = coded.respelt(pc.utf8_lower(coded.names))
-        if self.names is not None:
-            found = pc.index_in(coded.names, value_set=self.names["code"])
-            coded = coded.respelt(pc.coalesce(self.names["name"].take(found).combine_chunks(), coded.names))
+def code_ids(values: pa.Array) -> Coded:
+    """For keys and other ids. Whole numbers stay numbers, and 7.0 is 7, as when pandas saved one file."""
+    if pa.types.is_integer(values.type):
+        return Coded.of(values)
+    coded = Coded.of(values).cleaned()
+    if not pc.any(pc.ends_with(coded.names, ".0")).as_py():
         return coded
+    return coded.respelt(pc.replace_substring_regex(coded.names, r"^(\d+)\.0$", r"\1"))
 
 
 def _whole_without_point(numbers: pa.Array) -> pa.Array:

@@ -32,8 +32,11 @@ _COUNTS = (
 )
 
 
-def parse_moments(cells: pa.Array, time_format: str | None, name: str) -> Moments:
-    """Clock times as written, to the second; an offset from UTC is passed over. NaT where a cell is empty."""
+def parse_moments(cells: pa.Array, time_format: str | None, name: str | None) -> Moments:
+    """Clock times as written, to the second; an offset from UTC is passed over. NaT where a cell is empty.
+
+    With the column's `name`, a cell that is no date is an error. Without it, that is NaT too.
+    """
     encoded = cells.dictionary_encode(null_encoding="encode")
     text = clean_text(encoded.dictionary)
     text = pc.if_else(pa.array(matches(text, f"{MISSING}|^NaT$")), None, text)
@@ -48,8 +51,14 @@ def parse_moments(cells: pa.Array, time_format: str | None, name: str) -> Moment
 
 def date_orders(cells: pa.Array) -> set[str]:
     """The orders that dates such as 31/01/2024 prove, and EITHER if one of them could have both."""
-    pairs = _leading_pairs(_days(clean_text(cells.unique())).unique().drop_null().to_pylist())
+    pairs = _leading_pairs(distinct_days(cells).to_pylist())
     return {DAY_FIRST if first > 12 else MONTH_FIRST if second > 12 else EITHER for first, second in pairs}
+
+
+def distinct_days(cells: pa.Array) -> pa.Array:
+    """The dates such as 31/01/2024 among the cells, without their times."""
+    days = _days(clean_text(cells.unique())).unique()
+    return days.filter(pa.array(matches(days, f"^{_YEAR_LAST.pattern}$")))
 
 
 def _leading_pairs(days: Iterable[str]) -> list[tuple[int, int]]:
@@ -69,12 +78,12 @@ def _from_counts(text: pa.Array) -> Moments:
     return moments
 
 
-def _from_words(text: pa.Array, order: str | None, name: str) -> Moments:
+def _from_words(text: pa.Array, order: str | None, name: str | None) -> Moments:
     """A log has few distinct days, so each can go through a thorough parser. The clock is arithmetic."""
     days = _days(text).dictionary_encode()
     parsed = [_parse_day(day, order) for day in days.dictionary.to_pylist()]
     codes = np.asarray(days.indices)
-    if None in parsed:
+    if name is not None and None in parsed:
         raise _not_a_date(text[int(np.argmax(codes == parsed.index(None)))].as_py(), order, name)
     clock = pc.extract_regex(text, _CLOCK)
     hour, minute, second = (
@@ -100,12 +109,14 @@ def _parse_day(text: str, order: str | None) -> datetime | None:
     if pair and order is None and day.day <= 12 and day.day != day.month:
         return None
     # The parser swaps day and month rather than fail.
-    if pair and order is not None and pair[0][order == MONTH_FIRST] != day.day:
-        return None
+    if pair and order is not None:
+        first, second = pair[0]
+        if day.day != (first if order == DAY_FIRST else second):
+            return None
     return day if day == again else None
 
 
-def _from_pattern(text: pa.Array, pattern: str, name: str) -> Moments:
+def _from_pattern(text: pa.Array, pattern: str, name: str | None) -> Moments:
     import pandas as pd
 
     try:
@@ -113,7 +124,7 @@ def _from_pattern(text: pa.Array, pattern: str, name: str) -> Moments:
     except ValueError as error:
         raise InputError(f"--time-format is '{pattern}': {error}.") from None
     failed = text.filter(pa.array(moments.isna())).drop_null()
-    if len(failed):
+    if name is not None and len(failed):
         raise _not_a_date(failed[0].as_py(), pattern, name)
     return moments.dt.tz_localize(None).to_numpy("datetime64[s]")
 

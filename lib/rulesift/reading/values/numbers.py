@@ -25,6 +25,8 @@ _SPELLINGS = {
     ".": rf"^[+-]?(?:{_POINT}|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+(?:\.\d+)?)$",
     ",": rf"^[+-]?(?:{_COMMA}|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+(?:,\d+)?)$",
 }
+_MONEY = r"[\s\pZ]*(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})?[\s\pZ]*"
+_CURRENCY = rf"^\s*([-−(]?){_MONEY}([-−]?[\d.,][\d.,' \pZ]*?){_MONEY}([-)]?)\s*$"
 _MARKS = (".", ",")
 
 
@@ -59,6 +61,13 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
     return Numbers(values[codes], text.take(codes[other[codes]]))
 
 
+def without_currency(cells: pa.Array) -> pa.Array:
+    """Amounts without a sign or a code of three letters at either end: $2.39, 1.234,50 €, EUR 5."""
+    if not pa.types.is_string(cells.type) or not matches(cells, r"\p{Sc}|[A-Z]{3}").any():
+        return cells
+    return pc.replace_substring_regex(cells, _CURRENCY, r"\1\2\3")
+
+
 def require_numbers(cells: pa.Array, decimal: str | None, name: str, way_out: str) -> Floats:
     numbers = parse_numbers(cells, decimal)
     if len(numbers.others):
@@ -78,7 +87,7 @@ def not_a_number(name: str, value: str, way_out: str) -> InputError:
 def decimal_marks(sample: pa.Table, names: Iterable[str]) -> dict[str, str | None]:
     """Each column's decimal mark: the one that its own numbers show, or else the one that the others show."""
     texts = [name for name in sample.column_names if pa.types.is_string(sample[name].type)]
-    shown = {name: _mark_shown(_as_digits(sample[name].unique())) for name in texts}
+    shown = {name: _mark_shown(_as_digits(without_currency(sample[name].unique()))) for name in texts}
     marks = set(shown.values()) - {None}
     common = marks.pop() if len(marks) == 1 else None
     return {name: shown.get(name) or common for name in names}

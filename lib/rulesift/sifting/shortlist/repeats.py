@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.sifting.counting_kernel import Int64s
+from rulesift.baskets.block_kernels import Int64s
 from rulesift.sifting.shortlist.sides import Sides
 from rulesift.sifting.sifted import Resemblance
 

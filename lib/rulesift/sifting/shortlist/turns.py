@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulesift.baskets.block_kernels import Int64s
 from rulesift.sifting.counting import BasketCounter
-from rulesift.sifting.counting_kernel import Int64s
 from rulesift.sifting.ranking import best
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.shortlist.candidates import unseen

@@ -1,9 +1,10 @@
 """Text with one basket on each line."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
@@ -12,15 +13,21 @@ import pyarrow.compute as pc
 
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
-from rulesift.reading.rows import FATE, FATES, LINE, Tallies
+from rulesift.reading.rows import FATE, FATES, LINE, Tallies, with_columns
+from rulesift.reading.settings import TableSettings
+from rulesift.reading.sources.header import is_numbered, numbered_item_options
 from rulesift.reading.sources.text.delimited import with_origin
 from rulesift.reading.sources.text.parts import Part, parts_in
 from rulesift.reading.sources.text.records import Dialect, Record, RecordReader
 from rulesift.reading.values.cleaning import clean_cell
+from rulesift.reading.values.lists import BRACKETED, parse_list
+from rulesift.reading.values.numbers import matches
 
 _NUMBERED_NAME = re.compile(r"(item|product|col|column|v|x|unnamed:)[ _]?(\d+|\(s\))", re.IGNORECASE)
 _REMARK = re.compile(r"#(?: |$)|sep=.?$")
 _TITLE_LINES = 6
+_FEWEST_ITEMS = 20
+_NO_DELIMITER = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,27 @@ class LineParser:
     # None to recognise a header such as item1,item2.
     skip_rows: int | None
     output: list[str]
+    # What stands between the items inside one cell, and whether that cell is a list in brackets.
+    separator: str | None = None
+    in_brackets: bool = False
 
     def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
         for part in parts_in(batches, self.dialect.folder, self.dialect.encoding):
             for batch in self._parse(part):
-                yield with_origin(batch, part, self.output)
+                yield with_origin(self._split(batch), part, self.output)
+
+    def _split(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if self.separator is None:
+            return batch
+        lines = pc.binary_join(batch["_c0"], self.separator)
+        if not self.in_brackets:
+            return with_columns(batch, {"_c0": pc.split_pattern(lines, self.separator)})
+        lists = [parse_list(line.strip(), self.separator) for line in lines.to_pylist()]
+        items = [
+            line.split(self.separator) if each is None else each
+            for line, each in zip(lines.to_pylist(), lists, strict=True)
+        ]
+        return with_columns(batch, {"_c0": pa.array(items, pa.list_(pa.string()))})
 
     def _parse(self, part: Part) -> Iterator[pa.RecordBatch]:
         reader = RecordReader(part, self.dialect)
@@ -51,6 +74,25 @@ class LineParser:
             empty = np.asarray(pc.equal(pc.ascii_trim(lines, f" \t{self.dialect.delimiter}"), ""))
             yield _batch(items, empty * FATES["empty"], np.arange(reader.line, reader.line + len(lines)))
             reader.line += len(lines)
+
+
+def line_parser(sample: Sequence[Record], dialect: Dialect, settings: TableSettings) -> LineParser:
+    """A whole basket may be in one pair of quotes, or be written as a list in brackets."""
+    stated = getattr(settings, "item_separator", None)
+    rows = [[cell for cell in record.cells if cell.strip()] for record in sample[count_headings(sample) :]]
+    lines = pa.array([dialect.delimiter.join(cells).strip() for cells in rows if cells], pa.string())
+    if np.count_nonzero(matches(lines, BRACKETED)) > 0.9 * len(lines):
+        # The brackets' own commas and quotes are no part of the file's format.
+        whole_lines = replace(dialect, delimiter=_NO_DELIMITER)
+        return LineParser(whole_lines, settings.skip_rows, [], stated or ",", in_brackets=True)
+    # Baskets of one item each could give no rule, so there is no other way to read such a file.
+    is_quoted_whole = (
+        all(len(cells) <= 1 for cells in rows)
+        and pc.any(pc.match_substring(lines, dialect.delimiter)).as_py()
+    )
+    return LineParser(
+        dialect, settings.skip_rows, [], stated or (dialect.delimiter if is_quoted_whole else None)
+    )
 
 
 def baskets_batch(records: Sequence[Record], skip_rows: int | None) -> pa.RecordBatch:
@@ -72,38 +114,52 @@ def count_headings(records: Sequence[Record]) -> int:
     return at + (is_header and not any(map(_NUMBERED_NAME.fullmatch, others)))
 
 
-def check_for_title(records: Sequence[Record], file: str) -> None:
-    """Lines above an empty one, whose words occur nowhere else, are more likely a title than baskets."""
+def check_first_lines(records: Sequence[Record], file: str) -> list[str]:
+    """Raise if the first lines are surely no baskets. Gives a notice if they may be none.
+
+    They are doubtful if they share no item with any other line, in a log where few lines are like that.
+    An empty line below them settles it.
+    """
+    _check_for_item_columns(records, file)
+    records = records[count_headings(records) :]
     baskets = [set(filter(None, map(clean_cell, record.cells))) for record in records]
-    first = next((at for at, basket in enumerate(baskets) if basket), 0)
-    gap = next((at for at in range(first, min(_TITLE_LINES, len(baskets))) if not baskets[at]), None)
-    if any(item.startswith("```") for item in baskets[first]):
+    if any(item.startswith("```") for item in next(filter(None, baskets), ())):
         raise InputError(f"{file} starts with a Markdown code fence. Remove the lines of backticks.")
-    if gap is None or count_headings(records):
-        return
-    counts = Counter(item for basket in baskets[gap:] for item in basket)
-    title = set().union(*baskets[:gap])
-    n_recurring = sum(count for count in counts.values() if count > 1)
-    if title and title.isdisjoint(counts) and n_recurring * 2 > counts.total() >= 20:
-        raise InputError(
-            f"{file} seems to start with a title, {records[first].cells[0][:80]!r}, above its baskets. "
-            f"Give --skip-rows {records[gap].line} to leave it out, or --skip-rows 0 to keep it."
-        )
-
-
-def title_notices(records: Sequence[Record], file: str) -> list[str]:
-    """Early lines that share no item with any other, in a log whose later lines all do."""
-    records = [record for record in records[count_headings(records) :] if "".join(record.cells).strip()]
-    baskets = [set(filter(None, map(clean_cell, record.cells))) for record in records]
     counts = Counter(item for basket in baskets for item in basket)
-    lone = [at for at, basket in enumerate(baskets) if all(counts[item] == 1 for item in basket)]
-    early = [records[at] for at in lone if at < _TITLE_LINES]
-    if not early or len(baskets) < 2 * _TITLE_LINES or 100 * (len(lone) - len(early)) > len(baskets):
+    filled = [at for at, basket in enumerate(baskets) if basket]
+    lone = [at for at in filled if all(counts[item] == 1 for item in baskets[at])]
+    leading = [at for at, other in zip(filled[:_TITLE_LINES], lone, strict=False) if at == other]
+    if not leading or counts.total() < _FEWEST_ITEMS:
+        return []
+    first, last = records[leading[0]], records[leading[-1]]
+    share_of_lone = (len(lone) - len(leading)) / len(filled)
+    if leading[-1] + 1 not in filled and share_of_lone < 1 / 2 and len(leading) < len(filled):
+        raise InputError(
+            f"{file} seems to start with a title, {first.cells[0][:80]!r}, above its baskets. "
+            f"Give --skip-rows {last.line + 1} to leave it out, or --skip-rows 0 to keep it."
+        )
+    if share_of_lone > 1 / 100:
         return []
     return [
-        f"Line {early[0].line} of {file}, {early[0].cells[0][:80]!r}, shares no item with the lines below. "
-        f"It counts as a basket: if it is a title or a header, give --skip-rows {early[-1].line}."
+        f"Line {first.line} of {file}, {first.cells[0][:80]!r}, shares no item with the lines below. "
+        f"It counts as a basket: if it is a title or a header, give --skip-rows {last.line}."
     ]
+
+
+def _check_for_item_columns(records: Sequence[Record], file: str) -> None:
+    """Under a header such as Date, Item 1, Item 2, the other columns would pass for items."""
+    for at, record in enumerate(records[:_TITLE_LINES]):
+        options = numbered_item_options(record.cells)
+        if not options:
+            continue
+        others = [cell for cell in record.cells if cell.strip() and not is_numbered(cell.strip(), options[1])]
+        # Items may themselves be called item1 and item2.
+        cells_below = (cell.strip() for below in records[at + 1 :] for cell in below.cells)
+        if others and not any(is_numbered(cell, options[1]) for cell in cells_below):
+            raise InputError(
+                f"{file} has a header, in which {others[0]!r} is no item's column. "
+                f"In place of --layout lines, give: {shlex.join(options)}"
+            )
 
 
 def _batch(items: pa.Array, fates: np.ndarray, lines: np.ndarray) -> pa.RecordBatch:

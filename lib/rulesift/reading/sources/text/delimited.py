@@ -12,7 +12,7 @@ from rulesift.engine.transfer import Batches, gathered
 from rulesift.errors import InputError
 from rulesift.reading.rows import FATE, FATES, FILE, LINE, Tallies, with_columns
 from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.header import Header, match_header
+from rulesift.reading.sources.header import Header, Leeway, match_header
 from rulesift.reading.sources.text.parts import WHOLE, Part, parts_in
 from rulesift.reading.sources.text.records import Dialect, Record, RecordReader, is_plain
 
@@ -28,6 +28,7 @@ class ColumnParser:
     # The sampled file's header, which the later parts of a large file have to assume.
     assumed: Header
     output: list[str]
+    leeway: Leeway
 
     def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
         parts = parts_in(batches, self.dialect.folder, self.dialect.encoding)
@@ -44,7 +45,7 @@ class ColumnParser:
             if not any(any(record.cells) for record in records[self.skip_rows :]):
                 yield header.batch(records, [FATES["empty"]] * len(records))
                 return
-            at, header = match_header(records[self.skip_rows :], self.wanted, part.file)
+            at, header = match_header(records[self.skip_rows :], self.wanted, part.file, self.leeway)
             at += self.skip_rows
             if part.start != WHOLE and (header.positions, header.width) != (
                 self.assumed.positions,
@@ -91,6 +92,7 @@ class ColumnParser:
             or _has_empty_row(list(columns.values()))
         ):
             return None
+        columns |= dict.fromkeys(header.absent, pa.nulls(n_rows, pa.string()))
         lines = pa.array(np.arange(reader.line, reader.line + n_rows))
         reader.line += n_rows
         return pa.RecordBatch.from_pydict({**columns, FATE: pa.array(np.zeros(n_rows, np.int8)), LINE: lines})

@@ -14,10 +14,18 @@ from rulesift.reading.columns import column
 from rulesift.reading.filters.time_filter import Pruning
 from rulesift.reading.rows import FATE, FILE, LINE, Rows, Step
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.failures import Lessons, RereadError, file_name
+from rulesift.reading.sources.failures import Lessons, file_name
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.source import SAMPLE_ROWS
-from rulesift.reading.sources.text.parts import WHOLE, Encoding, Part, guess_encoding, joined, parts_in
+from rulesift.reading.sources.text.parts import (
+    WHOLE,
+    Part,
+    check_is_text,
+    guess_encoding,
+    is_wide,
+    joined,
+    parts_in,
+)
 from rulesift.reading.sources.text.records import Dialect, Record, RecordReader
 from rulesift.reading.sources.text.sniffing import detect_delimiter
 
@@ -37,16 +45,21 @@ class TextFiles:
     ) -> None:
         self.listing, self.settings, self.facts = listing, settings, facts
         self._whole_files = lessons.whole_files
-        encoding = Encoding(settings.encoding or lessons.encoding, guessed=settings.encoding is None)
-        # Wide text is split at one byte only, so that it can be put together again exactly.
-        self._lines = listing.load("text", **{"lineSep": "\n"} if encoding.wide else {})
-        self.partition_columns = self._lines.columns[1:]
         self._pruning = pruning
-        self._take_sample(encoding)
+        self._lines = listing.load("text")
+        self.partition_columns = self._lines.columns[1:]
+        first_lines, path = self._first_lines()
+        check_is_text(joined(first_lines), file_name(path))
+        encoding = settings.encoding or guess_encoding(joined(first_lines))
+        if is_wide(encoding):
+            # Wide text is split at one byte only, so that it can be put together again exactly.
+            self._lines = listing.load("text", lineSep="\n")
+            first_lines, path = self._first_lines()
+        self._decode_sample(first_lines, path, encoding)
         self.dialect = Dialect(
             self._folder, encoding, self._delimiter(self._sampled_text), lessons.backslashes
         )
-        facts |= {"encoding": encoding.name or "utf-8", "delimiter": self.dialect.delimiter}
+        facts |= {"encoding": encoding, "delimiter": self.dialect.delimiter}
 
     def sample_part(self) -> Part:
         return Part(self._sampled_file, self._sampled_start, {}, iter([self._sampled_text]))
@@ -59,13 +72,11 @@ class TextFiles:
 
     def notices(self) -> list[str]:
         encoding = self.dialect.encoding
-        if encoding.name is None or encoding.wide or not encoding.guessed:
+        if self.settings.encoding is not None or encoding.startswith("utf"):
             return []
         word = re.search(r"\w*[^\0-\x7f]+\w*", self._sampled_text)
         example = f", which gives {word[0]!r}" if word else ""
-        return [
-            f"The text is not UTF-8, and was read as {encoding.name}{example}. If wrong, give --encoding."
-        ]
+        return [f"The text is not UTF-8, and was read as {encoding}{example}. If wrong, give --encoding."]
 
     def rows(self, parser: Step, types: dict[str, DataType], constants: dict[str, str]) -> Rows:
         """`constants` gives the partition column behind each field that comes from one."""
@@ -101,8 +112,8 @@ class TextFiles:
     def _selected(self, columns: list[Any]) -> DataFrame:
         return self._pruning.apply(self._lines).select(columns)
 
-    def _take_sample(self, encoding: Encoding) -> None:
-        """Spark reads it, since Python may have no way to reach the files. The largest file comes first."""
+    def _first_lines(self) -> tuple[pa.Array, str]:
+        """Spark reads them, since Python may have no way to reach the files. The largest file comes first."""
         columns = [
             F.col("value").cast("binary"),
             _start().alias("start"),
@@ -114,9 +125,9 @@ class TextFiles:
         if not rows:
             raise InputError(f"{self.listing.name} has no rows. Check that it is the input that you meant.")
         _, self._sampled_start, path, self._sampled_size = rows[0]
-        lines = pa.array([bytes(row[0]) for row in rows if row[2] == path], pa.binary())
-        if encoding.name is None and (guess := guess_encoding(joined(lines), file_name(path))):
-            raise RereadError.using(encoding=guess)
+        return pa.array([bytes(row[0]) for row in rows if row[2] == path], pa.binary()), path
+
+    def _decode_sample(self, lines: pa.Array, path: str, encoding: str) -> None:
         self._folder = _shared_prefix(path, self.listing.files)
         start = WHOLE if self._whole_files else self._sampled_start
         batch = pa.RecordBatch.from_pydict({"line": lines, "start": [start] * len(lines)})

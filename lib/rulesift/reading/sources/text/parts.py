@@ -1,7 +1,6 @@
 """From Spark's raw lines back to the text of each file, or of each part of a large one."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, pairwise
@@ -19,22 +18,21 @@ WHOLE = -1
 
 # What spreadsheets and tills write. The rarer encodings win only by accident on a few words.
 _LIKELY_ENCODINGS = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949"),
+    *(
+        "utf-8",
+        "utf-8-sig",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "utf-32",
+        "gb18030",
+        "big5",
+        "cp932",
+        "cp949",
+    ),
     *("cp874", *(f"cp{page}" for page in range(1250, 1259))),
 )
 _OTHER_FORMATS = {b"PK\3\4": "a zip archive or workbook", b"PAR1": "Parquet", b"\x1f\x8b": "gzip"}
-
-
-@dataclass(frozen=True)
-class Encoding:
-    name: str | None
-    # A guess covers only text that is not UTF-8, since a folder may hold both.
-    guessed: bool
-
-    @property
-    def wide(self) -> bool:
-        """Whether a line end's byte can also be half of a character."""
-        return self.name is not None and codecs.lookup(self.name).name.startswith(("utf-16", "utf-32"))
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,12 @@ class Part:
     chunks: Iterator[str]
 
 
-def parts_in(batches: Batches, folder: str, encoding: Encoding) -> Iterator[Part]:
+def parts_in(batches: Batches, folder: str, encoding: str) -> Iterator[Part]:
     """The batches have `line`, `start`, partition columns, and `file` if `folder` is not the only file."""
     for (file, start), runs in groupby(_runs(batches), key=_place):
         first = next(runs)
         name = file_name(folder + file)
-        if encoding.wide and start != WHOLE:
+        if is_wide(encoding) and start != WHOLE:
             raise RereadError.using(whole_files=True)
         constants = {field: first[field][0].as_py() for field in first.schema.names if field.startswith("_c")}
         data = (joined(run["line"]) for run in chain([first], runs))
@@ -64,27 +62,25 @@ def joined(lines: pa.Array) -> bytes:
     return pc.binary_join(everything, pa.scalar(b"\n"))[0].as_py() + b"\n"
 
 
-def guess_encoding(data: bytes, file: str) -> str | None:
-    """None for UTF-8."""
+def is_wide(encoding: str) -> bool:
+    """Whether a line end's byte can also be half of a character."""
+    return codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
+
+
+def check_is_text(data: bytes, file: str) -> None:
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic) and b"\0" in data[:1000]:
             raise InputError(f"{file} is {kind}, not text. Give it the right extension, or use --format.")
-    if data.count(0) * 5 < len(data):
-        # A few accents would drown in the plain cells around them.
-        cells = dict.fromkeys(re.split(rb"[\n,;\t]", data))
-        data = b"\n".join(cell for cell in cells if not _is_utf8(cell))
-        if not data:
-            return None
+
+
+def guess_encoding(data: bytes) -> str:
+    """From the lines that are not plain ASCII, which alone say anything."""
+    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii() or b"\0" in line)
+    if not telling:
+        return "utf-8"
     import chardet
 
-    guesses = chardet.detect_all(data, ignore_threshold=True, include_encodings=_LIKELY_ENCODINGS)
-    # On a word or two, the Latin code pages score much alike. The commonest should win a close call.
-    guess = max(guesses, key=lambda each: each["confidence"] * (1 + (each["encoding"] == "Windows-1252")))[
-        "encoding"
-    ]
-    if guess is None:
-        raise InputError(f"{file} does not look like text. Check the file, or give --format or --encoding.")
-    return guess.lower()
+    return (chardet.detect(telling, include_encodings=_LIKELY_ENCODINGS)["encoding"] or "utf-8").lower()
 
 
 def _runs(batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -101,18 +97,16 @@ def _place(run: pa.RecordBatch) -> tuple[str, int]:
     return run["file"][0].as_py() if "file" in run.schema.names else "", run["start"][0].as_py()
 
 
-def _decoded(chunks: Iterable[bytes], encoding: Encoding, file: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding.name or "utf-8")()
+def _decoded(chunks: Iterable[bytes], encoding: str, file: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)()
     unfinished = ""
     for data in chunks:
+        _refuse_utf8_as_code_page(data, encoding, file)
         try:
-            by_guess = encoding.guessed and not encoding.wide
-            text = unfinished + (
-                _decode_guessing(data, encoding.name, file) if by_guess else decoder.decode(data)
-            )
+            text = unfinished + decoder.decode(data)
         except UnicodeError as error:
             raise InputError(
-                f"{file} is not all {encoding.name} text ({error}). "
+                f"{file} is not all {encoding} text ({error}). "
                 "Give its encoding with --encoding, or save it as UTF-8."
             ) from None
         end = text.rfind("\n") + 1
@@ -123,23 +117,17 @@ def _decoded(chunks: Iterable[bytes], encoding: Encoding, file: str) -> Iterator
         yield _plain(unfinished + "\n")
 
 
-def _decode_guessing(data: bytes, guess: str | None, file: str) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        if guess is None:
-            raise RereadError.using(encoding=guess_encoding(data, file)) from None
-    # Single-byte text is next to never valid UTF-8 by accident, so there each line can speak for itself.
-    if codecs.lookup(guess).name.startswith(("cp125", "iso8859")):
-        return "\n".join(line.decode("utf-8" if _is_utf8(line) else guess) for line in data.split(b"\n"))
-    return data.decode(guess)
+def _refuse_utf8_as_code_page(data: bytes, encoding: str, file: str) -> None:
+    """A code page decodes any bytes, so one item would become two: café and cafÃ©."""
+    is_code_page = codecs.lookup(encoding).name.startswith("cp125")
+    if is_code_page and not data.isascii() and data.decode(errors="ignore").encode() == data:
+        raise InputError(
+            f"{file} is UTF-8, but the input is read as {encoding}. "
+            "Save all of it in one encoding, and give that with --encoding."
+        )
 
 
 def _plain(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.isascii() or data.decode(errors="ignore").encode() == data

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rulesift.errors import InputError
 from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.text.parts import WHOLE, Encoding, Part
+from rulesift.reading.sources.text.parts import WHOLE, Part
 
 # A header is looked for this far down.
 HEAD_LINES = 50
@@ -20,7 +20,7 @@ _SPACES_AT_ENDS = re.compile(r"^ +| +$", re.MULTILINE)
 class Dialect:
     # What the names in the batches' `file` column are relative to.
     folder: str
-    encoding: Encoding
+    encoding: str
     delimiter: str
     backslashes: bool
 

@@ -12,14 +12,17 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, group_lines
+from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines
 from rulesift.engine.placement import place
 from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
-from rulesift.reading.layouts.packer import BLOCK_ITEMS, Lists, Packer
+from rulesift.reading.packing.packer import BLOCK_ITEMS, Lists, Packer
+from rulesift.reading.roles.cells import VALUE
+from rulesift.reading.roles.visits import Visits
 from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.values.cleaning import Coded, Spelling
+from rulesift.reading.values.cleaning import Coded, code_ids
 
 # Up to here, one task is done sooner than a shuffle is set up.
 ONE_TASK_LINES = 1_000_000
@@ -42,16 +45,23 @@ def _cut_into_pieces(
 ) -> Iterator[pa.RecordBatch]:
     for lines in gathered(batches, len, BLOCK_ITEMS):
         basket_of_line, keys = _code_keys(
-            [_clean_key(lines[name].combine_chunks()) for name in packer.key_names]
+            [code_ids(lines[name].combine_chunks()) for name in packer.key_names]
         )
         tallies["no_key"] += int(np.count_nonzero(basket_of_line < 0))
-        task_of_basket = _task_of(keys, n_tasks)
+        task_of_basket = task_of(keys, n_tasks)
         order = np.argsort(task_of_basket, kind="stable")
         new_place = np.full(len(order) + 1, -1, np.int32)
         new_place[order] = np.arange(len(order))
-        items = (packer.spelling or Spelling()).code(lines[item].combine_chunks())
-        in_order = [key.take(order) for key in keys]
-        lists = _grouped(new_place[basket_of_line], items, in_order, packer, tallies)
+        baskets = new_place[basket_of_line]
+        lists = _grouped(
+            baskets,
+            packer.code(lines[item].combine_chunks()),
+            lines[VALUE].to_numpy() if VALUE in lines.column_names else None,
+            [key.take(order) for key in keys],
+            Visits.of(lines).by_basket(baskets, len(order)),
+            packer,
+            tallies,
+        )
         edges = np.searchsorted(task_of_basket[order], np.arange(n_tasks + 1))
         pieces = {
             task: _piece(lists, *span) for task, span in enumerate(pairwise(edges)) if span[0] < span[1]
@@ -79,13 +89,32 @@ def _joined(pieces: Sequence[pa.Table], packer: Packer, tallies: Tallies) -> Lis
     names = Coded.of(pa.concat_arrays([array.values.dictionary for array in arrays]))
     starts = np.cumsum([0, *(len(array.values.dictionary) for array in arrays)])
     codes = [names.codes[start:][array.values.indices] for start, array in zip(starts, arrays, strict=False)]
-    return _grouped(baskets.repeat(sizes), Coded(np.concatenate(codes), names.names), keys, packer, tallies)
+    return _grouped(
+        baskets.repeat(sizes),
+        Coded(np.concatenate(codes), names.names),
+        pc.list_flatten(table[VALUE]).to_numpy() if VALUE in table.column_names else None,
+        keys,
+        Visits.of(table).by_basket(baskets, len(keys[0])),
+        packer,
+        tallies,
+    )
 
 
-def _grouped(baskets: Int32s, items: Coded, keys: list[pa.Array], packer: Packer, tallies: Tallies) -> Lists:
+def _grouped(
+    baskets: Int32s,
+    items: Coded,
+    values: Int64s | None,
+    keys: list[pa.Array],
+    visits: Visits,
+    packer: Packer,
+    tallies: Tallies,
+) -> Lists:
+    """The first three are by line, and the next two by basket."""
     offsets, codes = group_lines(baskets, items.codes, len(keys[0]))
+    if values is not None:
+        _, values = group_lines(baskets, np.array(values), len(keys[0]))
     by_field = dict(zip(packer.key_names, keys, strict=True))
-    lists = Lists(offsets, Coded(codes, items.names, items.n_tidied), by_field)
+    lists = Lists(offsets, Coded(codes, items.names, items.n_tidied), by_field, visits, values)
     return packer.tidy(lists, tallies, blank="no_item", repeated="repeat")
 
 
@@ -93,12 +122,14 @@ def _piece(lists: Lists, first: int, end: int) -> bytes:
     offsets = lists.offsets[first : end + 1]
     used = pa.array(lists.items.codes[offsets[0] : offsets[-1]]).dictionary_encode()
     items = pa.DictionaryArray.from_arrays(used.indices, lists.items.names.take(used.dictionary), safe=False)
-    keys = {name: key[first:end] for name, key in lists.keys.items()}
-    return to_cell(pa.table({**keys, "items": pa.ListArray.from_arrays(offsets - offsets[0], items)}))
-
-
-def _clean_key(values: pa.Array) -> Coded:
-    return Coded.of(values) if pa.types.is_integer(values.type) else Coded.of(values).cleaned()
+    columns = {name: key[first:end] for name, key in lists.keys.items()}
+    columns |= lists.visits.take(slice(first, end)).as_columns()
+    columns["items"] = pa.ListArray.from_arrays(offsets - offsets[0], items)
+    if lists.values is not None:
+        columns[VALUE] = pa.ListArray.from_arrays(
+            offsets - offsets[0], lists.values[offsets[0] : offsets[-1]]
+        )
+    return to_cell(pa.table(columns))
 
 
 def _code_keys(parts: list[Coded]) -> tuple[Int32s, list[pa.Array]]:
@@ -112,7 +143,7 @@ def _code_keys(parts: list[Coded]) -> tuple[Int32s, list[pa.Array]]:
     return codes, keys
 
 
-def _task_of(keys: list[pa.Array], n_tasks: int) -> NDArray[np.unsignedinteger]:
+def task_of(keys: list[pa.Array], n_tasks: int) -> NDArray[np.unsignedinteger]:
     """By a hash that is the same in every process. NumPy sorts the small integer types by radix."""
     hashes = np.zeros(len(keys[0]), np.uint64)
     if n_tasks > 1:

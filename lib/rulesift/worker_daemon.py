@@ -16,7 +16,8 @@ def main() -> None:
         from numba.core.registry import cpu_target
         from pyspark import daemon
 
-        import rulesift.mining.mine  # noqa: F401
+        import rulesift.mining.mine
+        import rulesift.reading.packing.finishing  # noqa: F401
 
         cpu_target.target_context.refresh()
     # Workers collect garbage after every task, and need not visit all that was just loaded.

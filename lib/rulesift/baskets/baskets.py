@@ -1,0 +1,150 @@
+"""A whole log of packed baskets, spread over Spark."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.baskets.block import (
+    BLOCK_SCHEMA,
+    CUSTOMER,
+    ITEM_COLUMNS,
+    VALUE_SCALE,
+    WHOLE_COLUMNS,
+    blocks_in,
+)
+from rulesift.baskets.labels import Labels, translated
+from rulesift.engine.materialise import release
+from rulesift.engine.transfer import Batches, collect_arrow
+
+
+@dataclass(frozen=True)
+class Baskets:
+    # Rows of BLOCK_SCHEMA.
+    blocks: DataFrame
+    # How many baskets hold each number of items.
+    sizes: dict[int, int]
+    # How the input was read and where its rows went, for run.json and the report.
+    facts: dict[str, Any] = field(default_factory=dict)
+    # Each `item` with its `count`, if they are few enough to be on the driver.
+    totals: pa.Table | None = None
+    labels: Labels | None = None
+
+    @property
+    def n(self) -> int:
+        return sum(self.sizes.values())
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column that was taken for each of quantity, customer, store, time, value and price."""
+        return self.facts.get("roles", {})
+
+    @property
+    def has_money(self) -> bool:
+        return "value" in self.roles or "price" in self.roles
+
+    def record(self) -> dict[str, Any]:
+        """What run.json holds under `input`."""
+        return {**self.facts, "n": self.n, "sizes": [list(pair) for pair in self.sizes.items()]}
+
+    def item_counts(self) -> DataFrame:
+        """`item`, and the `count` of baskets that hold it."""
+        per_block = self.blocks.select(F.inline(F.arrays_zip("items", "counts")))
+        return per_block.groupBy(F.col("items").alias("item")).agg(F.sum("counts").alias("count"))
+
+    def commonest(self, top: int) -> pa.Table:
+        """The first `top` rows of `item_counts`, by falling count."""
+        if self.totals is not None:
+            return self.totals.sort_by([("count", "descending"), ("item", "ascending")]).slice(0, top)
+        return collect_arrow(self.item_counts().orderBy(F.desc("count"), "item").limit(top))
+
+    def count_distinct_items(self) -> int:
+        return self.item_counts().count() if self.totals is None else len(self.totals)
+
+    def items_where(self, is_wanted: Callable[[pa.Array], pa.Array]) -> list[str]:
+        """The items that a test lets through, which the caller knows to be few."""
+        if self.totals is not None:
+            items = self.totals["item"].combine_chunks()
+            return sorted(items.filter(is_wanted(items)).to_pylist())
+        found = self.blocks.select("items").mapInArrow(partial(_wanted_items, is_wanted), "item string")
+        return sorted(row.item for row in found.distinct().collect())
+
+    def item_table(self) -> DataFrame:
+        """Each item's `code`, `name`, `baskets`, `customers` and `value`. What the log lacks is null."""
+        per_block = self.blocks.select(WHOLE_COLUMNS).mapInArrow(
+            partial(_item_rows, self.labels),
+            "code string, name string, baskets long, customers long, value long",
+        )
+        return per_block.groupBy("code", "name").agg(
+            F.sum("baskets").alias("baskets"),
+            F.sum("customers").alias("customers"),
+            (F.sum("value") / VALUE_SCALE).alias("value"),
+        )
+
+    def renamed(self, old: pa.Array, new: pa.Array) -> "Baskets":
+        """With new[i] in place of each item old[i]. No new name may be another item's."""
+        blocks = self.blocks.select(WHOLE_COLUMNS).mapInArrow(partial(_renamed, old, new), BLOCK_SCHEMA)
+        return replace(self, blocks=blocks, totals=None)
+
+    def to_frame(self, key_fields: Sequence[str] = ()) -> DataFrame:
+        """A row for each basket: those columns of its context as text, and the array `items`.
+
+        Where items have names, those are in `items`, and `item_codes` follows.
+        """
+        arrays = ["items"] if self.labels is None else ["items", "item_codes"]
+        schema = [*(f"{name} string" for name in key_fields), *(f"{name} array<string>" for name in arrays)]
+        blocks = self.blocks.select(WHOLE_COLUMNS if key_fields else ITEM_COLUMNS)
+        return blocks.mapInArrow(partial(_unpack, list(key_fields), self.labels), ", ".join(schema))
+
+    def release(self) -> None:
+        release(self.blocks)
+
+
+def _wanted_items(is_wanted: Callable[[pa.Array], pa.Array], batches: Batches) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        items = batch["items"].flatten()
+        yield pa.record_batch([items.filter(is_wanted(items))], ["item"])
+
+
+def _item_rows(labels: Labels | None, batches: Batches) -> Iterator[pa.RecordBatch]:
+    for block in blocks_in(batches):
+        n_items = len(block.items)
+        customers = value = pa.nulls(n_items, pa.int64())
+        if block.known(CUSTOMER) is not None:
+            purchases = block.voters().astype(np.int64)[block.owners] << 32 | block.codes
+            items_bought = np.asarray(pc.unique(purchases)).astype(np.int32)
+            customers = np.bincount(items_bought, minlength=n_items)
+        if block.values is not None:
+            value = np.zeros(n_items, np.int64)
+            np.add.at(value, block.codes, block.values)
+        yield pa.RecordBatch.from_pydict(
+            {
+                "code": block.items,
+                "name": block.items if labels is None else labels.shown(block.items),
+                "baskets": np.bincount(block.codes, minlength=n_items),
+                "customers": customers,
+                "value": value,
+            }
+        )
+
+
+def _renamed(old: pa.Array, new: pa.Array, batches: Batches) -> Iterator[pa.RecordBatch]:
+    for block in blocks_in(batches):
+        yield pa.RecordBatch.from_pydict(block.renamed(translated(block.items, old, new)).as_columns())
+
+
+def _unpack(key_fields: list[str], labels: Labels | None, batches: Batches) -> Iterator[pa.RecordBatch]:
+    for block in blocks_in(batches):
+        columns = {name: block.known(name) for name in key_fields}
+        spellings = {"items": block.items}
+        if labels is not None:
+            spellings = {"items": labels.shown(block.items), "item_codes": block.items}
+        for name, items in spellings.items():
+            columns[name] = pa.ListArray.from_arrays(block.offsets, items.take(block.codes))
+        yield from pa.table(columns).to_batches(max_chunksize=10_000)

@@ -1,0 +1,62 @@
+"""Counting given itemsets in given baskets, with bitsets."""
+
+import numpy as np
+
+from rulesift.baskets.block_kernels import Int32s, Int64s
+from rulesift.engine.compiled import kernel
+from rulesift.engine.intrinsics import popcount
+
+# Baskets are taken this many words at a time, so that one more word can say which of them are not zero.
+TILE_WORDS = 60
+_FEW_WORDS = 6
+
+
+@kernel
+def count_itemsets(starts: Int32s, ends: Int32s, codes: Int32s, itemsets: Int32s, slot_of: Int32s) -> Int64s:
+    """For each row of `itemsets`, how many of the baskets codes[starts[i]:ends[i]] hold it.
+
+    Short itemsets are padded on the right with -1. `slot_of` has a zero for each item, before and after.
+    """
+    # Only the items that are asked about get a bitset. All others share slot 0.
+    n_slots = 1
+    for item in itemsets.ravel():
+        if item >= 0 and slot_of[item] == 0:
+            slot_of[item] = n_slots
+            n_slots += 1
+    counts = np.zeros(len(itemsets), np.int64)
+    joint = np.empty(TILE_WORDS, np.int64)
+    for first in range(0, len(starts), 64 * TILE_WORDS):
+        size = min(64 * TILE_WORDS, len(starts) - first)
+        n_words = (size + 63) >> 6
+        bits, used = np.zeros((n_slots, n_words), np.int64), np.zeros(n_slots, np.int64)
+        for bit in range(size):
+            for at in range(starts[first + bit], ends[first + bit]):
+                slot = slot_of[codes[at]]
+                bits[slot, bit >> 6] |= np.int64(1) << (bit & 63)
+                used[slot] |= 1 << (bit >> 6)
+        for row in range(len(itemsets)):
+            length, live = 0, -1
+            while length < itemsets.shape[1] and itemsets[row, length] >= 0:
+                live &= used[slot_of[itemsets[row, length]]]
+                length += 1
+            if length == 0:
+                counts[row] += size
+            elif popcount(live) > _FEW_WORDS:
+                joint[:n_words] = -1
+                for place in range(length):
+                    slot = slot_of[itemsets[row, place]]
+                    for word in range(n_words):
+                        joint[word] &= bits[slot, word]
+                for word in range(n_words):
+                    counts[row] += popcount(joint[word])
+            else:
+                while live:
+                    word, common = popcount(~live & (live - 1)), -1
+                    for place in range(length):
+                        common &= bits[slot_of[itemsets[row, place]], word]
+                    counts[row] += popcount(common)
+                    live &= live - 1
+    for item in itemsets.ravel():
+        if item >= 0:
+            slot_of[item] = 0
+    return counts

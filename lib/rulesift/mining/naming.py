@@ -1,0 +1,57 @@
+"""Tables of itemsets and rules, by their items' codes and by their names."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, StringType, StructField, StructType
+
+from rulesift.baskets.labels import Labels
+from rulesift.engine.transfer import Batches
+from rulesift.reading.values.spelling import Spelling
+
+# Each column of items, and the one that has their codes where it shows their names.
+RULE_CODES = {"antecedent": "antecedent_codes", "consequent": "consequent_codes"}
+ITEMSET_CODES = {"items": "item_codes"}
+# In the metadata of `antecedent`, so that a bare frame of rules still says how its items were spelt.
+_OVERLOOKED = "rulesift.overlooked"
+
+
+def with_names(frame: DataFrame, labels: Labels | None, codes: Mapping[str, str] = RULE_CODES) -> DataFrame:
+    """With names in the columns of items. The codes move to columns at the end, in the names' order."""
+    if labels is None:
+        return frame
+    added = [StructField(name, ArrayType(StringType())) for name in codes.values()]
+    return frame.mapInArrow(partial(_named, labels, dict(codes)), StructType([*frame.schema, *added]))
+
+
+def with_codes(rules: DataFrame) -> DataFrame:
+    """The reverse, for rules: sorted codes on both sides."""
+    if not has_codes(rules):
+        return rules
+    return rules.withColumns({side: F.array_sort(codes) for side, codes in RULE_CODES.items()}).drop(
+        *RULE_CODES.values()
+    )
+
+
+def has_codes(rules: DataFrame) -> bool:
+    return set(RULE_CODES.values()) <= set(rules.columns)
+
+
+def with_spelling(rules: DataFrame, spelling: Spelling) -> DataFrame:
+    return rules.withMetadata("antecedent", {_OVERLOOKED: spelling.overlooked})
+
+
+def spelling_of(rules: DataFrame) -> Spelling:
+    metadata = rules.schema["antecedent"].metadata or {}
+    return Spelling.of(metadata[_OVERLOOKED]) if _OVERLOOKED in metadata else Spelling()
+
+
+def _named(labels: Labels, codes: dict[str, str], batches: Batches) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        for name, codes_name in codes.items():
+            columns[name], columns[codes_name] = labels.shown_lists(batch[name])
+        yield pa.RecordBatch.from_pydict(columns)

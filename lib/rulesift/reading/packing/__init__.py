@@ -1,0 +1,1 @@
+"""Baskets become blocks: grouped, counted, given one spelling, and sorted by customer."""

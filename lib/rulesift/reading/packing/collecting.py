@@ -1,0 +1,66 @@
+"""Running a pass that packs baskets, and learning what it counted."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.baskets.baskets import Baskets
+from rulesift.engine.folding import values_in
+from rulesift.engine.materialise import materialise, release
+from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.reading.accounting import account
+from rulesift.reading.columns import column
+from rulesift.reading.packing.packer import PACKED_SCHEMA, Packer, Summary
+from rulesift.reading.rows import Rows, Tallies, kept_rows
+from rulesift.reading.sources.frames import FrameSource
+
+# The item counts of a small log come back with its summaries, which saves a job.
+_TASKS_AT_HAND = 8
+_ITEMS_AT_HAND = 20_000
+# Blocks' own item counts are added up on the driver, which saves a shuffle, while they are this few.
+DIRECT_COUNTS = 4_000_000
+
+
+def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
+    """Run the pass whose last step gives rows of PACKED_SCHEMA. Spark keeps the blocks."""
+    blocks = materialise(packed.frame(PACKED_SCHEMA))
+    is_small = (F.spark_partition_id() < _TASKS_AT_HAND) & (F.size("items") <= _ITEMS_AT_HAND)
+    at_hand = [F.when(is_small, F.col(name)).alias(name) for name in ("items", "counts")]
+    try:
+        # One short row per block of two million items, and the item lists within the bounds above.
+        rows = collect_arrow(blocks.select("value", *at_hand))
+    except BaseException:
+        release(blocks)
+        raise
+    whole = Summary()
+    for summary in values_in(rows.to_batches()):
+        whole.add(summary)
+    totals = None
+    if whole.n_block_items <= DIRECT_COUNTS:
+        totals = _added_up(
+            collect_arrow(blocks.select("items", "counts")) if rows["items"].null_count else rows
+        )
+    return Baskets(blocks, dict(sorted(whole.sizes.items())), totals=totals), whole
+
+
+def pack_baskets(frame: DataFrame, name: str = "items") -> Baskets:
+    """Pack an array column of strings or integers as it is. Only null items and null baskets are dropped."""
+    source = FrameSource(frame.select(column(name)), {})
+    source.expect_items_in(name)
+    rows = source.select([name]).then(_present).then(kept_rows)
+    baskets, summary = collect_baskets(rows.then(Packer().pack_arrays))
+    baskets.facts.update(layout="arrays", notices=[], overlooked=[], **account(summary.tallies))
+    return baskets
+
+
+def _present(batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    return (pa.record_batch([batch.column(0).drop_null()], ["items"]) for batch in batches)
+
+
+def _added_up(blocks: pa.Table) -> pa.Table:
+    parts = pa.table({"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])})
+    totals = parts.group_by("item", use_threads=False).aggregate([("count", "sum")])
+    return pa.table({"item": totals["item"].cast(pa.string()), "count": totals["count_sum"]})

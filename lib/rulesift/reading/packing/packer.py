@@ -1,0 +1,175 @@
+"""The last step of the pass over a log: baskets become blocks, and what was counted goes with them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, PERIOD, STORE, Block
+from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
+from rulesift.engine.folding import VALUE_SCHEMA, value_batch
+from rulesift.engine.transfer import Batches, gathered
+from rulesift.errors import LimitError
+from rulesift.reading.roles.judging import VisitTally, tally_visits
+from rulesift.reading.roles.visits import Visits
+from rulesift.reading.rows import Tallies
+from rulesift.reading.values.cleaning import Coded, clean_text
+
+# Each block travels with its Summary.
+PACKED_SCHEMA = f"{BLOCK_SCHEMA}, {VALUE_SCHEMA}"
+# Large enough that a block's own item list is a small part of it.
+BLOCK_ITEMS = 2_000_000
+NO_BASKETS = Block(pa.array([], pa.string()), np.zeros(1, np.int32), np.zeros(0, np.int32))
+
+
+class UnnamedBasketError(LimitError):
+    """A basket is over the limit, and its key was not read."""
+
+
+@dataclass
+class Summary:
+    """What the driver learns of some blocks."""
+
+    # How many baskets hold each number of items.
+    sizes: Counter[int] = field(default_factory=Counter)
+    tallies: Tallies = field(default_factory=Counter)
+    visits: VisitTally = field(default_factory=VisitTally)
+    n_blocks: int = 0
+    # The lengths of the blocks' item lists, added up.
+    n_block_items: int = 0
+
+    def add(self, other: "Summary") -> None:
+        self.sizes += other.sizes
+        self.tallies += other.tallies
+        self.visits.add(other.visits)
+        self.n_blocks += other.n_blocks
+        self.n_block_items += other.n_block_items
+
+
+def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None) -> pa.RecordBatch:
+    """A row of PACKED_SCHEMA. The tallies leave with it."""
+    sizes = Counter(dict(np.column_stack(np.unique(block.sizes, return_counts=True)).tolist()))
+    summary = Summary(sizes, +tallies, visits or VisitTally(), min(len(block), 1), len(block.items))
+    tallies.clear()
+    return pa.RecordBatch.from_pydict(block.as_columns() | {"value": value_batch(summary)["value"]})
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Basket i has the key keys[i] and items.codes[offsets[i]:offsets[i + 1]], perhaps blank or repeated."""
+
+    offsets: Int32s
+    items: Coded
+    keys: dict[str, pa.Array]
+    visits: Visits
+    # The money beside each of the items' codes.
+    values: Int64s | None = None
+
+
+@dataclass(frozen=True)
+class Packer:
+    # False to take items as they are.
+    cleans: bool = False
+    ignore_case: bool = False
+    max_size: int | None = None
+    # The name that a user knows each key field by.
+    key_names: dict[str, str] = field(default_factory=dict)
+    # Whether a block's context is its baskets' keys, in place of their customers, stores and periods.
+    keeps_keys: bool = False
+    # The roles of which one receipt has one value.
+    places: list[str] = field(default_factory=list)
+
+    def code(self, values: pa.Array) -> Coded:
+        """Raw values as items."""
+        coded = Coded.of(values)
+        if not self.cleans:
+            return Coded(coded.codes, coded.names.cast(pa.string()))
+        coded = coded.cleaned()
+        return coded.respelt(pc.utf8_lower(coded.names)) if self.ignore_case else coded
+
+    def pack_arrays(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
+        """The step for rows that each hold a basket, in the array column `items`."""
+        runs = gathered(batches, lambda batch: len(batch["items"].values) + batch.num_rows, BLOCK_ITEMS)
+        return self.blocks((self._from_arrays(run, tallies) for run in runs), tallies)
+
+    def blocks(self, all_lists: Iterable[Lists], tallies: Tallies) -> Iterator[pa.RecordBatch]:
+        """A row for each of the lists, which are already as `tidy` leaves them."""
+        for lists in all_lists:
+            yield self._row(lists, tallies)
+        if tallies.total():
+            yield packed_row(NO_BASKETS, tallies)
+
+    def tidy(self, lists: Lists, tallies: Tallies, blank: str, repeated: str) -> Lists:
+        """Without blank and repeated items, which are tallied under the names given."""
+        raw, n_names = lists.items, len(lists.items.names)
+        # Blanks are -1, which reads the last of the new codes.
+        new_code = np.append(np.arange(n_names, dtype=np.int32), np.int32(-1))
+        recoding = lists.offsets, raw.codes, new_code, n_names
+        offsets, codes = recode(*recoding)
+        values = None if lists.values is None else recode_values(*recoding, lists.values)
+        n_blank = int(np.count_nonzero(raw.codes < 0))
+        tallies.update({blank: n_blank, repeated: len(raw.codes) - len(codes) - n_blank})
+        tallies["tidied_items"] += raw.n_tidied
+        tidied = replace(lists, offsets=offsets, items=Coded(codes, raw.names), values=values)
+        self._check_sizes(tidied)
+        return tidied
+
+    def _from_arrays(self, rows: pa.Table, tallies: Tallies) -> Lists:
+        arrays = rows["items"].combine_chunks()
+        offsets = np.zeros(len(arrays) + 1, np.int32)
+        np.cumsum(arrays.value_lengths().fill_null(0), out=offsets[1:])
+        keys = {name: rows[name].combine_chunks() for name in self.key_names}
+        raw = Lists(offsets, self.code(arrays.flatten()), keys, Visits.of(rows))
+        lists = self.tidy(raw, tallies, "blank_items", "repeated_items")
+        tallies["no_item"] += int(np.count_nonzero(np.diff(lists.offsets) == 0))
+        return lists
+
+    def _check_sizes(self, lists: Lists) -> None:
+        sizes = np.diff(lists.offsets)
+        if self.max_size is None or sizes.max(initial=0) <= self.max_size:
+            return
+        at = int(sizes.argmax())
+        key = " and ".join(
+            f"{name} = {lists.keys[field][at].as_py()!r}" for field, name in self.key_names.items()
+        )
+        first_item = lists.items.names[lists.items.codes[lists.offsets[at]]].as_py()
+        raise (LimitError if key else UnnamedBasketError)(
+            f"The basket with {key or f'the item {first_item!r}'} has at least {sizes[at]:,} items, and "
+            f"--max-basket-size is {self.max_size:,}. If it is no real basket, remove it or leave it out "
+            "with --where; otherwise raise the limit."
+        )
+
+    def _row(self, lists: Lists, tallies: Tallies) -> pa.RecordBatch:
+        filled = np.diff(lists.offsets) > 0
+        offsets = lists.offsets[np.append(True, filled)]
+        keys = {name: key.filter(filled) for name, key in lists.keys.items()}
+        visits = lists.visits.take(filled)
+        context = {name: clean_text(key) for name, key in keys.items()} if self.keeps_keys else _known(visits)
+        block = Block(
+            lists.items.names,
+            offsets,
+            lists.items.codes,
+            pa.table(context) if context else None,
+            lists.values,
+        )
+        if not np.bincount(block.codes, minlength=len(block.items)).all():
+            # An item that only lines without a key hold is no item.
+            block = block.take(np.arange(len(block)))
+        tallies["empty_baskets"] += len(filled) - len(block)
+        if not visits.labels and not visits.span:
+            return packed_row(block, tallies)
+        named_keys = {self.key_names[field]: key for field, key in keys.items()}
+        return packed_row(block, tallies, tally_visits(visits, self.places, named_keys, len(block)))
+
+
+def _known(visits: Visits) -> dict[str, pa.Array]:
+    """A block's context. Its customers are still their ids, until `finishing` numbers them."""
+    known = {}
+    for role, name in (("customer", CUSTOMER), ("store", STORE)):
+        if role in visits.labels:
+            coded = visits.labels[role]
+            known[name] = Coded(coded.codes, clean_text(coded.names)).values()
+    return known | ({PERIOD: visits.months()} if visits.span else {})

@@ -1,0 +1,1 @@
+"""What a line knows beside its basket and item: quantity, customer, store, time and money."""

@@ -1,0 +1,129 @@
+"""Which column has which role: one that is named, or one whose name plainly says so and whose values fit."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql.types import BooleanType, NumericType, StringType
+
+from rulesift.reading.columns import loosely
+from rulesift.reading.filters.time_filter import TIME_TYPES
+from rulesift.reading.settings import InputSettings
+from rulesift.reading.sources.source import Source
+from rulesift.reading.values.dates import DAY_FIRST, MONTH_FIRST, parse_moments
+from rulesift.reading.values.numbers import parse_numbers, without_currency
+
+_ID = r"(id|no\.?|nr\.?|num|number|#|key|code)"
+_PERSON = r"(customer|cust|client|household|hh|member|user|shopper|buyer|kunde|cliente)"
+_SHOP = rf"(store|shop|branch|outlet|location|filiale|magasin|tienda)({_ID}|name)?"
+_SALE = r"(invoice|order|transaction|txn|trans|purchase|sale|sales|receipt|bill|event|visit)"
+QUANTITY_NAMES = (
+    r"(order(ed)?|item|line|sales)?(quantity|qty\.?|quantité|menge|cantidad|units)(ordered|sold)?"
+)
+# The plainest first.
+_NAMES = {
+    "quantity": [QUANTITY_NAMES],
+    "customer": [rf"({_PERSON}|loyalty|loyaltycard){_ID}", rf"{_PERSON}(name|email)?"],
+    "store": [_SHOP, r"(sales)?channel|country"],
+    # It has no part in the result, but shows when two receipts share a number.
+    "till": [rf"(till|register|terminal|lane|pos){_ID}|till|register"],
+    "time": [
+        rf"{_SALE}?(date|datetime|timestamp)|(ordered|purchased|sold)at|datum|fecha",
+        rf"{_SALE}?(time|day|dt|ts)",
+    ],
+    "value": [r"(sales|line|net)(value|amount)|linetotal|(net)?sales|revenue"],
+    "price": [r"(unit|item|selling)?price|price(each|perunit)"],
+}
+LINE_ROLES = ("quantity", "value", "price")
+VISIT_ROLES = ("customer", "store", "till", "time")
+# A key with such a name is meant to last.
+_LASTING_KEY = rf"({_PERSON}|session|visitor|patient|account)({_ID}|name|email)?"
+_FEW_CELLS = 100
+
+
+@dataclass(frozen=True)
+class Roles:
+    # The column of each role that has one.
+    columns: dict[str, str] = field(default_factory=dict)
+    # The roles that no option named.
+    found: frozenset[str] = frozenset()
+    # Where the quantity's column was renamed between files, its other names.
+    more_quantities: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.columns.values(), *self.more_quantities]))
+
+    def only(self, role: str) -> "Roles":
+        return replace(self, columns={role: self.columns[role]} if role in self.columns else {})
+
+    @property
+    def places(self) -> list[str]:
+        """The roles of which one receipt has one value. A country or a channel may be an item's."""
+        is_shop = "store" not in self.found or re.fullmatch(_SHOP, loosely(self.columns["store"]))
+        return [role for role in ("store", "till") if role in self.columns and (role == "till" or is_shop)]
+
+
+def find_roles(
+    source: Source,
+    settings: InputSettings,
+    wanted: Collection[str],
+    guessed: Collection[str],
+    taken: list[str],
+) -> Roles:
+    """Of the roles `wanted`, those that are named and those of `guessed` that are found outside `taken`."""
+    named = {role: getattr(settings, role, None) for role in wanted}
+    columns = {role: source.find(name, f"--{role}") for role, name in named.items() if name}
+    found: dict[str, list[str]] = {}
+    for role in _NAMES:
+        has_money = {"value", "price"} & {*columns, *found}
+        if role in columns or role not in guessed or (role in ("value", "price") and has_money):
+            continue
+        free = [name for name in source.single_valued if name not in (*taken, *columns.values())]
+        candidates = [name for plain in _NAMES[role] for name in free if re.fullmatch(plain, loosely(name))]
+        if fitting := [name for name in candidates if _fits(source, name, role, settings)]:
+            found[role] = fitting
+    columns |= {role: names[0] for role, names in found.items()}
+    columns = {role: columns[role] for role in _NAMES if role in columns}
+    return Roles(columns, frozenset(found), tuple(found.get("quantity", [])[1:]))
+
+
+def is_lasting_key(keys: list[str]) -> bool:
+    """Whether the key is a customer's, whose basket spans days and shops by its nature."""
+    return any(re.fullmatch(_LASTING_KEY, loosely(name)) for name in keys)
+
+
+def may_be_a_kind(name: str) -> bool:
+    """A column that is only called `customer` may hold kinds of customer, such as `member` and `walk-in`."""
+    return re.fullmatch(_PERSON, loosely(name)) is not None
+
+
+def _fits(source: Source, name: str, role: str, settings: InputSettings) -> bool:
+    """By its type, or by the first rows. What only the whole log shows is judged after it has been read."""
+    kind = source.types[name]
+    if role == "time":
+        is_typed = isinstance(kind, TIME_TYPES)
+        return is_typed or _mostly(source, name, lambda cells: _are_dates(cells, settings.time_format))
+    if role in LINE_ROLES and isinstance(kind, StringType):
+        return _mostly(source, name, _are_amounts)
+    return isinstance(kind, NumericType) if role in LINE_ROLES else not isinstance(kind, BooleanType)
+
+
+def _mostly(source: Source, name: str, fit: Callable[[pa.Array], np.ndarray]) -> bool:
+    if name not in source.sample.column_names:
+        return True
+    cells = source.sample[name].combine_chunks().drop_null()
+    cells = cells.take(np.arange(0, len(cells), len(cells) // _FEW_CELLS + 1))
+    return 2 * int(fit(cells).sum()) >= len(cells)
+
+
+def _are_amounts(cells: pa.Array) -> np.ndarray:
+    readings = (parse_numbers(without_currency(cells), mark).values for mark in ".,")
+    return ~np.isnan(np.fmax(*readings))
+
+
+def _are_dates(cells: pa.Array, time_format: str | None) -> np.ndarray:
+    formats = [time_format] if time_format else [DAY_FIRST, MONTH_FIRST]
+    return np.any([~np.isnat(parse_moments(cells, each, None)) for each in formats], axis=0)

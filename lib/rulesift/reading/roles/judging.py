@@ -1,0 +1,188 @@
+"""What only the whole log shows: whether a found column fits, and whether one key serves several visits."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from rulesift.errors import InputError, LimitError
+from rulesift.reading.roles.finding import Roles, may_be_a_kind
+from rulesift.reading.roles.visits import DAY, MIXED, Visits
+from rulesift.reading.values.cleaning import Coded, clean_text
+from rulesift.reading.values.numbers import MISSING, matches
+
+MAX_STORES = 50_000
+# An order may run past midnight, but hardly for longer than this.
+_LONGEST_VISIT = 12 * 3600
+# Up to this share of baskets may disagree with themselves, as an order that was amended does.
+_STRAYS = 0.02
+# Without a clock, an order past midnight looks like a number reused the next day. Only the first is rare.
+_MOST_OVERNIGHT = 1 / 3
+_FEW_CUSTOMERS = 10
+_NOBODY = rf"{MISSING}|(?i)^(?:guest|anonymous|unknown|none|cash|walk[- ]?in)(?: customer| sale)?$"
+# These stand for nobody only if they are far too common to be somebody.
+_PERHAPS_NOBODY = r"^(?:0+|-1|9{3,})$"
+_NOBODYS_SHARE = 0.1
+
+
+class ReusedKeyError(InputError):
+    """One key serves several visits."""
+
+    # The options that tell the visits apart.
+    options: list[str]
+
+
+@dataclass
+class VisitTally:
+    """Adds up over blocks, and stays small."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    # How many baskets have each customer id that may stand for nobody.
+    nobodies: Counter[str] = field(default_factory=Counter)
+    # At most _FEW_CUSTOMERS other ids, and at most one store more than MAX_STORES.
+    customers: set[str] = field(default_factory=set)
+    stores: set[str] = field(default_factory=set)
+    # A key that serves several visits, in words.
+    example: str | None = None
+
+    def add(self, other: "VisitTally") -> None:
+        self.counts += other.counts
+        self.nobodies += other.nobodies
+        self.customers = set(sorted(self.customers | other.customers)[:_FEW_CUSTOMERS])
+        if len(self.stores) <= MAX_STORES:
+            self.stores |= other.stores
+        self.example = min(filter(None, (self.example, other.example)), default=None)
+
+    def guests(self, n: int) -> list[str]:
+        """The customer ids that stand for nobody."""
+        ids = list(self.nobodies)
+        is_word = matches(pa.array(ids, pa.string()), _NOBODY)
+        is_common = [self.nobodies[each] > _NOBODYS_SHARE * n for each in ids]
+        has_many_others = len(self.customers) == _FEW_CUSTOMERS
+        return [
+            each
+            for each, word, common in zip(ids, is_word, is_common, strict=True)
+            if word or each == "-1" or (common and has_many_others)
+        ]
+
+
+def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n: int) -> VisitTally:
+    """`keys` has each basket's key, by the names that a user knows."""
+    tally = VisitTally()
+    for role, coded in visits.labels.items():
+        tally.counts[f"mixed {role}"] = int(np.count_nonzero(coded.codes == MIXED))
+    has_customer = np.zeros(n, bool)
+    if "customer" in visits.labels:
+        has_customer = _tally_customers(visits.labels["customer"], tally)
+    if "store" in visits.labels:
+        stores = clean_text(visits.labels["store"].values().unique()).drop_null()
+        tally.stores = set(stores[: MAX_STORES + 1].to_pylist())
+    first, last = visits.span or (np.zeros(n, np.int64),) * 2
+    is_dated = np.asarray(visits.months().is_valid()) if visits.span else np.zeros(n, bool)
+    has_clock = is_dated & ((first % DAY != 0) | (last % DAY != 0))
+    is_overnight = ~has_clock & (last - first == DAY)
+    is_long = (last - first > _LONGEST_VISIT) & ~is_overnight
+    in_two_places = np.zeros(n, bool)
+    for role in places:
+        in_two_places |= visits.labels[role].codes == MIXED
+    # One order from several sellers is placed in one second.
+    in_two_places &= ~(has_clock & (first == last))
+    is_reused = is_long | in_two_places
+    tally.counts.update(
+        {
+            name: int(np.count_nonzero(marked))
+            for name, marked in {
+                "dated": is_dated,
+                "clocked": has_clock,
+                "long": is_long,
+                "reused": is_reused,
+                "overnight": is_overnight & ~is_reused,
+                "reused by one customer": is_reused & has_customer,
+                "overnight by one customer": is_overnight & ~is_reused & has_customer,
+            }.items()
+        }
+    )
+    if len(suspects := np.flatnonzero(is_reused | is_overnight)) and keys:
+        at = pa.table(keys).append_column("_at", pa.array(np.arange(n))).take(suspects)
+        row = at.sort_by([(name, "ascending") for name in keys]).slice(0, 1).to_pylist()[0]
+        basket = row.pop("_at")
+        tally.example = _in_words(row, first[basket], last[basket], in_two_places[basket])
+    return tally
+
+
+def unfit_roles(roles: Roles, tally: VisitTally, n: int) -> dict[str, str]:
+    """The found roles that are passed over, each with the reason."""
+    counts, reasons = tally.counts, {}
+    for role in ("customer", "store"):
+        if counts[f"mixed {role}"] > _STRAYS * n:
+            reasons[role] = "it varies within baskets"
+    n_customers = len(tally.customers) + len(tally.nobodies) - len(tally.guests(n))
+    fewest = _FEW_CUSTOMERS if may_be_a_kind(roles.columns.get("customer", "")) else 2
+    if n_customers < fewest:
+        reasons.setdefault("customer", "it has too few values")
+    if not tally.stores:
+        reasons.setdefault("store", "it is empty")
+    if len(tally.stores) > MAX_STORES:
+        if "store" not in roles.found:
+            raise LimitError(f"--store has more than {MAX_STORES:,} values. Name a coarser column.")
+        reasons["store"] = "it has too many values"
+    if 2 * counts["dated"] < n:
+        reasons["time"] = "most baskets have no date in it"
+    elif counts["long"] > n / 2:
+        reasons["time"] = "it varies within baskets"
+    return {role: reason for role, reason in reasons.items() if role in roles.found}
+
+
+def count_reused(tally: VisitTally, n: int, *, knows_customers: bool) -> int:
+    """The keys that seem to serve several visits. One customer's lines are one order, however it was made."""
+    reused, overnight = (
+        tally.counts[name] - (tally.counts[f"{name} by one customer"] if knows_customers else 0)
+        for name in ("reused", "overnight")
+    )
+    return reused + overnight if reused + overnight > max(_MOST_OVERNIGHT * n, 1) else reused
+
+
+def check_for_reuse(n_reused: int, n: int, roles: Roles, tally: VisitTally, keys: list[str]) -> list[str]:
+    """Raise ReusedKeyError if they are too many to be amended orders. Otherwise, the notices."""
+    if not n_reused:
+        return []
+    found = f"{n_reused:,} of the {n:,} basket keys span several days or shops: {tally.example}."
+    if n_reused <= _STRAYS * n:
+        return [f"{found} Each is one basket. If they are separate visits, give --reused-keys split."]
+    witnesses = [roles.columns[role] for role in ("time", *roles.places) if role in roles.columns]
+    options = [word for name in dict.fromkeys([*keys, *witnesses]) for word in ("--basket", name)]
+    if tally.counts["clocked"]:
+        # The lines of one receipt may be seconds apart, so the time cannot be part of the key.
+        options = [*options[: 2 * len(keys)], "--reused-keys", "split"]
+    error = ReusedKeyError(
+        f"{found} Receipt numbers that start again would merge separate baskets. "
+        f"To keep them apart, give: {shlex.join(options)}\n"
+        "If a basket is meant to span days and shops, as a customer's does, give --reused-keys merge."
+    )
+    error.options = options
+    raise error
+
+
+def _tally_customers(customers: Coded, tally: VisitTally) -> np.ndarray:
+    """Gives the baskets that are surely somebody's."""
+    ids = clean_text(customers.names)
+    n_baskets = np.bincount(customers.codes[customers.codes >= 0], minlength=len(ids))
+    is_doubtful = matches(ids, f"{_PERHAPS_NOBODY}|{_NOBODY}")
+    tally.nobodies.update(
+        dict(zip(ids.filter(is_doubtful).to_pylist(), n_baskets[is_doubtful].tolist(), strict=True))
+    )
+    tally.nobodies = +tally.nobodies
+    tally.customers = set(ids.filter(~is_doubtful & (n_baskets > 0))[:_FEW_CUSTOMERS].to_pylist())
+    # The codes for an unknown and a mixed customer read the last two.
+    return np.append(~is_doubtful, [False, False])[customers.codes]
+
+
+def _in_words(key: dict[str, object], first: int, last: int, in_two_places: bool) -> str:
+    days = [str(np.datetime64(int(moment), "s").astype("datetime64[D]")) for moment in (first, last)]
+    spans = [f"from {days[0]} to {days[1]}"] if days[0] != days[1] else []
+    if in_two_places:
+        spans.append("at more than one shop or till")
+    named = " and ".join(f"{name} = {value!r}" for name, value in key.items())
+    return f"{named} has lines {', '.join(spans) or 'many hours apart'}"

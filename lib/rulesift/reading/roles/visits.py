@@ -1,0 +1,91 @@
+"""Who, where and when, for each line or basket. The lines of one basket may disagree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulesift.baskets.block_kernels import Int32s, Int64s
+from rulesift.engine.compiled import kernel
+from rulesift.reading.values.cleaning import Coded, code_ids
+
+DAY = 86_400
+# The fields in which rows carry their roles. A moment is in seconds since 1970, by the clock on the wall.
+LABELS = {"customer": "_customer", "store": "_store", "till": "_till"}
+MOMENT = "_moment"
+_LAST = "_last"
+# In place of a label's code.
+UNKNOWN, MIXED = -1, -2
+_NEVER = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Visits:
+    labels: dict[str, Coded]
+    # The earliest and the latest moment, if the log has times.
+    span: tuple[Int64s, Int64s] | None = None
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Visits":
+        """From the columns of lines, or from those that `as_columns` gave."""
+        names = rows.column_names
+        labels = {}
+        for role, field in LABELS.items():
+            if field in names:
+                labels[role] = code_ids(rows[field].combine_chunks())
+            if f"{field}_mixed" in names:
+                labels[role].codes[rows[f"{field}_mixed"].to_numpy()] = MIXED
+        if MOMENT not in names:
+            return cls(labels)
+        first = rows[MOMENT].fill_null(_NEVER).to_numpy()
+        return cls(labels, (first, rows[_LAST].to_numpy() if _LAST in names else first))
+
+    def as_columns(self) -> dict[str, pa.Array]:
+        columns: dict[str, pa.Array] = {}
+        for role, coded in self.labels.items():
+            columns |= {LABELS[role]: coded.values(), f"{LABELS[role]}_mixed": pa.array(coded.codes == MIXED)}
+        if self.span is not None:
+            columns |= {MOMENT: pa.array(self.span[0]), _LAST: pa.array(self.span[1])}
+        return columns
+
+    def take(self, rows: NDArray | slice) -> "Visits":
+        labels = {role: Coded(coded.codes[rows], coded.names) for role, coded in self.labels.items()}
+        return Visits(labels, self.span and (self.span[0][rows], self.span[1][rows]))
+
+    def by_basket(self, baskets: Int32s, n_baskets: int) -> "Visits":
+        """Row i belongs to baskets[i], or to none where that is -1."""
+        labels = {
+            role: Coded(_agreed(baskets, coded.codes, n_baskets), coded.names)
+            for role, coded in self.labels.items()
+        }
+        if self.span is None:
+            return Visits(labels)
+        return Visits(labels, _spans(baskets, np.array(self.span[0]), np.array(self.span[1]), n_baskets))
+
+    def months(self) -> pa.Array:
+        """Of each first moment, counted from January 1970."""
+        assert self.span is not None
+        months = self.span[0].astype("datetime64[s]").astype("datetime64[M]").astype(np.int32)
+        return pa.array(months, mask=self.span[0] == _NEVER)
+
+
+@kernel
+def _agreed(baskets: Int32s, codes: Int32s, n_baskets: int) -> Int32s:
+    agreed = np.full(n_baskets, UNKNOWN, np.int32)
+    for row in range(len(baskets)):
+        basket, code = baskets[row], codes[row]
+        if basket >= 0 and code != UNKNOWN and agreed[basket] != code:
+            agreed[basket] = code if agreed[basket] == UNKNOWN else MIXED
+    return agreed
+
+
+@kernel
+def _spans(baskets: Int32s, firsts: Int64s, lasts: Int64s, n_baskets: int) -> tuple[Int64s, Int64s]:
+    first, last = np.full(n_baskets, _NEVER), np.full(n_baskets, _NEVER)
+    for row in range(len(baskets)):
+        basket = baskets[row]
+        if basket >= 0 and firsts[row] != _NEVER:
+            first[basket] = firsts[row] if first[basket] == _NEVER else min(first[basket], firsts[row])
+            last[basket] = max(last[basket], lasts[row])
+    return first, last
