@@ -10,8 +10,8 @@ setup(
     package_data={"rulesift": ["py.typed", "report/templates/*", "commands/*.properties"]},
     entry_points={"console_scripts": ["rulesift = rulesift.commands.cli:main"]},
     install_requires=[
-        "bokeh>=3.6,<4",
-        "chardet>=7",
+        "bokeh>=3.8,<4",
+        "chardet>=7.2",
         "clevercsv>=0.8",
         "click>=8.1",
         "fsspec>=2023.1",
@@ -20,11 +20,11 @@ setup(
         "numba>=0.59",
         "numpy>=1.24",
         "pandas>=2.0,<3",
-        "pyarrow>=14",
+        "pyarrow>=17",
         "pygraphviz>=2.0.4",
         "pyspark>=3.5,<5",
-        "python-calamine>=0.12",
-        "python-dateutil>=2.8",
+        "python-calamine>=0.8",
+        "python-dateutil>=2.8.2",
         "rich>=13",
         "scikit-learn>=1.3",
         "scipy>=1.10",
@@ -33,6 +33,7 @@ setup(
     ],
     extras_require={
         "connect": ["pyspark[connect]"],
+        "s3": ["s3fs"],
         "test": [
             "chispa",
             "hypothesis",
