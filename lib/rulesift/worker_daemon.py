@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
 
 def main() -> None:
@@ -13,13 +13,16 @@ def main() -> None:
         import pandas  # noqa: F401
         import pyarrow.compute  # noqa: F401
         import pyspark.worker  # noqa: F401
-        from numba.core.registry import cpu_target
         from pyspark import daemon
 
         import rulesift.mining.mine
         import rulesift.reading.packing.finishing  # noqa: F401
 
-        cpu_target.target_context.refresh()
+        # This class is private to numba. Without it, each worker loads numba's tables for itself.
+        with suppress(AttributeError, ImportError):
+            from numba.core.registry import cpu_target
+
+            cpu_target.target_context.refresh()
     # Workers collect garbage after every task, and need not visit all that was just loaded.
     gc.freeze()
     daemon.manager()

@@ -54,3 +54,9 @@ def test_a_task_without_numba_says_what_to_ship(tmp_path):
         task_errors(),
     ):
         raise RuntimeError(traceback)
+
+
+def test_kernels_run_and_are_cached_after_numba_drops_a_private_class(tmp_path):
+    (tmp_path / "shipped.py").write_text(KERNEL)
+    code = f"import numba.core.caching as private; del private._CacheLocator; {USE}"
+    assert [python(code, tmp_path, tmp_path).stdout.split() for _ in range(2)] == [["42", "0"], ["42", "1"]]

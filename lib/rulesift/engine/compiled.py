@@ -17,7 +17,11 @@ except ImportError as error:
         "PYSPARK_PYTHON=./environment/bin/python spark-submit --archives dist/environment.tar.gz#environment"
     ) from None
 
-from rulesift.engine.kernel_cache import KernelCache
+try:
+    from rulesift.engine import kernel_cache
+except (AttributeError, ImportError, TypeError):
+    # It extends private classes of numba, which any release may change.
+    kernel_cache = None  # type: ignore[assignment]
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -28,12 +32,15 @@ def kernel(function: Function) -> Function:
     numba checks only the kernel's own file for changes, so keep a kernel in one file with those it calls.
     """
     compiled: Any = numba.njit(nogil=True)(function)
-    with suppress(OSError, RuntimeError):
-        compiled._cache = KernelCache(function)
+    with suppress(Exception):
+        if kernel_cache is None:
+            compiled = numba.njit(nogil=True, cache=True)(function)
+        else:
+            compiled._cache = kernel_cache.KernelCache(function)
     return cast(Function, compiled)
 
 
 def awaits_compilation(compiled: Any) -> bool:
     """Whether a kernel has a cache, and is not in it yet."""
     cache = getattr(compiled, "_cache", None)
-    return isinstance(cache, KernelCache) and cache.is_empty()
+    return kernel_cache is not None and isinstance(cache, kernel_cache.KernelCache) and cache.is_empty()

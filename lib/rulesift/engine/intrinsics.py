@@ -5,9 +5,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
+
+_POINTER = ir.IntType(8).as_pointer()
+_INT32 = ir.IntType(32)
 
 
 def popcount(word: int) -> int:
@@ -28,10 +30,10 @@ def _ctpop(_: Any, word: Any) -> Any:
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(array)(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        for_reading, keep_close, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        address = builder.bitcast(builder.gep(data, [values[1]]), _POINTER)
+        kind = ir.FunctionType(ir.VoidType(), [_POINTER, *[_INT32] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [_POINTER], kind)
+        for_reading, keep_close, as_data = (_INT32(flag) for flag in (0, 3, 1))
         builder.call(function, [address, for_reading, keep_close, as_data])
 
     return types.void(array, index), generate
