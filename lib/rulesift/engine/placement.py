@@ -1,21 +1,45 @@
 """Putting work on chosen tasks. Left to itself, Spark may hash two heavy keys to one task."""
 
+import math
 from itertools import count
 from weakref import WeakKeyDictionary
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.engine.sessions.facts import setting
+
 _WORD = 0xFFFFFFFF
-_cores: WeakKeyDictionary[SparkSession, int] = WeakKeyDictionary()
+# For a cluster that may grow, where the caller does not know how much work there is.
+_USUAL_TASKS = 32
+_cores: WeakKeyDictionary[SparkSession, tuple[int, float]] = WeakKeyDictionary()
 
 
-def parallelism(spark: SparkSession) -> int:
-    """How many tasks the session runs at once."""
+def parallelism(spark: SparkSession, useful_tasks: int = _USUAL_TASKS) -> int:
+    """How many tasks to run at once: one for each core that the session has.
+
+    A cluster that grows on demand is asked for more, up to its limit, if there are more `useful_tasks`.
+    """
     if spark not in _cores:
-        stated = spark.conf.get("spark.default.parallelism", None)
-        _cores[spark] = int(stated) if stated else _count_slices(spark)
-    return _cores[spark]
+        _cores[spark] = _cores_now_and_at_most(spark)
+    now, at_most = _cores[spark]
+    return max(now, int(min(at_most, useful_tasks)))
+
+
+def _cores_now_and_at_most(spark: SparkSession) -> tuple[int, float]:
+    if stated := setting(spark, "spark.default.parallelism"):
+        return int(stated), int(stated)
+    now = _count_slices(spark)
+    # A platform that will not say is serverless, and grows.
+    if str(setting(spark, "spark.dynamicAllocation.enabled", if_refused="true")).lower() != "true":
+        return now, now
+    executors = setting(spark, "spark.dynamicAllocation.maxExecutors")
+    cores_each = setting(spark, "spark.executor.cores")
+    if not cores_each and str(setting(spark, "spark.master")).startswith("spark://"):
+        # A standalone executor takes all the cores of its worker, however many those are.
+        return now, math.inf
+    tasks_each = int(cores_each or 1) // int(setting(spark, "spark.task.cpus") or 1)
+    return now, int(executors) * tasks_each if executors else math.inf
 
 
 def _count_slices(spark: SparkSession) -> int:

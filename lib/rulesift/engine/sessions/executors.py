@@ -11,11 +11,18 @@ from pyspark.sql import functions as F
 import rulesift
 from rulesift.errors import RulesiftError
 
+# What the code that runs in tasks imports, with the package that holds it.
 _TASK_MODULES = {
+    "chardet": "chardet",
+    "clevercsv": "clevercsv",
+    "dateutil": "python-dateutil",
+    "fsspec": "fsspec",
+    "joblib": "joblib",
     "numba": "numba",
     "numpy": "numpy",
     "pandas": "pandas",
     "pyarrow": "pyarrow",
+    "python_calamine": "python-calamine",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
 }

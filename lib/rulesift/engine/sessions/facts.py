@@ -1,0 +1,25 @@
+"""What a session will say about itself."""
+
+from contextlib import suppress
+
+from pyspark.errors import PySparkException, PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+
+def active_session() -> SparkSession | None:
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    return None
+
+
+def has_jvm(spark: SparkSession) -> bool:
+    """False for a client of Spark Connect."""
+    return hasattr(spark, "_jvm")
+
+
+def setting(spark: SparkSession, key: str, *, if_refused: str | None = None) -> str | None:
+    """None if it is not set. Databricks serverless refuses even to be asked about most settings."""
+    try:
+        return spark.conf.get(key, None)
+    except PySparkException:
+        return if_refused
