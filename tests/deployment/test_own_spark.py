@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from twins.same_results import assert_same_results
 
@@ -41,6 +42,35 @@ def test_without_java_the_way_to_get_it_is_shown(environment, log_options, tmp_p
     refused = subprocess.run(command, env=no_java, capture_output=True, text=True)
     assert refused.returncode == 1 and "apt-get install" in refused.stderr
     assert "Traceback" not in refused.stderr
+
+
+def test_a_full_disk_is_named_though_the_user_has_chosen_another_collector(
+    environment, log_options, tmp_path
+):
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode
+    ):
+        pytest.skip("a small disk of its own needs a mount namespace")
+    on_a_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    on_a_small_disk += ['mount -t tmpfs -o size=64k none "$TMPDIR" && exec "$@"', "sh"]
+    command = [sys.executable, "-m", "rulesift", "mine", *log_options, "--out", tmp_path / "out"]
+    command += ["--conf", "spark.driver.extraJavaOptions=-XX:+UseSerialGC"]
+    failed = subprocess.run([*on_a_small_disk, *command], env=environment, capture_output=True, text=True)
+    assert "INFO Reading" in failed.stderr, "Spark should have started"
+    assert failed.returncode == 1
+    assert re.match(r"Error: .*No space left on device.*TMPDIR", failed.stderr.splitlines()[-1])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_jvm_that_dies_is_named(environment, log_options, tmp_path):
+    command = [sys.executable, "-m", "rulesift", "mine", *log_options, "--out", tmp_path / "out"]
+    with psutil.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as job:
+        assert any(line.endswith("INFO Reading\n") for line in job.stderr)
+        [jvm] = [child for child in job.children() if child.name() == "java"]
+        jvm.kill()
+        rest = job.stderr.read()
+    assert job.returncode == 1 and "Error: Spark's Java process ended with code -9" in rest
 
 
 def test_run_json_says_how_the_result_was_made(local_run, log_options):

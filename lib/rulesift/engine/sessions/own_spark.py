@@ -1,5 +1,6 @@
 """Starting Spark from a plain Python process, by default in local mode and sized to the machine."""
 
+import errno
 import os
 import re
 import shutil
@@ -7,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +26,16 @@ from rulesift.progress import log
 _HEAP_SHARE = 0.4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _JAVA_OPTIONS = (
-    # Batch work wants throughput, not short pauses. Room to start with saves several full collections.
-    "-XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
+    # Room to start with saves several full collections.
+    "-XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
     # The optimising compiler repays its cost on loops over rows, but not on Spark's planning.
     "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000 "
     "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000"
 )
+_JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
+_COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
 _EXIT_SECONDS = 10
+_LEAST_FREE_BYTES = 1 << 20
 _SCRATCH_PREFIX = "rulesift-scratch-"
 _GET_JAVA = (
     "Spark needs Java 17 or later, on PATH or in JAVA_HOME. Install it with one of:\n"
@@ -54,23 +59,49 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
     scratch = _scratch_folder(cleanup)
     conf = SparkConf().setAppName(f"rulesift {name}")
     conf.setAll(list(_spark_conf(master, settings, scratch).items()))
-    with (scratch / "spark.log").open("w+", errors="replace") as spark_log:
-        output = {} if settings.verbose else {"stdout": spark_log, "stderr": spark_log}
+    spark_log = scratch / "spark.log"
+    with spark_log.open("w") as log_file:
+        output = {} if settings.verbose else {"stdout": log_file, "stderr": log_file}
         try:
-            gateway = launch_gateway(conf, output)
+            # Outside the job's process group, it is there to clear up after a signal. It ends with the job.
+            gateway = launch_gateway(conf, {**output, "start_new_session": True})
         except RuntimeError:
-            spark_log.seek(0)
-            last_words = "".join(line for line in spark_log if not line.startswith("\tat "))[-1000:]
+            _require_room(scratch)
+            last_words = _last_words(spark_log)
             way_out = _GET_JAVA if "UnsupportedClassVersionError" in last_words else ""
             raise RulesiftError(f"Spark did not start.\n{last_words}{way_out}".strip()) from None
     cleanup.callback(_end_jvm, gateway)
-    accumulators: Any = SparkContext(conf=conf, gateway=gateway)._accumulatorServer
-    # Unused, this server prints a traceback if a signal ends the JVM first, and takes a second to stop.
-    accumulators.handle_error = accumulators.shutdown = lambda *_: None
+    cleanup.enter_context(_naming_the_cause(gateway.proc, spark_log))
+    SparkContext(conf=conf, gateway=gateway)
     spark = SparkSession.builder.getOrCreate()
     if local_cores(master):
         threading.Thread(target=_rehearse, args=(spark, scratch), daemon=True).start()
     return spark
+
+
+@contextmanager
+def _naming_the_cause(jvm: subprocess.Popen, spark_log: Path) -> Iterator[None]:
+    """A full disk and a dead JVM show as failures of any kind, even as a file that cannot be read."""
+    try:
+        yield
+    except Exception:
+        _require_room(spark_log.parent)
+        if jvm.poll() is None:
+            raise
+        raise RulesiftError(
+            f"Spark's Java process ended with code {jvm.returncode}. The usual cause is a want of memory: "
+            f"try another --driver-memory, or --verbose for its log.\n{_last_words(spark_log)}".strip()
+        ) from None
+
+
+def _require_room(scratch: Path) -> None:
+    if shutil.disk_usage(scratch).free < _LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(scratch.parent))
+
+
+def _last_words(spark_log: Path) -> str:
+    with spark_log.open(errors="replace") as lines:
+        return "".join(line for line in lines if not line.startswith("\tat "))[-1000:]
 
 
 def _rehearse(spark: SparkSession, scratch: Path) -> None:
@@ -110,7 +141,9 @@ def job_defaults(master: str) -> dict[str, str]:
 
 def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[str, str]:
     conf = job_defaults(master)
-    conf["spark.driver.defaultJavaOptions"] = f'{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
+    # Batch work wants throughput, not short pauses. Java refuses to start with two collectors.
+    collector = "" if _names_a_collector(settings) else "-XX:+UseParallelGC "
+    conf["spark.driver.defaultJavaOptions"] = f'{collector}{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
     if cores := local_cores(master):
         master = master.replace("*", str(cores))
         # macOS does not allow a fork once its system libraries are loaded.
@@ -119,6 +152,20 @@ def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[s
         conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
     conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})
+
+
+def _names_a_collector(settings: SessionSettings) -> bool:
+    """In any of the places from which Spark's launcher or Java takes options."""
+    texts = [*settings.conf, *(os.environ.get(name, "") for name in _JAVA_VARIABLES)]
+    for name in ("spark-defaults.conf", "spark-env.sh"):
+        with suppress(OSError):
+            texts += (conf_folder() / name).read_text(errors="replace").splitlines()
+    for_the_driver = (text for text in texts if not text.lstrip().startswith(("#", "spark.executor.")))
+    return any(map(_COLLECTOR.search, for_the_driver))
+
+
+def conf_folder() -> Path:
+    return Path(os.environ.get("SPARK_CONF_DIR") or f"{os.environ.get('SPARK_HOME')}/conf")
 
 
 def _prepare_environment(master: str) -> None:

@@ -13,11 +13,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from urllib.request import getproxies, proxy_bypass
 
 import pyspark
-from pyspark.errors import PySparkRuntimeError
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from rulesift.engine.sessions.executors import prepare_executors
-from rulesift.engine.sessions.own_spark import job_defaults, local_cores, start_own_spark
+from rulesift.engine.sessions.facts import active_session
+from rulesift.engine.sessions.own_spark import conf_folder, job_defaults, local_cores, start_own_spark
 from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.errors import InputError
 from rulesift.progress import log, stage
@@ -38,8 +40,8 @@ def session_for(*inputs: object) -> SparkSession:
         # Looked up on the class, since a pandas frame answers with a column of that name.
         if hasattr(type(each), "sparkSession"):
             return each.sparkSession  # type: ignore[attr-defined]
-    with suppress(PySparkRuntimeError):
-        return SparkSession.active()
+    if active := active_session():
+        return active
     # The user may have stopped an earlier one.
     _started_for_api.close()
     return _started_for_api.enter_context(spark_session("from Python", SessionSettings()))
@@ -54,7 +56,7 @@ def spark_session(name: str, settings: SessionSettings) -> Iterator[SparkSession
     if not settings.verbose:
         _silence_python_logs()
     remote = settings.connect_url
-    with ExitStack() as cleanup:
+    with ExitStack() as cleanup, _failures_as_text():
         with stage("Starting Spark"):
             if remote:
                 spark = _connect(remote, settings)
@@ -68,6 +70,15 @@ def spark_session(name: str, settings: SessionSettings) -> Iterator[SparkSession
             with stage("Checking the executors"):
                 prepare_executors(spark, cleanup, connect=bool(remote))
         yield spark
+
+
+@contextmanager
+def _failures_as_text() -> Iterator[None]:
+    """Java's exceptions fetch their text from the JVM, which will be gone by the time that they are shown."""
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        raise RuntimeError(f"{type(error).__name__}: {error}").with_traceback(error.__traceback__) from None
 
 
 def _connect(remote: str, settings: SessionSettings) -> SparkSession:
@@ -114,8 +125,7 @@ def _join_submitted(settings: SessionSettings) -> SparkSession:
 
 
 def _has_log_settings(java_options: str) -> bool:
-    folder = os.environ.get("SPARK_CONF_DIR") or f"{os.environ.get('SPARK_HOME')}/conf"
-    return "log4j" in java_options or os.path.exists(f"{folder}/log4j2.properties")
+    return "log4j" in java_options or (conf_folder() / "log4j2.properties").exists()
 
 
 def _silence_python_logs() -> None:
