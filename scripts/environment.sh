@@ -111,3 +111,18 @@ ensure_chromium() {
         say "Without Chromium on PATH, the report's browser test is skipped."
     fi
 }
+
+# The stores' tests run on real servers: HDFS from jars that Maven fetches, and MinIO.
+ensure_test_bed() {
+    local conda
+    if ! command -v mvn >/dev/null && [[ $EUID -eq 0 ]] && command -v apt-get >/dev/null; then
+        say "Installing Maven for the test bed."
+        apt-get update -qq >&2
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends maven >/dev/null
+    fi
+    if [[ ! -x $root/.test-bed/minio/bin/minio ]] && conda=$(find_conda); then
+        say "Installing MinIO into $root/.test-bed."
+        "$conda" create --yes --quiet --prefix "$root/.test-bed/minio" --override-channels \
+            --channel conda-forge minio-server >&2
+    fi
+}

@@ -2,65 +2,42 @@
 
 import os
 import random
-import signal
+import shutil
 import site
-import socket
 import subprocess
 import sys
-import time
 import venv
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
-import pyspark
 import pytest
 
+from bed.hadoop import hadoop
+from bed.jars import SPARK_HOME, jars
+from bed.processes import PATIENCE, free_port, running, wait_until
+from bed.s3 import BUCKET, MINIO, closed_to_the_cloud, s3
+from bed.spark_settings import s3a_settings
+
 ROOT = Path(__file__).parents[2]
-SPARK_HOME = Path(pyspark.__file__).parent
-PATIENCE = 300
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.05)
-    return found
-
-
-@contextmanager
-def running(command, environment, log, ready):
-    """A process, from when its log says `ready`. It and all that it started end with the block."""
-    with log.open("w") as output:
-        options = {"stdout": output, "stderr": output, "start_new_session": True, "cwd": log.parent}
-        process = subprocess.Popen(list(map(str, command)), env=environment, **options)
-    try:
-        wait_until(lambda: ready in log.read_text() or process.poll() is not None)
-        assert ready in log.read_text(), log.read_text()
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 @pytest.fixture(scope="package")
 def environment(tmp_path_factory):
     """For a process that starts a Spark of its own."""
     inherited = {name: value for name, value in os.environ.items() if "SPARK" not in name}
-    return inherited | {
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "TMPDIR": str(tmp_path_factory.mktemp("temporary")),
-        # Short jobs never repay the optimising compiler.
-        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
-    }
+    return (
+        inherited
+        | closed_to_the_cloud()
+        | {
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "TMPDIR": str(tmp_path_factory.mktemp("temporary")),
+            # Short jobs never repay the optimising compiler.
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
+        }
+    )
 
 
 @pytest.fixture(scope="package")
@@ -134,8 +111,8 @@ def cluster(far_environment, tmp_path_factory):
         yield Cluster(url, processes, far_environment)
 
 
-@pytest.fixture(scope="module")
-def connect_url(far_environment, tmp_path_factory):
+@contextmanager
+def connect_server(environment, folder, more_settings):
     if not any(SPARK_HOME.glob("jars/spark-connect_*")):
         pytest.skip("PySpark 3.5 comes without the Spark Connect server")
     port = free_port()
@@ -143,13 +120,98 @@ def connect_url(far_environment, tmp_path_factory):
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.ui.enabled": "false",
+        **more_settings,
     }
     command = [SPARK_HOME / "bin/spark-submit", "--master", "local[2]"]
     command += [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
-    log = tmp_path_factory.mktemp("connect") / "server.log"
-    with running(command, far_environment, log, ready="Spark Connect server started"):
+    with running(command, environment, folder / "server.log", ready="Spark Connect server started"):
         yield f"sc://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="module")
+def connect_url(far_environment, tmp_path_factory):
+    with connect_server(far_environment, tmp_path_factory.mktemp("connect"), {}) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def connect_url_with_s3(far_environment, s3_server, tmp_path_factory):
+    with connect_server(far_environment, tmp_path_factory.mktemp("connect"), s3a_settings(s3_server)) as url:
+        yield url
+
+
+def require(program, name):
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is missing; scripts/test installs it")
+
+
+@pytest.fixture(scope="module")
+def hdfs(tmp_path_factory):
+    require(shutil.which("mvn"), "Maven")
+    with hadoop(tmp_path_factory.mktemp("hdfs")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def s3_server(tmp_path_factory):
+    require(shutil.which("mvn"), "Maven")
+    require(MINIO, "MinIO")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in closed_to_the_cloud().items():
+            patch.setenv(name, value)
+        with s3(tmp_path_factory.mktemp("s3")) as started:
+            yield started
+
+
+@pytest.fixture(scope="module")
+def s3a(spark, s3_server):
+    """The shared session with S3A: what --jars and --conf would have given it at its start."""
+    java = spark._jvm.java
+    for jar in jars("s3a"):
+        java.lang.Thread.currentThread().getContextClassLoader().addURL(java.io.File(jar).toURI().toURL())
+    # It stays set, so that no later test could reach another endpoint. Each server has a port of its own.
+    for key, value in s3_server.hadoop_settings.items():
+        spark.conf.set(key, value)
+    yield s3_server
+    files = spark._jvm.org.apache.hadoop.fs.Path(f"s3a://{BUCKET}/")
+    files.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()).close()
+
+
+@dataclass
+class Store:
+    """An empty folder on a real store."""
+
+    uri: str
+    # What a command that starts its own Spark is told.
+    flags: list
+    spark: object
+
+    def put(self, local, name):
+        source, target = self._path(f"file://{local}"), self._path(f"{self.uri}/{name}")
+        self._files().copyFromLocalFile(source, target)
+        return f"{self.uri}/{name}"
+
+    def get(self, name, local):
+        self._files().copyToLocalFile(False, self._path(f"{self.uri}/{name}"), self._path(str(local)), True)
+        return local
+
+    def _files(self):
+        return self._path(self.uri).getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
+
+    def _path(self, uri):
+        return self.spark._jvm.org.apache.hadoop.fs.Path(uri)
+
+
+@pytest.fixture(params=["hdfs", "s3a"])
+def store(request, spark):
+    if "SPARK_REMOTE" in os.environ:
+        pytest.skip("the stores' tests need a JVM")
+    server = request.getfixturevalue(request.param)
+    if request.param == "hdfs":
+        return Store(f"{server.url}/{uuid4().hex}", [], spark)
+    flags = [word for key, value in s3a_settings(server).items() for word in ("--conf", f"{key}={value}")]
+    return Store(f"s3a://{BUCKET}/{uuid4().hex}", flags, spark)
 
 
 @pytest.fixture(scope="package")
@@ -164,6 +226,27 @@ def log_options(tmp_path_factory):
     path = tmp_path_factory.mktemp("log") / "orders.csv"
     path.write_text("\n".join(lines), encoding="utf-8")
     return [str(path), "--basket", "order", "--item", "product", "--min-count", "10"]
+
+
+@pytest.fixture(scope="package")
+def table(tmp_path_factory):
+    """The arguments that name a small labelled table."""
+    chance = random.Random(5)
+    lines = ["x,y,colour,label"]
+    for _ in range(1500):
+        x, y, colour = chance.random(), chance.random(), chance.choice(["red", "green", "blue"])
+        rare = x + y + chance.gauss(0, 0.1) > 1.4 and colour != "blue"
+        lines.append(f"{x:.4f},{y:.4f},{colour},{'rare' if rare else 'common'}")
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    path.write_text("\n".join(lines))
+    return [path, "--label", "label"]
+
+
+@pytest.fixture(scope="package")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([ROOT / "scripts/bundle", folder], check=True)
+    return folder
 
 
 @pytest.fixture(scope="package")

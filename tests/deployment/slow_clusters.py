@@ -1,35 +1,11 @@
 """Every launcher on a standalone cluster. Too slow for each commit."""
 
-import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from twins.same_results import assert_same_results
-
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    chance = random.Random(5)
-    lines = ["x,y,colour,label"]
-    for _ in range(1500):
-        x, y, colour = chance.random(), chance.random(), chance.choice(["red", "green", "blue"])
-        rare = x + y + chance.gauss(0, 0.1) > 1.4 and colour != "blue"
-        lines.append(f"{x:.4f},{y:.4f},{colour},{'rare' if rare else 'common'}")
-    path = tmp_path_factory.mktemp("table") / "table.csv"
-    path.write_text("\n".join(lines))
-    return [path, "--label", "label"]
-
-
-@pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([ROOT / "scripts/bundle", folder], check=True)
-    return folder
 
 
 @pytest.fixture

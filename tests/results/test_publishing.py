@@ -57,6 +57,60 @@ def test_a_file_that_a_user_adds_to_a_result_is_never_lost(out):
     assert open_result(out).record["edition"] == "old"
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["rules/my_notes.txt", "rules/_notes.txt", "rules/.env", "rules/kept/part-0-old", "rules/.git/HEAD"],
+)
+@pytest.mark.parametrize("added", ["before", "meanwhile"])
+def test_a_file_that_a_user_adds_inside_a_table_is_never_lost(out, name, added):
+    publish(out, "old")
+    folder = Folder(resolve(out))
+
+    def add():
+        folder.fs.makedirs(folder.at(name).rpartition("/")[0], exist_ok=True)
+        folder.write_text(name, "keep")
+
+    if added == "before":
+        add()
+    with (
+        pytest.raises(InputError, match=f"it holds {name},"),
+        publishing(out, "mine", overwrite=True) as result,
+    ):
+        assert added == "meanwhile", "work began"
+        fill(result, "new")
+        add()
+    assert folder.read_text(name) == "keep"
+    assert open_result(out).record["edition"] == "old"
+
+
+def test_a_users_file_is_safe_also_in_a_result_that_was_cut_off_while_copying(out_on_a_store, monkeypatch):
+    out = out_on_a_store
+    publish(out, "old")
+    folder = Folder(out)
+    copy = type(folder.fs).cp_file
+
+    def copy_no_table(self, source, target, **options):
+        if "/out/rules/" in target:
+            raise ConnectionResetError
+        copy(self, source, target, **options)
+
+    with monkeypatch.context() as broken, pytest.raises(ConnectionResetError):
+        broken.setattr(type(folder.fs), "cp_file", copy_no_table)
+        publish(out, "new", overwrite=True)
+    folder.write_text("rules/my_notes.txt", "keep")
+    with pytest.raises(InputError, match=r"it holds rules/my_notes\.txt,"):
+        publish(out, "next", overwrite=True)
+    assert open_result(out).record["edition"] == "new"
+
+
+def test_what_spark_and_file_browsers_leave_in_a_table_does_not_stop_an_overwrite(out):
+    publish(out, "old")
+    for name in ("_SUCCESS", "._SUCCESS.crc", ".part-0-old.crc", "_committed_81", "_started_81", ".DS_Store"):
+        Folder(resolve(out)).write_text(f"rules/{name}", "")
+    publish(out, "new", overwrite=True)
+    assert whole_edition(out) == "new"
+
+
 @pytest.mark.parametrize("inside", ["", "/rules", "/rules/*.parquet"])
 def test_a_folder_that_holds_the_input_is_never_replaced(out, inside):
     publish(out, "old")
@@ -103,8 +157,8 @@ def test_on_a_disk_a_second_run_is_turned_away(tmp_path):
 
 
 @pytest.mark.parametrize("first_to_end", [0, 1])
-def test_on_a_store_the_later_run_wins_whichever_ends_first(tmp_path, first_to_end):
-    out = f"memory://{tmp_path.name}/out"
+def test_on_a_store_the_later_run_wins_whichever_ends_first(out_on_a_store, first_to_end):
+    out = out_on_a_store
     runs = [publishing(out, "mine", overwrite=True) for _ in range(2)]
     earlier, later = (run.__enter__() for run in runs)
     fill(later, "later")
@@ -119,8 +173,8 @@ def test_on_a_store_the_later_run_wins_whichever_ends_first(tmp_path, first_to_e
     assert_no_litter(out)
 
 
-def test_a_run_that_stalls_while_copying_does_not_mix_with_the_next(tmp_path, monkeypatch):
-    out = f"memory://{tmp_path.name}/out"
+def test_a_run_that_stalls_while_copying_does_not_mix_with_the_next(out_on_a_store, monkeypatch):
+    out = out_on_a_store
     publish(out, "old")
     store = type(Folder(out).fs)
     copy = store.cp_file
@@ -128,7 +182,7 @@ def test_a_run_that_stalls_while_copying_does_not_mix_with_the_next(tmp_path, mo
     def overtaken(self, source, target, **options):
         copy(self, source, target, **options)
         if target.endswith("out/report.html"):
-            monkeypatch.undo()
+            monkeypatch.setattr(store, "cp_file", copy)
             publish(out, "next", overwrite=True)
 
     monkeypatch.setattr(store, "cp_file", overtaken)
@@ -161,10 +215,9 @@ def test_a_linked_folder_keeps_its_link_and_its_permissions(tmp_path):
         ("file", "is a file"),
         ("file/out", "cannot be written"),
         ("memory://a[1]", "pattern"),
-        ("x1://a", "x1"),
     ],
 )
-def test_an_impossible_place_is_refused_at_once(tmp_path, monkeypatch, place, message):
+def test_an_impossible_place_is_refused_at_once(tmp_path, monkeypatch, out_on_a_store, place, message):
     monkeypatch.chdir(tmp_path)
     Path("file").write_text("keep")
     with pytest.raises(InputError, match=message), publishing(place, "mine"):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesift.results.encoding import csv_text, json_text
-from rulesift.results.locations import resolve
+from rulesift.results.locations import holds, resolve
 from rulesift.results.redaction import redact
 
 
@@ -78,3 +78,32 @@ def test_every_spelling_of_a_local_folder_gives_one_uri(tmp_path, monkeypatch, s
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     assert resolve(spelling.format(tmp_path)) == f"file://{tmp_path}/out"
+
+
+@pytest.mark.parametrize(
+    ("spelling", "uri"),
+    [
+        ("hdfs:/x", "hdfs:///x"),
+        ("dbfs:/x/", "dbfs:///x"),
+        ("hdfs:///", "hdfs:///"),
+        ("s3a://bucket/", "s3a://bucket"),
+        ("hdfs://host:8020/x", "hdfs://host:8020/x"),
+    ],
+)
+def test_no_spelling_of_a_store_is_taken_for_a_local_folder(spelling, uri):
+    assert resolve(spelling) == uri
+
+
+@pytest.mark.parametrize(
+    ("folder", "uri", "expected"),
+    [
+        ("hdfs:///orders", "hdfs://host:8020/orders/out", True),
+        ("hdfs://host/orders", "hdfs://host:8020/orders", True),
+        ("s3://bucket", "s3a://KEY:se/cret@bucket/log", True),
+        ("s3a://bucket/log", "s3a://other/log", False),
+        ("abfss://one@account/log", "abfss://other@account/log", False),
+        ("hdfs:///orders", "file:///orders/out", False),
+    ],
+)
+def test_a_folder_is_known_in_each_of_its_spellings(folder, uri, expected):
+    assert holds(folder, uri) is expected

@@ -47,6 +47,9 @@ class MineResult(Mined, Result):
     def write_files(self, writer: ResultWriter) -> None:
         write_mined(writer, self)
 
+    def catalog_frames(self) -> dict[str, DataFrame]:
+        return {} if self.rules is None else {"rules": self.rules}
+
     def shown_tables(self) -> dict[str, DataFrame]:
         if self.rules is None:
             return {"The commonest itemsets": self.itemsets.orderBy(self.itemsets["count"].desc(), "items")}
@@ -72,6 +75,9 @@ class SiftResult(Sifted, Result):
         with stage("Writing the report"):
             write_sifted(writer, self)
             writer.write_text(REPORT, _render(self, writer.record))
+
+    def catalog_frames(self) -> dict[str, DataFrame]:
+        return {"shortlist": self.shortlist.to_frame(session_for())}
 
     def render(self) -> str:
         return _render(self, self.record)
@@ -106,6 +112,9 @@ class Run(Result):
     def write_files(self, writer: ResultWriter) -> None:
         self.mined.write_files(writer)
         self.sifted.write_files(writer)
+
+    def catalog_frames(self) -> dict[str, DataFrame]:
+        return self.mined.catalog_frames() | self.sifted.catalog_frames()
 
     def render(self) -> str:
         return _render(self.sifted, self.record)

@@ -6,10 +6,14 @@ from functools import cache
 from html import escape
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from rulesift.engine.sessions.facts import active_session
 from rulesift.engine.sessions.starting import session_for
+from rulesift.errors import InputError
 from rulesift.progress import noted_in
+from rulesift.results.catalog import write_tables
 from rulesift.results.opening import StoredResult
 from rulesift.results.publishing import publishing
+from rulesift.results.settings import CatalogSettings
 from rulesift.results.writing import ResultWriter
 
 if TYPE_CHECKING:
@@ -38,7 +42,24 @@ class Result:
         """Write the folder that the command's `--out` would hold. It appears whole or not at all."""
         inputs = self.record["inputs"] if self.stored is None else [self.stored.folder.uri]
         with publishing(path, self.record["command"], overwrite=overwrite, inputs=inputs) as writer:
+            if spark := active_session():
+                writer.require_lasting_place(spark)
             self.write_to(writer)
+
+    def save_tables(
+        self, *, rules: str | None = None, shortlist: str | None = None, overwrite: bool = False
+    ) -> None:
+        """Write to the catalog, as `--rules-table` and `--shortlist-table` do.
+
+        Args:
+            rules: The table for the rules, such as `shop.rules`.
+            shortlist: The table for the shortlist.
+            overwrite: Replace tables that rulesift wrote earlier. No other table is ever replaced.
+        """
+        names = CatalogSettings(rules_table=rules, shortlist_table=shortlist).names
+        if not names:
+            raise InputError('Name a table, as in save_tables(rules="shop.rules").')
+        write_tables(names, self.catalog_frames(), overwrite=overwrite)
 
     def report(self) -> str:
         """The result as one page of HTML, which works offline."""
@@ -72,6 +93,10 @@ class Result:
             for title, table in tables.items()
         }
         return render_summary(self.record, first_rows)
+
+    def catalog_frames(self) -> dict[str, "DataFrame"]:
+        """`rules` and `shortlist`, as far as the result has them."""
+        return {}
 
     def shown_tables(self) -> dict[str, "DataFrame"]:
         return {}

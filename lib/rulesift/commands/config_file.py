@@ -33,13 +33,18 @@ def apply_config(ctx: click.Context, _: click.Parameter, path: str | None) -> st
 
 
 def _read(path: str) -> dict[str, Any]:
-    from rulesift.results.locations import file_system, resolve
+    from rulesift.results.locations import local_path, resolve
 
-    fs, name = file_system(resolve(path))
+    file = local_path(resolve(path))
+    if file is None:
+        raise InputError(
+            f"--config {path} is on a store, but it is read before Spark starts. "
+            "Give a file on this machine, or have spark-submit fetch it with --files."
+        )
     try:
-        return tomli.loads(fs.cat_file(name).decode("utf-8-sig"))
+        return tomli.loads(file.read_text("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"--config {path} cannot be read: {error.strerror or 'no such file'}.") from None
+        raise InputError(f"--config {path} cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"--config {path} is not TOML: {error}. Text values need quotes.") from None
 

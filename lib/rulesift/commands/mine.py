@@ -9,7 +9,7 @@ from rulesift.mining.settings import MiningSettings
 from rulesift.reading.settings import InputSettings
 
 
-@job_command("mine", InputSettings, MiningSettings)
+@job_command("mine", InputSettings, MiningSettings, tables=("rules_table",))
 @click.argument("source", metavar="INPUT")
 def command(job: Job, source: str) -> None:
     """Find frequent itemsets and scored rules."""

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 from rulesift.commands.config_file import apply_config
 from rulesift.commands.job import Job
 from rulesift.engine.sessions.settings import SessionSettings
+from rulesift.results.settings import CatalogSettings
 from rulesift.settings import Option, Settings, Switch, flag_of
 
 # Ways of saying one thing. A flag for one of them also wins over a settings file's value for another.
@@ -26,24 +27,28 @@ _RIVALS = [
 
 
 def job_command(
-    name: str, *kinds: type[Settings], writes: bool = True
+    name: str, *kinds: type[Settings], writes: bool = True, tables: Sequence[str] = ()
 ) -> Callable[[Callable[..., Any]], click.Command]:
     """A command with an option for each field of the settings.
 
     Its function is given a `Job`, and then its own arguments and options by name. The settings have been
-    checked by then, so a mistake costs no start of Spark.
+    checked by then, so a mistake costs no start of Spark. `tables` names the fields of `CatalogSettings`
+    that the command offers.
     """
-    return click.command(name, cls=_JobCommand, kinds=kinds, writes=writes)
+    return click.command(name, cls=_JobCommand, kinds=kinds, writes=writes, tables=tables)
 
 
 class _JobCommand(click.Command):
-    def __init__(self, *args: Any, kinds: Sequence[type[Settings]], writes: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, kinds: Sequence[type[Settings]], writes: bool, tables: Sequence[str], **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self._kinds = kinds
         self._own = [str(parameter.name) for parameter in self.params]
         declared = {each.name: (each, option) for kind in kinds for each, option in _most_wanted_first(kind)}
         self.params.extend(_as_flag(*each) for each in declared.values())
         self.params.extend(_output_options() if writes else [])
+        self.params.extend(_as_flag(*each) for each in CatalogSettings.options() if each[0].name in tables)
         self.params.append(_config_option())
         self.params.extend(_as_flag(*each) for each in SessionSettings.options())
 
@@ -58,6 +63,7 @@ class _JobCommand(click.Command):
             session=SessionSettings.picked_from(given),
             out=given.get("out"),
             overwrite=bool(given.get("overwrite")),
+            tables=CatalogSettings.picked_from(given),
             config=given["config"],
         )
         assert self.callback is not None
@@ -100,7 +106,7 @@ def _output_options() -> list[click.Option]:
         click.Option(
             ["--overwrite/--no-overwrite"],
             default=False,
-            help="Replace an earlier rulesift result in --out, once the new one is complete.",
+            help="Replace an earlier rulesift result, once the new one is complete.",
         ),
     ]
 

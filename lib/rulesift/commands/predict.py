@@ -19,8 +19,7 @@ def command(job: Job, model: str, source: str) -> None:
     MODEL is the --out folder of `rulesift train`, or its model.json. Columns named by --ignore are left out
     of the output.
     """
-    # A wrong model is refused without waiting for Spark.
-    rulesift.load_classifier(model)
+    job.check_before_spark(rulesift.load_classifier, model)
     with job.writing([model, source], imports=["api.classifying"]) as write:
         predictions = rulesift.predict(model, source, **job.options)
         write(predictions)

@@ -11,7 +11,7 @@ from rulesift.reading.settings import InputSettings
 from rulesift.sifting.settings import SiftSettings
 
 
-@job_command("run", InputSettings, MiningSettings, SiftSettings)
+@job_command("run", InputSettings, MiningSettings, SiftSettings, tables=("rules_table", "shortlist_table"))
 @click.argument("source", metavar="INPUT")
 def command(job: Job, source: str) -> None:
     """Mine a log, then pick and report the few rules worth acting on."""

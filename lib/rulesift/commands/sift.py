@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 SIFT_IMPORTS = ("api.mining", "report.sift_report")
 
 
-@job_command("sift", SiftSettings, MeasureSettings)
+@job_command("sift", SiftSettings, MeasureSettings, tables=("shortlist_table",))
 @click.argument("source", metavar="MINED")
 def command(job: Job, source: str) -> None:
     """Cluster the measures of mined rules, and pick the best rules."""

@@ -1,7 +1,9 @@
 """A result folder on any file system, and the names that have a meaning in it."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 from uuid import uuid4
 
@@ -16,8 +18,6 @@ FORMAT_WITH_CODES = NEWEST_FORMAT = 2
 RECORD = "run.json"
 # Each run writes into a folder of its own inside --out, which Spark's readers skip for its underscore.
 STAGING_PREFIX = "_rulesift-unfinished-"
-# Present only while a finished result is copied into place. It names the whole copy.
-JOURNAL = "_rulesift-journal.json"
 LOCK = "_rulesift-lock"
 
 
@@ -32,7 +32,9 @@ class Folder:
         return shown(self.uri)
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(f"{self.uri}/{name}")
+        inner = copy(self)
+        inner.uri, inner.path = f"{self.uri}/{name}", self.at(name)
+        return inner
 
     def at(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -44,19 +46,25 @@ class Folder:
         """The entries directly in the folder; none if it does not exist."""
         try:
             paths = {path.rstrip("/") for path in self.fs.ls(self.path, detail=False)}
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         # An object store may list the folder's own marker.
         return sorted(path.rpartition("/")[2] for path in paths - {self.path})
 
-    def file_sizes(self) -> dict[str, int]:
-        """Every file at any depth, but for the markers and checksums that Spark's readers skip too."""
-        found = self.fs.find(self.path, detail=True)
+    def files_at(self, name: str) -> dict[str, int]:
+        """The size of the entry, or of every file below it, by its path in this folder."""
+        found = self.fs.find(self.at(name).rstrip("/"), detail=True)
         return {
             path.removeprefix(f"{self.path}/"): details["size"]
             for path, details in sorted(found.items())
-            if details["type"] == "file" and not path.rpartition("/")[2].startswith(("_", "."))
+            # An object store may list a folder's marker as a file.
+            if details["type"] != "directory" and not path.endswith("/")
         }
+
+    def file_sizes(self) -> dict[str, int]:
+        """Every file at any depth, but for the markers and checksums that Spark's readers skip too."""
+        files = self.files_at("").items()
+        return {path: size for path, size in files if not path.rpartition("/")[2].startswith(("_", "."))}
 
     def read_text(self, name: str) -> str:
         return self.fs.cat_file(self.at(name)).decode()
@@ -76,10 +84,12 @@ class Folder:
         self.fs.mv(draft, self.at(name))
 
     def remove(self, name: str) -> None:
+        # Asked first, since PyArrow's HDFS reports a missing file as an I/O error.
         with suppress(FileNotFoundError):
-            self.fs.rm(self.at(name), recursive=True)
+            if self.has(name):
+                self.fs.rm(self.at(name), recursive=True)
 
 
-def entries_of(record: dict[str, Any]) -> set[str]:
-    """The names directly in a result's folder that are its own."""
-    return {RECORD, *(path.partition("/")[0] for path in record.get("files", ()))}
+def entries_of(paths: Iterable[str]) -> set[str]:
+    """The names directly in a folder under which these files lie."""
+    return {path.partition("/")[0] for path in paths}

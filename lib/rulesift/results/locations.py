@@ -5,21 +5,22 @@ import re
 from pathlib import Path
 
 from fsspec import AbstractFileSystem
-from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
 
-from rulesift.errors import InputError
 from rulesift.results.redaction import redact
 
 _FILE_SCHEME = re.compile(r"^file:(//(localhost)?(?=/))?")
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# Hadoop's tools write hdfs:/x for hdfs:///x.
+_URI = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+):(?=/)(//(?P<host>[^/]*))?(?P<path>.*)", re.DOTALL)
 _GLOB_CHARACTER = re.compile(r"[\\*?\[\]{}]")
 
 
 def resolve(path: str | os.PathLike[str]) -> str:
     """A URI. A path with no scheme is on the driver's own disk, whatever Spark's default file system is."""
     text = os.fspath(path)
-    if _SCHEME.match(text) and not text.startswith("file:"):
-        return text.rstrip("/")
+    if (uri := _URI.match(text)) and uri["scheme"] != "file":
+        host, inner_path = uri["host"] or "", uri["path"].rstrip("/")
+        return f"{uri['scheme']}://{host}{inner_path}" if host or inner_path else f"{uri['scheme']}:///"
     return f"file://{os.path.realpath(os.path.expanduser(_FILE_SCHEME.sub('', text)))}"
 
 
@@ -33,16 +34,18 @@ def shown(uri: str) -> str:
     return redact(uri.removeprefix("file://"))
 
 
+def is_local(path: str | os.PathLike[str]) -> bool:
+    return local_path(resolve(path)) is not None
+
+
 def file_system(uri: str) -> tuple[AbstractFileSystem, str]:
-    """The file system of a resolved URI, and the path within it."""
-    try:
-        # Another process may change a result at any time, so no listing is remembered.
-        return url_to_fs(uri, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(
-            f"Python cannot reach {shown(uri)}: {redact(str(error))}. "
-            "Install the fsspec package for that store (s3fs, gcsfs, adlfs), or use a mounted path."
-        ) from None
+    """The file system of a resolved URI, and the path within it. A store is reached through Spark."""
+    if local := local_path(uri):
+        return LocalFileSystem(), str(local)
+    # Spark is slow to import, and a local model file needs none.
+    from rulesift.results.stores import open_store
+
+    return open_store(uri)
 
 
 def without_globs(uri: str) -> str:
@@ -55,6 +58,18 @@ def has_globs(uri: str) -> bool:
 
 
 def holds(folder: str, uri: str) -> bool:
-    """Whether one resolved URI is the other or lies under it. `s3://` and `s3a://` name the same place."""
-    folder, uri = (redact(each).partition("://")[2].rpartition("***@")[2] for each in (folder, uri))
-    return f"{uri}/".startswith(f"{folder.rstrip('/')}/")
+    """Whether one resolved URI may be the other or lie under it. `s3://` and `s3a://` name the same place."""
+    if is_local(folder) != is_local(uri):
+        return False
+    (folder_host, folder_path), (host, path) = _host_and_path(folder), _host_and_path(uri)
+    # No host stands for the default one.
+    if folder_host and host and folder_host != host:
+        return False
+    return f"{path}/".startswith(f"{folder_path.rstrip('/')}/")
+
+
+def _host_and_path(uri: str) -> tuple[str, str]:
+    """Without the credentials, and without the port, which may be left out."""
+    place = uri if local_path(uri) else redact(uri).replace("***@", "")
+    host, slash, path = place.partition("://")[2].partition("/")
+    return host.partition(":")[0], f"{slash}{path}"

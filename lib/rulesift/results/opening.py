@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from rulesift import __version__
 from rulesift.errors import InputError
-from rulesift.results.folder import FORMAT, JOURNAL, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.folder import FORMAT, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.journal import read_journal
 from rulesift.results.locations import resolve, without_globs
 
 if TYPE_CHECKING:
@@ -55,9 +56,14 @@ class StoredResult:
 def open_result(path: str | os.PathLike[str], commands: Sequence[str] = ()) -> StoredResult:
     """Open the `--out` folder of an earlier command, which must be one of `commands` if any are given."""
     folder = Folder(resolve(path))
-    if not folder.has(RECORD) and (journal := folder.read_mapping(JOURNAL)):
-        folder = folder / journal["whole_copy"]
-    record = folder.read_mapping(RECORD)
+    try:
+        if not folder.has(RECORD) and (journal := read_journal(folder)):
+            folder = folder / journal.whole_copy
+        record = folder.read_mapping(RECORD)
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be read ({error}). Check the address and the credentials."
+        ) from None
     if record.get("format") != FORMAT:
         raise InputError(_why_no_result(folder))
     check_format_version(folder, record)

@@ -15,9 +15,9 @@ from uuid import uuid4
 from rulesift.engine.locks import locked
 from rulesift.errors import InputError, RulesiftError
 from rulesift.results import local_disk
-from rulesift.results.encoding import json_text
-from rulesift.results.folder import JOURNAL, LOCK, RECORD, STAGING_PREFIX, Folder, entries_of
-from rulesift.results.guards import check_place, replaceable_entries
+from rulesift.results.folder import LOCK, RECORD, STAGING_PREFIX, Folder, entries_of
+from rulesift.results.guards import check_place, replaceable_files
+from rulesift.results.journal import Journal, add_journal, journal_names, read_journal
 from rulesift.results.locations import local_path, resolve
 from rulesift.results.writing import ResultWriter
 
@@ -34,7 +34,7 @@ def publishing(
     with ExitStack() as cleanup:
         try:
             check_place(out, inputs)
-            replaceable_entries(out, overwrite=overwrite)
+            replaceable_files(out, overwrite=overwrite)
             if local := local_path(out.uri):
                 cleanup.enter_context(_local_folder(local))
             cleanup.callback(_clear_litter, out, name)
@@ -55,12 +55,12 @@ def publishing(
             _require_claim(out, name)
             raise
         _require_claim(out, name)
-        old_entries = replaceable_entries(out, overwrite=overwrite)
+        old_files = replaceable_files(out, overwrite=overwrite)
         if local:
             # It must not become part of the result, and the lock does its work.
             out.remove(f"{name}/{_CLAIM}")
         if not (local and local_disk.swap_in(local / name, local)):
-            _copy_in(out, name, old_entries)
+            _copy_in(out, name, old_files)
 
 
 @contextmanager
@@ -104,37 +104,46 @@ def _superseded(out: Folder) -> RulesiftError:
     return RulesiftError(f"A later rulesift job took over --out {out}, so this one's result was dropped.")
 
 
-def _copy_in(out: Folder, name: str, old_entries: set[str]) -> None:
+def _copy_in(out: Folder, name: str, old_files: set[str]) -> None:
     staging = out / name
-    record = staging.read_mapping(RECORD)
-    entries = sorted(old_entries | entries_of(record))
-    out.write_text(JOURNAL, json_text({"whole_copy": name, "entries": entries}), via=staging)
+    new_files = staging.read_mapping(RECORD)["files"]
+    journals = add_journal(out, Journal(name, sorted(old_files)))
 
     def require_journal() -> None:
-        if out.read_mapping(JOURNAL).get("whole_copy") != name:
+        if _whole_copy(out) != name:
             raise _superseded(out)
 
-    for entry in [RECORD, *entries]:
+    for entry in [RECORD, *sorted(entries_of([*old_files, *new_files]) - {RECORD})]:
         require_journal()
         out.remove(entry)
-    for path in record["files"]:
+    for folder in sorted({path.rpartition("/")[0] for path in new_files} - {""}):
+        out.fs.makedirs(out.at(folder), exist_ok=True)
+    for path in new_files:
         require_journal()
-        out.fs.makedirs(out.at(path).rpartition("/")[0], exist_ok=True)
         out.fs.cp_file(staging.at(path), out.at(path))
     require_journal()
     out.write_text(RECORD, staging.read_text(RECORD), via=staging)
-    out.remove(JOURNAL)
+    for journal in journals:
+        out.remove(journal)
+
+
+def _whole_copy(out: Folder) -> str | None:
+    journal = read_journal(out)
+    return journal.whole_copy if journal else None
 
 
 def _clear_litter(out: Folder, name: str) -> None:
     """Remove this run's staging folder and those of earlier runs, but never the only whole copy."""
-    stagings = _stagings(out)
-    if any(other != name and out.has(f"{other}/{_CLAIM}") for other in stagings):
-        # A later run is in charge, and will clear the rest.
-        stagings = [name]
-    whole_copy = out.read_mapping(JOURNAL).get("whole_copy")
-    if whole_copy == name and out.has(RECORD):
-        out.remove(JOURNAL)
-        whole_copy = None
-    for staging in set(stagings) - {whole_copy}:
-        out.remove(staging)
+    # The next run clears what this one cannot, and a failure here would hide the cause of the job's own.
+    with suppress(OSError):
+        stagings = _stagings(out)
+        if any(other != name and out.has(f"{other}/{_CLAIM}") for other in stagings):
+            # A later run is in charge, and will clear the rest.
+            stagings = [name]
+        journals, whole_copy = journal_names(out), _whole_copy(out)
+        if whole_copy == name and out.has(RECORD):
+            for journal in journals:
+                out.remove(journal)
+            whole_copy = None
+        for staging in set(stagings) - {whole_copy}:
+            out.remove(staging)

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rulesift.errors import InputError
 from rulesift.results.encoding import csv_text, json_text, plain
 from rulesift.results.folder import FORMAT, FORMAT_VERSION, RECORD, Folder
 from rulesift.results.locations import without_globs
 from rulesift.results.redaction import redact
+from rulesift.results.sharing import require_shared, write_checked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,16 +23,15 @@ class ResultWriter:
         self._schemas: dict[str, StructType] = {}
         self.record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command}
 
+    def require_lasting_place(self, spark: "SparkSession") -> None:
+        require_shared(spark, self._staging, self.out)
+
     def write_table(self, name: str, frame: "DataFrame") -> None:
-        table = self._staging / name
-        frame.write.parquet(table.uri)
+        write_checked(frame, self._staging / name, self.out)
         self._schemas[name] = frame.schema
-        # Even an empty table has one file.
-        if not table.file_sizes():
-            raise InputError(
-                f"Spark wrote {name}/ to a disk that this process cannot see, so --out {self.out} is not "
-                "shared. Use a folder that every machine mounts, or a URI such as s3a://bucket/folder."
-            )
+
+    def has_table(self, name: str) -> bool:
+        return name in self._schemas
 
     def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
         """A table just written. It can be read until the result is published."""
