@@ -227,9 +227,9 @@ def test_an_impossible_place_is_refused_at_once(tmp_path, monkeypatch, out_on_a_
 def test_a_newer_format_is_neither_opened_nor_replaced(out):
     publish(out, "old")
     stored = open_result(out)
-    stored.folder.write_text("run.json", json.dumps({**stored.record, "format_version": 2}))
+    stored.folder.write_text("run.json", json.dumps({**stored.record, "format_version": 99}))
     for attempt in (lambda: open_result(out), lambda: publish(out, "new", overwrite=True)):
-        with pytest.raises(InputError, match=r"out has result format 2.*Upgrade"):
+        with pytest.raises(InputError, match=r"out has result format 99.*Upgrade"):
             attempt()
 
 

@@ -25,6 +25,7 @@ _TASK_MODULES = {
     "python_calamine": "python-calamine",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
+    "sqlglot": "sqlglot",
 }
 
 
