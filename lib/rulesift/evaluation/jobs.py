@@ -14,7 +14,7 @@ from rulesift.engine.transfer import Batches
 
 def run_jobs(spark: SparkSession, jobs: Sequence[Callable[[], Any]], tasks_per_core: int) -> list[Any]:
     """What each job returns, in order. The caller states what bounds that."""
-    n_tasks = min(len(jobs), tasks_per_core * parallelism(spark))
+    n_tasks = min(len(jobs), tasks_per_core * parallelism(spark, len(jobs)))
     done = one_row_per_task(spark, n_tasks).mapInArrow(partial(_run_share, jobs, n_tasks), VALUE_SCHEMA)
     by_number = dict(collect_values(done))
     return [by_number[number] for number in range(len(jobs))]

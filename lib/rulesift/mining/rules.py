@@ -24,6 +24,8 @@ from rulesift.mining.vocabulary import Vocabulary
 
 # An itemset of 30 items has a billion rules with any consequent.
 MAX_CANDIDATE_RULES = 500_000_000
+# A cluster that can grow is asked for a core for each so many item ranks.
+_SLOTS_WORTH_A_CORE = 250_000
 # How many item ranks of itemsets one task aims to hold.
 _SHARD_SLOTS = 8_000_000
 _ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, shard int, is_side boolean"
@@ -114,8 +116,8 @@ def make_rules(
     n: int,
 ) -> DataFrame:
     """The rules of `itemsets`. `sides` counts every antecedent and consequent of two or more items."""
-    cores = parallelism(itemsets.cells.sparkSession)
     n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
+    cores = parallelism(itemsets.cells.sparkSession, n_slots // _SLOTS_WORTH_A_CORE)
     n_shards = cores * max(math.ceil(n_slots / _SHARD_SLOTS / cores), 1)
     maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n_shards, max(lengths, default=0))
     tables = itemsets.map_tables(

@@ -26,6 +26,8 @@ from rulesift.mining.vocabulary import Vocabulary
 # The size that a shard and its index aim for, in 4-byte numbers.
 SHARD_SLOTS = 85_000_000
 _MAX_SHARD_SLOTS = 2**31 - 1
+# A cluster that can grow is asked for a core for each so many purchases of frequent items.
+_KEYS_WORTH_A_CORE = 250_000
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ def plan_shards(
 ) -> ShardPlan:
     """One shard per core, or as many more as keep each shard near SHARD_SLOTS."""
     loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
-    cores = parallelism(baskets.blocks.sparkSession)
     n_keys, all_rows = int(vocabulary.counts.sum()), float(loads.sum())
+    cores = parallelism(baskets.blocks.sparkSession, n_keys // _KEYS_WORTH_A_CORE)
 
     def slots(n_shards: int) -> float:
         # A basket goes to a shard once, however many of its keys the shard has.

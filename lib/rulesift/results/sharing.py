@@ -54,7 +54,7 @@ def require_shared(spark: SparkSession, staging: Folder, out: Folder) -> None:
     if folder is None or not _driver_is_in_a_container(spark):
         return
     is_there = F.udf(lambda: folder.is_dir(), "boolean", useArrow=False)
-    looks = one_row_per_task(spark, parallelism(spark)).select(is_there())
+    looks = one_row_per_task(spark, parallelism(spark, useful_tasks=1)).select(is_there())
     # An executor on the driver's machine sees even the container's folder. One row per core.
     if folder.is_relative_to(Path.cwd()) or not all(seen for (seen,) in looks.collect()):
         raise InputError(
