@@ -30,6 +30,11 @@ def _kinds(kind: type[RulesiftError]) -> list[type[RulesiftError]]:
     return [kind, *(each for child in kind.__subclasses__() for each in _kinds(child))]
 
 
+def as_task_error(error: RulesiftError) -> str:
+    """The text for SQL's `raise_error`, which `task_errors` turns back into the error."""
+    return f"rulesift.errors.{type(error).__name__}: {error}\n"
+
+
 @contextmanager
 def task_errors() -> Iterator[None]:
     """Raise a task's own error, which Spark hands back as text, as itself. Its first line survives."""

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
+
+_can_cache: WeakKeyDictionary[SparkSession, bool] = WeakKeyDictionary()
 
 
 def materialise(frame: DataFrame) -> DataFrame:
@@ -20,6 +23,16 @@ def materialise(frame: DataFrame) -> DataFrame:
         return frame.persist(StorageLevel.MEMORY_AND_DISK)
     except PySparkException:
         return frame
+
+
+def can_cache(spark: SparkSession) -> bool:
+    if spark not in _can_cache:
+        try:
+            spark.range(0).persist().unpersist()
+            _can_cache[spark] = True
+        except PySparkException:
+            _can_cache[spark] = False
+    return _can_cache[spark]
 
 
 def release(frame: DataFrame) -> None:

@@ -25,6 +25,8 @@ from pyspark.sql.types import (
     StringType,
 )
 
+from rulesift.engine.materialise import can_cache
+from rulesift.engine.one_state import in_one_state
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.columns import column, listed
@@ -67,13 +69,15 @@ class FrameSource(Source):
                 self._spelt[name] = _as_text(name, kind, column(name))
 
     def expect_items_in(self, name: str) -> None:
-        self._local, self._item = LocalParquet.behind(self._frame), name
+        # Tasks that open the files themselves could not tell that one was replaced between two steps.
+        if can_cache(self._frame.sparkSession):
+            self._local, self._item = LocalParquet.behind(self._frame), name
 
     def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
         if self._local and not numbered and set(names) <= self._local.types.keys() - self._spelt.keys():
             return self._local.rows({self.field(name): name for name in names}, self._item)
         columns = [self._spelt.get(name, column(name)).alias(self.field(name)) for name in names]
-        frame = self._frame.select(columns)
+        frame = in_one_state(self._frame.select(columns))
         if numbered:
             frame = frame.coalesce(1).withColumn(LINE, F.monotonically_increasing_id() + 1)
         return Rows.of(frame)

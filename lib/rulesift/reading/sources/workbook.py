@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyspark.sql.types import ArrayType, ByteType, DataType, LongType, StringType
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from rulesift.engine.one_state import in_one_state
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.columns import listed
@@ -107,7 +108,8 @@ class WorkbookSource(Source):
         types[FATE] = ByteType()
         if numbered:
             types |= {**({FILE: StringType()} if self._numbers_files else {}), LINE: LongType()}
-        return Rows(self._files.select("path", "content"), types, (self._parser(names, list(types)),))
+        files = in_one_state(self._files.select("path", "content"))
+        return Rows(files, types, (self._parser(names, list(types)),))
 
     def estimate_rows(self) -> int:
         return sum(self._sizes.values()) // _BYTES_PER_ROW

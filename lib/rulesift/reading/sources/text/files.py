@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, LongType, StringType
 
+from rulesift.engine.one_state import in_one_state
 from rulesift.errors import InputError
 from rulesift.reading.columns import column
 from rulesift.reading.filters.time_filter import Pruning
@@ -88,10 +89,11 @@ class TextFiles:
             columns.append(F.substring(path, len(self._folder) + 1, 1 << 20).alias("file"))
             place = ["file"]
         if not self._whole_files:
-            return Rows(self._selected(columns), types, (parser,))
+            return Rows(in_one_state(self._selected(columns), ignoring=["start"]), types, (parser,))
         lines = self._selected(
             [*columns, start.alias("byte"), F.monotonically_increasing_id().alias("order")]
         )
+        lines = in_one_state(lines, ignoring=["start", "byte", "order"])
         n_tasks = min(len(self.listing.files), _MOST_WHOLE_FILE_TASKS)
         in_order = lines.repartition(n_tasks, *place).sortWithinPartitions(*place, "byte", "order")
         return Rows(in_order.drop("byte", "order").withColumn("start", F.lit(WHOLE)), types, (parser,))
