@@ -11,6 +11,7 @@ import rulesift
 from bed.s3 import BUCKET, SECRET
 from rulesift.errors import InputError
 from twins.editions import publish
+from twins.lake_tables import table_in
 from twins.same_results import assert_same_results
 
 
@@ -71,6 +72,14 @@ def test_a_users_file_inside_a_table_is_kept(store, tmp_path):
     store.put(tmp_path / "notes", "out/rules/my_notes.txt")
     with pytest.raises(InputError, match=r"it holds rules/my_notes\.txt,"):
         publish(f"{store.uri}/out", "new", overwrite=True)
+
+
+@pytest.mark.parametrize("kind", ["Delta", "Iceberg", "Hudi"])
+def test_a_table_on_a_store_is_not_read_without_its_connector(store, tmp_path, kind):
+    table = store.put(table_in(tmp_path / "orders", kind), "orders")
+    for source in (table, f"{table}/day=1", f"{table}/*/*.parquet", store.uri):
+        with pytest.raises(InputError, match=f"the {kind} table {table}[ ,]"):
+            rulesift.read_baskets(store.spark, source, basket="order", item="product", format="parquet")
 
 
 def test_a_mistyped_bucket_is_refused_and_not_made(s3a, rulesift_cli, log_options):

@@ -14,6 +14,7 @@ from rulesift.errors import InputError
 from rulesift.reading.columns import listed
 from rulesift.reading.settings import FORMATS
 from rulesift.reading.sources.failures import file_name, root_cause
+from rulesift.reading.sources.table_formats import refuse_files_of_tables
 from rulesift.results.locations import has_globs, local_path, resolve, shown, without_globs
 from rulesift.results.redaction import redact
 
@@ -68,8 +69,7 @@ def list_files(spark: SparkSession, source: str, stated_format: str | None) -> L
     found = [file for file in found if not file.endswith(("/_metadata", "/_common_metadata"))]
     if not found:
         raise InputError(f"{name} holds no file to read. Spark passes over names that start with _ or a dot.")
-    if (folder := local_path(resolve(source))) is not None and (folder / "_delta_log").is_dir():
-        raise InputError(f"{name} is a Delta table, whose folder also holds deleted rows. Use table:NAME.")
+    refuse_files_of_tables(spark, source, found)
     file_format, files = _choose_format(name, sorted(found), stated_format)
     options = _folder_options(path, files)
     passed_over = sorted(set(found) - set(files))

@@ -17,6 +17,7 @@ from rulesift.reading.sources.frames import FrameSource
 from rulesift.reading.sources.listing import Listing, list_files
 from rulesift.reading.sources.local_frames import as_spark_frame
 from rulesift.reading.sources.source import Source
+from rulesift.reading.sources.table_formats import at_one_version, open_table_at
 from rulesift.reading.sources.text.files import TextFiles
 from rulesift.reading.sources.text.sources import LinesSource, TableSource
 from rulesift.reading.sources.workbook import WorkbookSource
@@ -34,6 +35,8 @@ def open_source(spark: SparkSession, source: Input, settings: TableSettings, les
         opened: Source = FrameSource(as_spark_frame(spark, source), {"format": "DataFrame"})
     elif source.startswith("table:"):
         opened = _catalog_table(spark, source, settings)
+    elif table := open_table_at(spark, source):
+        opened = FrameSource(*table)
     else:
         listing = list_files(spark, source, settings.format)
         with reading_errors(listing.files):
@@ -66,8 +69,7 @@ def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> 
 def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) -> Source:
     name, facts = source.removeprefix("table:"), {"source": source, "format": "catalog table"}
     try:
-        table = spark.table(name)
-        table.schema  # noqa: B018 (Spark Connect looks a table up only when asked about it.)
+        table, version = at_one_version(spark, name)
     except (AnalysisException, ParseException):
         raise InputError(
             f"The catalog has no table '{name}'. Write table:NAME or table:DATABASE.NAME, "
@@ -77,7 +79,7 @@ def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) ->
         partitions = [each.name.lower() for each in spark.catalog.listColumns(name) if each.isPartition]
         if settings.time.lower() in partitions:
             table = prune_partitions(table.inputFiles(), settings, facts).apply(table)
-    return FrameSource(table, facts)
+    return FrameSource(table, facts | version)
 
 
 def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> DataFrame:
