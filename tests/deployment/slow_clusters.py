@@ -66,3 +66,20 @@ def test_a_bare_python_is_told_what_to_ship_and_the_environment_serves_it(
     archive = ["--archives", f"{bundle}/environment.tar.gz#environment"]
     cluster.submit("run.py", arguments, tmp_path, options=archive, PYSPARK_PYTHON="./environment/bin/python")
     assert_same_results(tmp_path / "out", local_run)
+
+
+def test_a_cluster_that_may_grow_is_asked_for_the_cores_that_it_allows(cluster):
+    script = (
+        "from pyspark.sql import SparkSession; from rulesift.engine.placement import parallelism;"
+        "spark = SparkSession.builder.getOrCreate(); print(parallelism(spark, 1), parallelism(spark, 100))"
+    )
+    settings = ["spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.maxExecutors=6"]
+    settings += ["spark.executor.cores=1", "spark.executor.memory=700m", "spark.ui.enabled=false"]
+    arguments = " ".join(
+        [f"--master {cluster.url}", *(f"--conf {each}" for each in settings), "pyspark-shell"]
+    )
+    variables = cluster.environment | {"PYSPARK_SUBMIT_ARGS": arguments}
+    assert subprocess.check_output([sys.executable, "-c", script], env=variables, text=True).split() == [
+        "2",
+        "6",
+    ]

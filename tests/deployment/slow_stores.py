@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pyarrow.fs import copy_files
 
-from bed.s3 import BUCKET, SECRET
+from bed.s3 import BUCKET, KEY, SECRET
 from rulesift.results.opening import open_result
 from twins.editions import assert_no_litter, publish, whole_edition
 from twins.same_results import assert_same_results
@@ -65,13 +65,14 @@ def test_a_job_that_is_cancelled_as_it_overwrites_loses_nothing(store, environme
 
 @pytest.fixture
 def over_connect(connect_url_with_s3, environment, tmp_path):
-    """The client has no Java, and its own settings for S3 lead nowhere."""
+    """The client has no Java, and its own endpoint for S3 leads nowhere."""
     pytest.importorskip("s3fs", reason='pip install ".[s3]"')
 
     def run(*arguments):
         command = [sys.executable, "-m", "rulesift", *map(str, arguments), "--remote", connect_url_with_s3]
         command += ["--conf", "spark.sql.shuffle.partitions=2"]
         no_java = environment | {"JAVA_HOME": str(tmp_path)}
+        no_java |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
         return subprocess.run(command, env=no_java, capture_output=True, text=True)
 
     return run

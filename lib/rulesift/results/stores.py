@@ -44,12 +44,15 @@ def _from_python(spark: SparkSession, uri: str) -> tuple[AbstractFileSystem, str
     # Asked for a folder, fsspec would make a mistyped bucket too.
     bucket = path.partition("/")[0]
     if bucket and not files.exists(bucket):
-        raise InputError(f"The bucket of {redact(uri)} does not exist, or these credentials may not list it.")
+        raise InputError(
+            f"The bucket of {redact(uri)} does not exist, or this client may not list it. A client of Spark "
+            "Connect needs credentials of its own, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
     return files, path
 
 
 def _s3_options(spark: SparkSession, bucket: str) -> dict[str, Any]:
-    """The endpoint and the keys that the server's S3A has, in the words of s3fs."""
+    """Where the server's S3A goes, in the words of s3fs. The server keeps its keys to itself."""
 
     def s3a(name: str) -> str | None:
         keys = (
@@ -63,10 +66,4 @@ def _s3_options(spark: SparkSession, bucket: str) -> dict[str, Any]:
     if endpoint and "://" not in endpoint:
         endpoint = f"{'http' if s3a('connection.ssl.enabled') == 'false' else 'https'}://{endpoint}"
     client = {"endpoint_url": endpoint, "region_name": s3a("endpoint.region")}
-    options = {
-        "key": s3a("access.key"),
-        "secret": s3a("secret.key"),
-        "token": s3a("session.token"),
-        "client_kwargs": {name: value for name, value in client.items() if value},
-    }
-    return {name: value for name, value in options.items() if value}
+    return {"client_kwargs": {name: value for name, value in client.items() if value}}
