@@ -46,12 +46,18 @@ def log_of(block):
     return list(zip(money, block.context.to_pylist(), strict=True))
 
 
+def without_customers(log):
+    return [(money, visit | {CUSTOMER: visit[CUSTOMER] is None}) for money, visit in log]
+
+
 @given(logs, logs)
 def test_baskets_keep_their_context_and_money_when_stored_joined_and_taken(one, other):
     stored = [pa.RecordBatch.from_pydict(block_of(log).as_columns()) for log in (one, other)]
     both = joined(list(blocks_in(stored)))
-    assert log_of(both) == one + other
-    assert log_of(both.take(np.arange(len(both))[::-2])) == (one + other)[::-2]
+    assert set(both.voters()[: len(one)]).isdisjoint(both.voters()[len(one) :])
+    log = one + other
+    assert without_customers(log_of(both)) == without_customers(log)
+    assert log_of(both.take(np.arange(len(both))[::-2])) == log_of(both)[::-2]
 
 
 @given(logs)

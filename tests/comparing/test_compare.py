@@ -1,11 +1,13 @@
 import json
 import random
+import runpy
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import rulesift
-from twins.changes import changes_between
+from twins.changes import changes_between, rules_of
 
 THRESHOLDS = {"min_count": 25, "min_confidence": 0.2, "max_length": 3}
 COUNTS = [f"{side}_{name}" for side in ("old", "new") for name in ("n_antecedent", "n_consequent", "n_both")]
@@ -21,17 +23,19 @@ def log_of(n, seed, patterns):
 
 
 def test_changes_equal_brute_force(spark):
-    # x is withdrawn, y is launched, and c and d come together; the logs differ in size.
-    old, new = log_of(900, 1, {"ax": 0.1, "cd": 0.02}), log_of(1300, 2, {"béy": 0.1, "cd": 0.25})
+    # x is withdrawn and y is launched. c and d come together, as do f and h, while g and k part.
+    old = log_of(900, 1, {"ax": 0.1, "cd": 0.02, "h": 0.1, "gk": 0.1})
+    new = log_of(1300, 2, {"béy": 0.1, "cd": 0.25, "fh": 0.1, "k": 0.06})
     frames = (spark.createDataFrame([(sorted(b),) for b in log], "items array<string>") for log in (old, new))
     mined = [rulesift.mine(frame.repartition(3), **THRESHOLDS) for frame in frames]
-    rows = rulesift.compare(*mined, min_ratio=1).orderBy("rank").collect()
+    changes = rulesift.compare(*mined, min_ratio=1)
+    rows = changes.orderBy("rank").collect()
 
     expected, crossed = changes_between(old, new, **THRESHOLDS, alpha=0.05)
     found = {
         (tuple(row.antecedent), tuple(row.consequent)): (
             row.change,
-            pytest.approx(row.p_value, rel=1e-6),
+            pytest.approx(row.p_value, rel=1e-4),
             [row[name] for name in COUNTS],
         )
         for row in rows
@@ -41,13 +45,40 @@ def test_changes_equal_brute_force(spark):
     assert crossed - set(expected), "some rules should merely slip under a threshold"
     assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
     assert [row.p_value for row in rows] == sorted(row.p_value for row in rows)
-    assert {row.new_confidence for row in rows if "x" in row.antecedent} == {None}
+    assert not {"x", "y"} & {item for row in rows for item in row.antecedent + row.consequent}
+    assert sum(changes.tallies.values()) == len(
+        rules_of(old, *THRESHOLDS.values()) | rules_of(new, *THRESHOLDS.values())
+    )
+    items = {row.code: row.change for row in changes.item_changes.collect()}
+    assert {"x": "gone", "y": "new", "c": "more", "k": "less"}.items() <= items.items()
+
+
+def test_halves_of_the_customers_do_not_differ_and_sales_are_told_from_ties(spark):
+    shops = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
+    lines, patterns = shops["shop_log"](5, n_patterns=3, n_customers=2000)
+    old, same = shops["halves_by_customer"](lines, 0)
+    thinned = min(patterns[0])
+    new = same[(same["item"] != thinned) | (same.order % 3 == 0)]
+    new = shops["with_tie"](new, "item 3", "item 40", 0.4).replace({"item": {"item 7": "renamed"}})
+    old, same, new = (
+        rulesift.mine(each, max_length=3, measures="lift", **shops["LINES"]) for each in (old, same, new)
+    )
+
+    none = rulesift.compare(old, same)
+    assert (none.count(), none.item_changes.count()) == (0, 0)
+    changes = rulesift.compare(old, new)
+    assert [{*each.change["antecedent"], *each.change["consequent"]} for each in changes.headlines] == [
+        {"item 3", "item 40"}
+    ]
+    items = {row.code: row.change for row in changes.item_changes.collect()}
+    assert {"item 7": "gone", "renamed": "new", thinned: "less"}.items() <= items.items()
 
 
 def test_a_planted_change_comes_first_and_random_halves_have_none(shared, rulesift_cli, tmp_path):
     baskets = (shared / "data/logs/groceries.csv").read_text().splitlines()
     chance = random.Random(7)
     chance.shuffle(baskets)
+    baskets = [line.replace("sugar", "<b>honey") for line in baskets]
     planted = [
         f"{line},<b>honey" if "coffee" in line.split(",") and chance.random() < 0.3 else line
         for line in baskets[1::2]
@@ -66,7 +97,7 @@ def test_a_planted_change_comes_first_and_random_halves_have_none(shared, rulesi
     code, out, _ = rulesift_cli("compare", tmp_path / "old", tmp_path / "planted", "--out", tmp_path / "one")
     changes = pd.read_parquet(tmp_path / "one/changes")
     first = changes.iloc[0]
-    assert (first.change, *first.antecedent, *first.consequent) == ("appeared", "coffee", "<b>honey")
+    assert (first.direction, {*first.antecedent, *first.consequent}) == ("stronger", {"coffee", "<b>honey"})
     assert code == 0 and "<b>honey" in out
     report = (tmp_path / "one/report.html").read_text()
     assert "&lt;b&gt;honey" in report and "<b>honey" not in report

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.comparing.evidence import log_p_of_move
+from rulesift.baskets.evidence.questions import Evidence
+from rulesift.comparing.evidence import log_p_of_lifts, log_p_of_move
 from rulesift.comparing.headlines import headlines
 from rulesift.comparing.settings import CompareSettings
 from rulesift.errors import InputError
-from twins.changes import p_of_move
+from twins.changes import p_of_lifts, p_of_move
 
 shares = st.integers(0, 300).flatmap(lambda trials: st.tuples(st.integers(0, trials), st.just(trials)))
 
@@ -26,27 +27,19 @@ def test_moves_too_sure_for_a_double_are_still_ranked():
     assert -math.inf < surer < sure < -1000
 
 
-def change(rule, old, new):
-    """From (n_antecedent, n_consequent, n_both) among 10,000 baskets."""
-    names = ("n", "n_antecedent", "n_consequent", "n_both")
-    return {
-        "antecedent": list(rule[:-1]),
-        "consequent": [rule[-1]],
-        **{f"old_{name}": value for name, value in zip(names, (10_000, *old), strict=True)},
-        **{f"new_{name}": value for name, value in zip(names, (10_000, *new), strict=True)},
-    }
+@given(*[st.tuples(st.integers(1, 200), st.integers(1, 200), st.floats(0.01, 0.5))] * 2)
+def test_the_p_value_of_two_lifts_is_the_likelihood_ratio_tests(old, new):
+    logs = [(votes + others, votes, (votes + others) * chance) for votes, others, chance in (old, new)]
+    [log_p] = log_p_of_lifts(*(Evidence(*np.array([[*log, 0, 0]], float).T) for log in logs))
+    assert math.exp(log_p) == pytest.approx(p_of_lifts(*logs), rel=1e-4, abs=1e-200)
 
 
-def test_echoes_fold_under_the_change_that_causes_them():
-    new_tie = (1000, 1000, 100), (1000, 2000, 900)
-    same_lift = (1000, 1000, 100), (1000, 2000, 200)
-    first, reverse, longer, other = (change(rule, *new_tie) for rule in ("ab", "ba", "axb", "cb"))
-    follower, unrelated = change("yb", *same_lift), change("pq", *same_lift)
-    found = headlines([first, reverse, other, unrelated, longer, follower], top=2)
-    assert [(each.change, each.echoes) for each in found] == [
-        (first, [reverse, longer, follower]),
-        (other, []),
-    ]
+def test_echoes_fold_under_the_simplest_change_that_causes_them():
+    longer, first, reverse, other, last = (
+        {"antecedent": list(rule[:-1]), "consequent": [rule[-1]]} for rule in ("axb", "ab", "ba", "cb", "pq")
+    )
+    found = headlines([longer, other, first, last, reverse], top=2)
+    assert [(each.change, each.echoes) for each in found] == [(first, [longer, reverse]), (other, [])]
 
 
 @pytest.mark.parametrize("setting", [{"alpha": 5}, {"alpha": math.nan}, {"min_ratio": 0.1}, {"top": 0}])

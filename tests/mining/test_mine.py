@@ -128,9 +128,31 @@ def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, ki
     every = twin.itemsets(log, 1, 5, "all" if kind == "all" else "closed")
     lowest = next(count for count in range(1, 400) if sum(n >= count for n in every.values()) <= 60)
     mined = rulesift.mine(frame_of(spark, log, partitions), itemsets=kind, no_rules=True)
-    assert mined.summary.min_count == lowest
-    assert "budget of 60" in mined.summary.min_count_reason
-    assert itemsets_of(mined) == sorted(twin.itemsets(log, lowest, 5, kind).items())
+    summary, expected = mined.summary, twin.itemsets(log, lowest, 5, kind)
+    if kind == "maximal":
+        assert summary.min_count == lowest and "budget of 60" in summary.min_count_reason
+    else:
+        assert summary.min_count_longer == lowest and "chance" in summary.min_count_reason
+        expected |= twin.itemsets(log, summary.min_count, 2, kind)
+    assert itemsets_of(mined) == sorted(expected.items())
+    assert summary.n_itemsets == len(expected)
+
+
+def test_rules_of_both_thresholds_have_true_counts_and_pairs_have_a_budget_too(spark, monkeypatch):
+    monkeypatch.setattr(mine, "ITEMSET_BUDGET", 40)
+    monkeypatch.setattr(mine, "PAIR_BUDGET", 45)
+    chance = random.Random(4)
+    log = [
+        {item for rank, item in enumerate("abcdefghij") if chance.random() < 0.8 - 0.07 * rank} | {"a"}
+        for _ in range(400)
+    ]
+    mined = rulesift.mine(frame_of(spark, list(map(sorted, log))), measures="lift")
+    summary = mined.summary
+    pairs = twin.itemsets(log, summary.min_count, 2)
+    assert len(pairs) <= 45 < len(twin.itemsets(log, summary.min_count - 1, 2))
+    expected = pairs | twin.itemsets(log, summary.min_count_longer, 5)
+    assert max(map(len, expected)) > 2
+    assert rules_of(mined) == sorted(twin.rules(log, expected, 0.1, 1, ()).items())
 
 
 def test_near_constant_items_shorten_the_itemsets_rather_than_raise_the_support(spark, monkeypatch):

@@ -42,6 +42,7 @@ def test_online_retail_needs_no_option_but_basket_and_item(shared, rulesift_cli,
     )
     assert code == 0 and "Shortlist" in out
     assert "Took Quantity as the quantity (10,624 returns left out), CustomerID as the customer" in err
+    assert not {"DOT", "POST", "C2"} & set(out.split())
     items = pd.read_parquet(tmp_path / "out/items")
     items = items.set_index(items.code.str.upper())
     assert items.baskets.to_dict() == by_code.InvoiceNo.nunique().to_dict()

@@ -21,7 +21,7 @@ def shop_lines(seed):
     chance, rows = random.Random(seed), []
     for order in range(150):
         customer = chance.choice([None, "guest", *(f"secret-{number}" for number in range(15))])
-        store = chance.choice(["North", "Quay", None])
+        store = chance.choice(["North", "NORTH", "Quay", None])
         when = pd.Timestamp(2024, chance.randint(1, 4), chance.randint(1, 28), 23, 58)
         for line in range(chance.randint(1, 5)):
             item, quantity = (
@@ -49,7 +49,7 @@ def test_baskets_know_their_customer_store_month_and_money(spark, monkeypatch, b
         month = 12 * (2024 - 1970) + basket.order_date.min().month - 1
         customer = basket["Customer ID"].iloc[0]
         voter = order if customer in (None, "guest") else customer
-        expected[voter].append((sorted(money.items()), basket.shop.iloc[0] or "", month))
+        expected[voter].append((sorted(money.items()), (basket.shop.iloc[0] or "").lower(), month))
 
     baskets = load_baskets(spark, lines, InputSettings(**LINES))
     blocks = list(blocks_in(collect_arrow(baskets.blocks).to_batches()))

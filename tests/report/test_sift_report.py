@@ -42,7 +42,7 @@ def test_a_rule_of_a_log_is_told_in_counts_against_baskets_of_like_size():
         "Of 1,015 baskets with cup and tea, 768 also have lemon: 4.0 times what baskets of their size"
         in words
     )
-    assert "These baskets76% Baskets of their size19%" in words
+    assert "These baskets76% Like baskets19%" in words
     assert "one side comes without the other, as the best remaining rule by cosine (0.700)" in words
 
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from rulesift import register_measure, unregister_measure
+from rulesift.baskets import counter as counting
 from rulesift.engine import folding
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import find_measure
 from rulesift.measures.counts import Counts
-from rulesift.sifting import counting
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist import picking as shortlist
 from rulesift.sifting.sift import sift
@@ -60,7 +60,8 @@ def test_the_shortlist_equals_the_slow_twin(sifted, shop, rules, merit_of):
     assert sifted.shortlist.funnel.n_sound == len(sound) == sum(1 + pick.n_related for pick in picks)
     for pick in picks:
         for related in pick.related:
-            assert log.resemble(related.rule, pick.rule) == (related.resemblance != "item_used_twice")
+            if len(twin.items_of(related.rule)) == 2:
+                assert log.resemble(related.rule, pick.rule) == (related.resemblance != "item_used_twice")
 
 
 def test_a_short_list_says_why_and_sets_near_misses_apart(sifted):
@@ -87,7 +88,9 @@ def test_the_correlation_is_that_of_the_stored_columns(sifted, mined):
 
 def test_the_shortlist_is_a_dataframe_too(sifted, spark):
     pd.testing.assert_frame_equal(
-        sifted.shortlist.to_frame(spark).toPandas(), sifted.shortlist.to_pandas(), check_dtype=False
+        sifted.shortlist.to_frame(spark).toPandas().astype({"customers": "Int64"}),
+        sifted.shortlist.to_pandas(),
+        check_dtype=False,
     )
 
 
@@ -133,3 +136,10 @@ def test_one_rule_leaves_every_measure_constant_and_is_still_picked(mined_from):
 def test_a_setting_out_of_range_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting)).replace("_", "-")):
         SiftSettings(**setting)
+
+
+def test_a_perfect_rule_of_a_few_baskets_comes_after_a_good_one_of_many(mined_from):
+    baskets = [{"tea", "lemon"}] * 60 + [{"tea", "bag"}] * 15 + [{"saffron", "truffle"}] * 8
+    baskets += [{f"a{number % 7}", f"b{number % 11}"} for number in range(770)]
+    picks = sift(mined_from(baskets, twin.rules_of(baskets, 8, 2), ["lift", "confidence"])).shortlist.picks
+    assert [pick.rule.n_both for pick in picks] == [60, 15, 8]

@@ -6,19 +6,20 @@ import pyarrow as pa
 import pytest
 
 from rulesift.baskets.block import Block
-from rulesift.sifting.counting import BasketCounter, band_starts
-from rulesift.sifting.shortlist import soundness
+from rulesift.baskets.counter import BasketCounter, band_starts
+from rulesift.baskets.evidence import weighing
+from rulesift.baskets.evidence.weighing import Scales
 from rulesift.sifting.shortlist.critical import CriticalValues
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
 from rulesift.sifting.shortlist.soundness import Standard
 from twins import sifting as twin
 
 
-def counter_of(baskets, one_band=False):
+def scales_of(baskets, one_band=False):
     coded = pa.array([item for basket in baskets for item in basket]).dictionary_encode()
     offsets = np.cumsum([0, *map(len, baskets)]).astype(np.int32)
     starts = [0] if one_band else band_starts(map(len, baskets))
-    return BasketCounter(Block(coded.dictionary, offsets, np.array(coded.indices)), np.array(starts))
+    return Scales(BasketCounter(Block(coded.dictionary, offsets, np.array(coded.indices)), np.array(starts)))
 
 
 def table_of(rules):
@@ -27,35 +28,31 @@ def table_of(rules):
 
 @pytest.mark.parametrize("one_band", [False, True])
 def test_lifts_and_p_values_equal_the_slow_twin(shop, one_band, monkeypatch):
-    monkeypatch.setattr(soundness, "_CELLS", 10_000)
+    monkeypatch.setattr(weighing, "_CELLS", 10_000)
     rules = twin.rules_of(shop, min_count=25, max_length=4, max_consequent=3)[::3]
-    log, counter = twin.Log(shop, 4, 3, one_band), counter_of(shop, one_band)
-    standard = Standard(CriticalValues(0.05, 22, 4, 3, 22), 1.1, one_band)
-    found = standard.assess(table_of(rules), counter).to_pydict()
+    log, standard = twin.Log(shop, 4, 3, one_band), Standard(CriticalValues(0.05, 22, 4, 3, 22), 1.1)
+    found = standard.assess(table_of(rules), scales_of(shop, one_band)).to_pydict()
+    likely = [rule for rule in rules if log.adjusted_lift(rule) >= 1.1 and log.p_value(rule) <= 0.05]
+    assert found["rule_id"] == [rule.rule_id for rule in likely]
     for name in ("adjusted_lift", "p_value", "critical_value"):
-        assert found[name] == pytest.approx(list(map(getattr(log, name), rules)), rel=1e-8, abs=1e-300)
-    assert 0 < sum(found["sound"]) < len(rules)
-    assert standard.passes(table_of(rules), counter).tolist() == found["sound"]
+        assert found[name] == pytest.approx(list(map(getattr(log, name), likely)), rel=1e-8, abs=1e-300)
+    assert 0 < sum(found["sound"]) < len(likely) < len(rules)
 
 
 def test_a_bystander_on_either_side_makes_a_rule_unsound():
     baskets = [{"tea", "lemon"}, {"bread", "jam"}] * 200
     baskets = [basket | {"bag" if number % 4 < 2 else "box"} for number, basket in enumerate(baskets)]
     rules = [rule for rule in twin.rules_of(baskets, 1, 3, 2) if "tea" in twin.items_of(rule)]
-    standard = Standard(CriticalValues(0.05, 6, 3, 2, 6), 1.1, True)
-    sound = standard.passes(table_of(rules), counter_of(baskets))
-    assert {rule.rule_id for rule, passes in zip(rules, sound, strict=True) if passes} == {
-        "tea>lemon",
-        "lemon>tea",
-    }
+    found = Standard(CriticalValues(0.05, 6, 3, 2, 6), 1.1).assess(table_of(rules), scales_of(baskets))
+    assert set(found.filter(found["sound"])["rule_id"].to_pylist()) == {"tea>lemon", "lemon>tea"}
 
 
 def test_groceries_has_the_adjusted_lifts_and_the_23_sound_pairs_of_an_independent_prototype(shared):
     with open(shared / "data" / "logs" / "groceries.csv", newline="") as file:
         baskets = [{item.strip() for item in row if item} for row in csv.reader(file)]
     rules = twin.rules_of(baskets, min_count=10, max_length=2)
-    standard = Standard(CriticalValues(0.05, 169, 5, 1, 169), 1.1, False)
-    found = standard.assess(table_of(rules), counter_of(baskets)).to_pandas().set_index("rule_id")
+    standard = Standard(CriticalValues(0.05, 169, 5, 1, 169), 1.1)
+    found = standard.assess(table_of(rules), scales_of(baskets)).to_pandas().set_index("rule_id")
     assert found.adjusted_lift["root vegetables>other vegetables"] == pytest.approx(1.2, abs=0.05)
     assert found.adjusted_lift["liquor>bottled beer"] == pytest.approx(5.1, abs=0.05)
     assert found.sound[found.n_both >= 0.1 * found.n_antecedent].sum() == 23

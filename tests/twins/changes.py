@@ -3,7 +3,10 @@
 from itertools import combinations
 from math import comb
 
-from scipy.stats import fisher_exact
+from scipy.optimize import minimize_scalar
+from scipy.stats import binom, chi2, fisher_exact
+
+from twins.voting import evidence
 
 
 def count(baskets, items):
@@ -27,22 +30,48 @@ def p_of_move(old_hits, old_trials, new_hits, new_trials):
     return min(1, *(2 * fisher_exact(table, side).pvalue for side in ("less", "greater")))
 
 
+def p_of_lifts(old, new):
+    """Each is (voters, votes, votes expected), with whole votes."""
+
+    def surprise(lift, *logs):
+        return -sum(
+            binom.logpmf(votes, voters, min(lift * expected / voters, 1)) for voters, votes, expected in logs
+        )
+
+    lifts = sorted(votes / expected for _, votes, expected in (old, new))
+    highest = min(lifts[1], *(voters / expected for voters, _, expected in (old, new)))
+    common = minimize_scalar(surprise, bounds=(lifts[0], highest), args=(old, new), options={"xatol": 1e-12})
+    apart = sum(surprise(log[1] / log[2], log) for log in (old, new))
+    return chi2.sf(2 * (common.fun - apart), 1)
+
+
 def changes_between(old, new, min_count, min_confidence, max_length, alpha):
-    """For each rule that is news: its kind, its corrected p-value, and its counts in both logs."""
+    """For each rule whose tie changed: its kind, its corrected p-value, and its counts in both logs."""
     old_rules, new_rules = (rules_of(log, min_count, min_confidence, max_length) for log in (old, new))
     n_items = sum(max(count(old, [i]), count(new, [i])) >= min_count for i in set().union(*old, *new))
     changes = {}
     for rule in old_rules | new_rules:
         left, right = rule
         counts = [count(log, items) for log in (old, new) for items in (left, right, left + right)]
-        tests = [(counts[2], counts[0], counts[5], counts[3]), (counts[2], len(old), counts[5], len(new))]
+        old_left, old_right, old_both, new_left, new_right, new_both = counts
         cost = 2 * 2 ** (len(left) + 1) * comb(n_items, len(left)) * (n_items - len(left))
-        passed = {test: p for test in tests if (p := cost * p_of_move(*test)) <= alpha}
-        rises = {new_hits / new_n > old_hits / old_n for old_hits, old_n, new_hits, new_n in passed}
-        if True in rises and rule not in old_rules:
-            changes[rule] = ("appeared", min(passed.values()), counts)
-        elif False in rises and rule not in new_rules:
-            changes[rule] = ("vanished", min(passed.values()), counts)
-        elif passed:
-            changes[rule] = ("changed", min(passed.values()), counts)
+        p = p_of_move(old_both, old_left, new_both, new_left)
+        if cost * p > alpha or not old_right * new_right:
+            continue
+        before, now = (
+            evidence([(basket, None, None, None) for basket in log], set(), set(left), set(right))[:3]
+            for log in (old, new)
+        )
+        p = cost * max(p, p_of_lifts(before, now))
+        rises = {
+            new_both / new_left > old_both / old_left,
+            (new_both + 0.5) / (new_right - new_both + 0.5) > (old_both + 0.5) / (old_right - old_both + 0.5),
+            now[1] / now[2] > before[1] / before[2],
+        }
+        if p > alpha or len(rises) > 1:
+            continue
+        if rises == {True}:
+            changes[rule] = ("changed" if rule in old_rules else "appeared", p, counts)
+        else:
+            changes[rule] = ("changed" if rule in new_rules else "vanished", p, counts)
     return changes, old_rules ^ new_rules

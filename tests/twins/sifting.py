@@ -79,13 +79,9 @@ class Log:
 
     def is_sound(self, rule):
         critical = self.critical_value(rule)
-        return (
-            rule.lift > 1
-            and self.adjusted_lift(rule) >= 1.1
-            and binom.sf(rule.n_both - 1, rule.n_antecedent, rule.n_consequent / rule.n)
-            <= math.sqrt(critical)
-            and self.p_value(rule) <= critical
-        )
+        plain = binom.sf(rule.n_both - 1, rule.n_antecedent, rule.n_consequent / rule.n)
+        is_worth_testing = len(items_of(rule)) == 2 or plain <= math.sqrt(critical)
+        return is_worth_testing and self.adjusted_lift(rule) >= 1.1 and self.p_value(rule) <= critical
 
     def resemble(self, one, other):
         ours, theirs = items_of(one), items_of(other)
@@ -102,9 +98,21 @@ class Log:
 
     def picks(self, sound, merits, top):
         """`merits` holds, for each chooser, a merit by rule."""
-        picks = []
+        picks, all_sound = [], sound
         while sound and len(picks) < top:
-            picks.append(in_order(sound, merits[len(picks) % len(merits)])[0])
+            merit = merits[len(picks) % len(merits)]
+            merit = {rule: merit[rule] if rule.n_both >= 20 else math.nan for rule in all_sound}
+            chosen = in_order(sound, merit)[0]
+            simpler = [
+                rule
+                for rule in in_order(all_sound, merit)
+                if set(rule.antecedent) <= set(chosen.antecedent)
+                and set(rule.consequent) <= set(chosen.consequent)
+            ]
+            if not set(simpler) <= set(sound):
+                sound = [rule for rule in sound if rule != chosen]
+                continue
+            picks.append(min(simpler, key=lambda rule: len(items_of(rule))))
             used = [item for pick in picks for item in items_of(pick)]
             sound = [
                 rule

@@ -2,6 +2,9 @@
 
 from functools import cached_property
 
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
 from rulesift.api.mining import MinedLike, with_rules
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, TableResult
@@ -17,10 +20,13 @@ from rulesift.settings import settings_of
 
 # The headlines and the report are made from this many of the surest changes.
 _CHANGES_READ = 2_000
+_ITEMS_READ = 500
 
 
 class Changes(TableResult):
-    """A DataFrame of the rules that changed, the surest first, with `.headlines` and `.tallies`."""
+    """A DataFrame of the rules whose tie changed, the surest first, with `.headlines` and `.item_changes`."""
+
+    _item_changes: DataFrame
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Changes":
@@ -31,6 +37,26 @@ class Changes(TableResult):
         """How many rules did what."""
         return self.record["changes"]
 
+    @property
+    def item_changes(self) -> DataFrame:
+        """The items that are new or gone, or that sell more or less."""
+        if self.stored is None:
+            return self._item_changes
+        return self.stored.read_table(self.sparkSession, "item_changes")
+
+    @cached_property
+    def first_items(self) -> dict[str, list[Change]]:
+        """The surest few of each kind."""
+        surest_first = self.item_changes.orderBy("rank")
+        kinds = [kind for kind, count in self.record["item_changes"].items() if count]
+        return {
+            kind: [
+                row.asDict()
+                for row in surest_first.where(F.col("change") == kind).limit(_ITEMS_READ).collect()
+            ]
+            for kind in kinds
+        }
+
     @cached_property
     def headlines(self) -> list[Headline]:
         """The surest changes, each with the others that only echo it."""
@@ -39,10 +65,11 @@ class Changes(TableResult):
     def write_files(self, writer: ResultWriter) -> None:
         with stage("Writing the changes and the report"):
             writer.write_table("changes", self)
+            writer.write_table("item_changes", self.item_changes)
             writer.write_text(REPORT, self.render())
 
     def render(self) -> str:
-        return render_compare_report(self.headlines, self._surest, self.record)
+        return render_compare_report(self.headlines, self._surest, self.first_items, self.record)
 
     @cached_property
     def _surest(self) -> list[Change]:
@@ -57,7 +84,7 @@ def compare(
     min_ratio: float = CompareSettings.min_ratio,
     top: int = CompareSettings.top,
 ) -> Changes:
-    """List the rules that changed between two logs by more than chance.
+    """List what changed between two logs by more than chance: the ties between items, and their sales.
 
     Args:
         old: The result of `mine` or `run` on the earlier log, or its folder.
@@ -71,7 +98,9 @@ def compare(
     with recording("compare", session_for(logs["new"].itemsets), [old, new], settings) as record:
         with stage("Counting every rule in both logs"):
             comparison = compare_mined(logs["old"], logs["new"], settings)
-        record["changes"] = comparison.tallies
+        record.update(changes=comparison.tallies, item_changes=comparison.item_tallies)
         for side, mined in logs.items():
             record[side] = {key: mined.record[key] for key in ("started", "input", "mining")}
-    return Changes.of(comparison.changes, record)
+    changes = Changes.of(comparison.changes, record)
+    changes._item_changes = comparison.item_changes
+    return changes

@@ -62,7 +62,7 @@ class MineResult(Mined, Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SiftResult(Sifted, Result):
-    """`.shortlist`, and the measures' `.correlation` with its `.strong` and `.weak` clusters."""
+    """`.shortlist`, `.sound_rules`, and the measures' `.correlation`, `.strong` and `.weak` clusters."""
 
     record: dict[str, Any] = field(compare=False)
     stored: StoredResult | None = field(default=None, compare=False)
@@ -108,6 +108,7 @@ class Run(Result):
     def release(self) -> None:
         """Free what Spark holds."""
         self.mined.release()
+        self.sifted.release()
 
     def write_files(self, writer: ResultWriter) -> None:
         self.mined.write_files(writer)

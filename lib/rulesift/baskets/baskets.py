@@ -46,8 +46,8 @@ class Baskets:
         return self.facts.get("roles", {})
 
     @property
-    def has_money(self) -> bool:
-        return "value" in self.roles or "price" in self.roles
+    def has_context(self) -> bool:
+        return any(role in self.roles for role in ("customer", "store", "time"))
 
     def record(self) -> dict[str, Any]:
         """What run.json holds under `input`."""

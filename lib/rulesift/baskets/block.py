@@ -143,12 +143,19 @@ def blocks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
 
 
 def joined(blocks: Sequence[Block]) -> Block:
-    """All their baskets as one block. Contexts are joined as they are, so customers' numbers may clash."""
+    """All their baskets as one block. Customers' numbers move up, so that those of two blocks stay apart."""
     if len(blocks) == 1:
         return blocks[0]
     names = pa.concat_arrays([block.items for block in blocks]).dictionary_encode()
     new_codes = np.split(np.asarray(names.indices), np.cumsum([len(block.items) for block in blocks]))
-    contexts = [block.context for block in blocks if block.context is not None]
+    contexts, n_customers = [], 0
+    for block in blocks:
+        customers = block.known(CUSTOMER)
+        if customers is not None and pa.types.is_integer(customers.type):
+            block = block.with_known(CUSTOMER, pc.add(customers, pa.scalar(n_customers, customers.type)))
+            n_customers += (pc.max(customers).as_py() or 0) + 1
+        if block.context is not None:
+            contexts.append(block.context)
     values = [block.values for block in blocks if block.values is not None]
     return Block(
         names.dictionary,

@@ -1,6 +1,7 @@
 """`rulesift compare`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,16 +9,23 @@ import rulesift
 from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.commands.terminal import print_table, print_text
-from rulesift.comparing.headlines import Change, Headline
+from rulesift.comparing.headlines import ITEM_TITLES, Change
 from rulesift.comparing.settings import CompareSettings
-from rulesift.report.formats import counted, percent, shorten
+from rulesift.reading.accounting import caveat_on_customers
+from rulesift.report.formats import count, counted, number, percent, shorten
+
+if TYPE_CHECKING:
+    from rulesift.api.comparing import Changes
+
+_SIDES = ("old", "new")
+_ITEMS_SHOWN = 5
 
 
 @job_command("compare", CompareSettings)
 @click.argument("old", metavar="OLD")
 @click.argument("new", metavar="NEW")
 def command(job: Job, old: str, new: str) -> None:
-    """List the rules that appeared, vanished or changed.
+    """List the ties between items that changed, and the items that came, went or moved.
 
     OLD and NEW are --out folders of `run` or `mine`. Every rule of either is counted in the baskets of both,
     so one that merely slipped under a threshold is no news.
@@ -27,29 +35,45 @@ def command(job: Job, old: str, new: str) -> None:
     with job.writing([old, new], imports=["api.comparing"]) as write:
         changes = rulesift.compare(old, new, **job.options)
         write(changes)
-        headlines = changes.headlines
-    _show(headlines, changes.tallies)
+    _show_ties(changes)
+    _show_items(changes)
+    for caveat in {caveat_on_customers(changes.record[side]["input"]) for side in _SIDES} - {None}:
+        print_text(f"\n{caveat}")
 
 
-def _show(picked: Sequence[Headline], tallies: dict[str, int]) -> None:
-    def moved(change: Change, measure: str) -> str:
-        return " → ".join(percent(change[f"{side}_{measure}"]) for side in ("old", "new"))
-
+def _show_ties(changes: "Changes") -> None:
     rows = [
         (
-            headline.change["rank"],
-            headline.change["change"],
-            *(shorten(", ".join(headline.change[side])) for side in ("antecedent", "consequent")),
-            moved(headline.change, "confidence"),
-            moved(headline.change, "support"),
+            change["rank"],
+            change["direction"],
+            *(shorten(", ".join(change[side])) for side in ("antecedent", "consequent")),
+            _moved(change, "confidence", percent),
+            _moved(change, "adjusted_lift", number),
             len(headline.echoes),
         )
-        for headline in picked
+        for headline in changes.headlines
+        for change in [headline.change]
     ]
+    tallies = changes.tallies
     if rows:
-        title = "Rules: {appeared:,} appeared, {vanished:,} vanished, {changed:,} changed".format(**tallies)
-        print_table(title, ["rank", "change", "if", "then", "confidence", "support", "echoes"], rows)
+        n_changed = tallies["appeared"] + tallies["vanished"] + tallies["changed"]
+        columns = ["rank", "tie", "if", "then", "confidence", "adjusted lift", "echoes"]
+        print_table(f"The tie changed in {counted(n_changed, 'rule')}", columns, rows)
     else:
-        print_text(f"No change beyond chance among {counted(sum(tallies.values()), 'rule')}.")
+        print_text(f"No change beyond chance in the ties of {counted(sum(tallies.values()), 'rule')}.")
     if slipped := tallies["slipped_in"] + tallies["slipped_out"]:
-        print_text(f"{counted(slipped, 'rule')} merely crossed a threshold, which is no news.")
+        print_text(f"{counted(slipped, 'rule')} crossed a threshold with no change in their tie.")
+
+
+def _show_items(changes: "Changes") -> None:
+    for kind, items in changes.first_items.items():
+        rows = [
+            (shorten(item["name"]), _moved(item, "baskets", count), _moved(item, "support", percent))
+            for item in items
+        ]
+        title = f"{ITEM_TITLES[kind]}: {changes.record['item_changes'][kind]:,}"
+        print_table(title, ["item", "baskets", "share"], rows[:_ITEMS_SHOWN])
+
+
+def _moved(change: Change, figure: str, shown: Callable[[float], str]) -> str:
+    return " → ".join(shown(change[f"{side}_{figure}"]) for side in _SIDES)

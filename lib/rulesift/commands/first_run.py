@@ -18,11 +18,15 @@ def compile_kernels() -> None:
     import pyarrow as pa
 
     from rulesift.baskets.block import Block
+    from rulesift.baskets.counter import BasketCounter
+    from rulesift.baskets.evidence.questions import Questions
+    from rulesift.baskets.evidence.voting import Poll
+    from rulesift.baskets.evidence.weighing import Scales
+    from rulesift.baskets.sides import Sides
     from rulesift.measures.tails import binomial_log_tails, hypergeometric_log_tails
     from rulesift.mining.search import ShardSearch
     from rulesift.mining.shards import ShardPlan
     from rulesift.mining.vocabulary import Vocabulary
-    from rulesift.sifting.counting import BasketCounter
 
     vocabulary = Vocabulary(pa.array(["a", "b"]), np.ones(2, np.int64))
     block = Block(vocabulary.names, np.array([0, 2], np.int32), np.array([0, 1], np.int32))
@@ -32,7 +36,11 @@ def compile_kernels() -> None:
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)
-    BasketCounter(block, np.zeros(1, np.int64)).by_band(vocabulary.names, np.array([[0, 1]], np.int32))
+    counter = BasketCounter(block, np.zeros(1, np.int64))
+    sides = Sides(vocabulary.names, np.array([[0, 1]], np.int32), np.array([[1]], np.int32))
+    questions = Questions.joined([Questions.about_rules(sides), Questions.about_item(sides, 0)])
+    for poll in (None, Poll.of(counter)):
+        Scales(counter, poll).weigh(vocabulary.names, questions)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,31 @@
-"""The rules that appeared, vanished or changed between two mined logs."""
+"""What changed between two mined logs: the ties between items, and the items themselves."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from rulesift.comparing.evidence import log_odds_ratio, log_p_of_move, log_tests_paid_for
-from rulesift.comparing.likeness import made_alike
-from rulesift.comparing.recount import COUNTS, SIDES, pair_items, pair_rules, recount
+from rulesift.baskets.evidence.weighing import Scales
+from rulesift.comparing.items import ITEM_KINDS, changed_items, pair_items
+from rulesift.comparing.likeness import comparable_items, made_alike
+from rulesift.comparing.recount import COUNTS, SIDES, pair_rules, recount
 from rulesift.comparing.settings import CompareSettings
+from rulesift.comparing.ties import TIE_SCHEMA, TieTest
 from rulesift.engine.materialise import materialise, materialised
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, from_arrow
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_names
+from rulesift.progress import log
 
 KINDS = ("appeared", "vanished", "changed")
-# What the other rules did: crossed a threshold by no more than chance, or stayed.
+# What the other rules did: crossed a threshold with no change in their tie, or stayed.
 NO_NEWS = ("slipped_in", "slipped_out", "steady")
+# Only this many rules are tested by customer: those whose counts moved most surely.
+MAX_TESTED = 500_000
 
 
 @dataclass(frozen=True)
@@ -30,74 +33,101 @@ class Comparison:
     changes: DataFrame
     # How many rules there are of each of KINDS and NO_NEWS.
     tallies: dict[str, int]
+    item_changes: DataFrame
+    # How many items there are of each of ITEM_KINDS.
+    item_tallies: dict[str, int]
 
 
 def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparison:
     old, new, labels = made_alike(old, new)
     assert old.rules is not None and new.rules is not None
+    logs, n = {"old": old, "new": new}, {"old": old.summary.n, "new": new.summary.n}
     with ExitStack() as kept:
-        paired = kept.enter_context(materialised(pair_rules(old.rules, new.rules)))
-        is_frequent = (F.col("old") >= old.summary.min_count) | (F.col("new") >= new.summary.min_count)
-        items = kept.enter_context(materialised(pair_items(old.baskets, new.baskets).where(is_frequent)))
-        # The frequent items of both logs, which mining held on the driver too.
-        known = collect_arrow(items)
-        counted = recount(paired, items, known, {"old": old.baskets, "new": new.baskets})
-        n = {"old": old.summary.n, "new": new.summary.n}
-        judge = partial(_judge, n=n, n_items=len(known), settings=settings)
-        added = "change string, reason string, log_p double"
-        schema = f"{_schema_of(counted)}, {added}"
-        judged = kept.enter_context(materialised(counted.mapInArrow(judge, schema)))
+        items = kept.enter_context(materialised(pair_items(old.baskets, new.baskets)))
+        item_changes = materialise(
+            changed_items(comparable_items(items, old.baskets, new.baskets), n, labels, settings)
+        )
         # One row for each kind.
-        found = dict(map(tuple, judged.groupBy("change").count().collect()))
-        ranked = _ranked(judged.where(F.col("change").isin(*KINDS)), n)
-        changes = materialise(with_names(ranked, labels and labels.only(known["item"].combine_chunks())))
-        changes.count()
-    return Comparison(changes, {kind: found.get(kind, 0) for kind in (*KINDS, *NO_NEWS)})
+        item_tallies = dict.fromkeys(ITEM_KINDS, 0) | dict(
+            map(tuple, item_changes.groupBy("change").count().collect())
+        )
+        frequent = items.where(
+            (F.col("old") >= old.summary.min_count) | (F.col("new") >= new.summary.min_count)
+        )
+        # The frequent items of both logs, which mining held on the driver too.
+        known = collect_arrow(frequent)
+        paired = kept.enter_context(materialised(pair_rules(old.rules, new.rules)))
+        counted = recount(paired, frequent, known, {side: each.baskets for side, each in logs.items()})
+        ties = _changed_ties(counted, TieTest(len(known), settings), logs)
+        changes = materialise(
+            with_names(_ranked(ties, n), labels and labels.only(known["item"].combine_chunks()))
+        )
+        tallies = _tallies(paired, changes)
+    return Comparison(changes.drop("in_old", "in_new"), tallies, item_changes, item_tallies)
 
 
-def _schema_of(frame: DataFrame) -> str:
-    return ", ".join(f"{name} {kind}" for name, kind in frame.dtypes)
+def _changed_ties(counted: DataFrame, test: TieTest, logs: dict[str, Mined]) -> DataFrame:
+    schema = ", ".join(f"{name} {kind}" for name, kind in counted.dtypes)
+    screened = counted.mapInArrow(partial(_screen, test), f"{schema}, plain_log_p double")
+    candidates = collect_arrow(
+        screened.orderBy("plain_log_p", "rule_id").limit(MAX_TESTED).drop("plain_log_p")
+    )
+    if not len(candidates):
+        return counted.sparkSession.createDataFrame([], f"{schema}, {TIE_SCHEMA}")
+    if len(candidates) == MAX_TESTED:
+        log.warning("Only the %s rules whose counts moved most surely were tested.", f"{MAX_TESTED:,}")
+    scales = {side: Scales.of(each.baskets, each.summary.n_items) for side, each in logs.items()}
+    has_customers = {side: "customer" in each.baskets.roles for side, each in logs.items()}
+    return from_arrow(
+        counted.sparkSession, test.changed(candidates, scales, has_customers), f"{schema}, {TIE_SCHEMA}"
+    )
 
 
-def _judge(
-    batches: Iterable[pa.RecordBatch], n: dict[str, int], n_items: int, settings: CompareSettings
-) -> Iterator[pa.RecordBatch]:
+def _screen(test: TieTest, batches: Batches) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
-        old, new = ({name: np.array(batch[side].field(name), float) for name in COUNTS} for side in SIDES)
-        everything = {side: np.full(len(batch), float(n[side])) for side in SIDES}
-        confidence = old["n_both"], old["n_antecedent"], new["n_both"], new["n_antecedent"]
-        support = old["n_both"], everything["old"], new["n_both"], everything["new"]
-        sizes = (batch[side].value_lengths().to_numpy() for side in ("antecedent", "consequent"))
-        log_p = np.array([log_p_of_move(*confidence), log_p_of_move(*support)])
-        log_p += log_tests_paid_for(n_items, *sizes)
-        moves = np.array([log_odds_ratio(*confidence), log_odds_ratio(*support)])
-        is_news = (log_p <= math.log(settings.alpha)) & (np.abs(moves) >= math.log(settings.min_ratio))
-        log_p[~is_news] = 0
-        rose, fell = (is_news & (moves > 0)).any(axis=0), (is_news & (moves < 0)).any(axis=0)
-        in_old, in_new = (np.array(batch[f"in_{side}"]) for side in SIDES)
-        change = np.select([rose & ~in_old, fell & ~in_new, rose | fell, ~in_old, ~in_new], range(5), 5)
-        added = {
-            "change": pa.array([*KINDS, *NO_NEWS]).take(change),
-            "reason": pa.array(["confidence", "support"]).take(log_p.argmin(axis=0)),
-            "log_p": pa.array(log_p.min(axis=0)),
-        }
-        yield pa.RecordBatch.from_arrays([*batch.columns, *added.values()], [*batch.schema.names, *added])
+        log_p = pa.array(test.screen(batch), from_pandas=True)
+        yield batch.append_column("plain_log_p", log_p).filter(log_p.is_valid())
 
 
-def _ranked(changes: DataFrame, n: dict[str, int]) -> DataFrame:
+def _tallies(paired: DataFrame, changes: DataFrame) -> dict[str, int]:
+    def where_mined(in_old: Column, in_new: Column) -> Column:
+        return F.when(~in_old, "slipped_in").when(~in_new, "slipped_out").otherwise("steady").alias("where")
+
+    tallies = dict.fromkeys((*KINDS, *NO_NEWS), 0)
+    # A few rows each.
+    tallies |= dict(
+        map(
+            tuple, paired.groupBy(where_mined(*(F.col(side).isNotNull() for side in SIDES))).count().collect()
+        )
+    )
+    for change, where, count in (
+        changes.groupBy("change", where_mined(F.col("in_old"), F.col("in_new"))).count().collect()
+    ):
+        tallies[change] += count
+        tallies[where] -= count
+    return tallies
+
+
+def _ranked(ties: DataFrame, n: dict[str, int]) -> DataFrame:
     confidences = [_ratio(F.col(f"{side}.n_both"), F.col(f"{side}.n_antecedent")) for side in SIDES]
     length = F.size("antecedent") + F.size("consequent")
-    # One task sorts the changes, which are a part of the rules and spill to disk if need be.
+    # One task sorts them. They are no more than MAX_TESTED.
     surest_first = Window.orderBy("log_p", length, F.greatest(*confidences).desc(), "rule_id")
-    return changes.select(
+    is_stronger = F.col("direction") == "stronger"
+    appeared, vanished = is_stronger & ~F.col("in_old"), ~is_stronger & ~F.col("in_new")
+    return ties.select(
         F.row_number().over(surest_first).alias("rank"),
-        "change",
+        F.when(appeared, "appeared").when(vanished, "vanished").otherwise("changed").alias("change"),
         "rule_id",
         "antecedent",
         "consequent",
-        "reason",
+        F.lit("confidence").alias("reason"),
         F.exp("log_p").alias("p_value"),
         *(column for side in SIDES for column in _figures(side, n[side])),
+        "direction",
+        *(f"{side}_{name}" for side in SIDES for name in ("adjusted_lift", "customers")),
+        "in_old",
+        "in_new",
     )
 
 

@@ -1,9 +1,11 @@
-"""Whether a share moved by more than chance."""
+"""Whether a share or a lift moved by more than chance."""
 
 import math
 
 import numpy as np
+from scipy.special import log_ndtr, rel_entr
 
+from rulesift.baskets.evidence.questions import Evidence
 from rulesift.measures.tails import Floats, hypergeometric_log_tails
 
 
@@ -18,6 +20,26 @@ def log_p_of_move(old_hits: Floats, old_trials: Floats, new_hits: Floats, new_tr
     return np.minimum(log_p + math.log(2), 0)
 
 
+def log_p_of_lifts(old: Evidence, new: Evidence) -> Floats:
+    """A two-sided likelihood-ratio test that the votes are one multiple of those expected, in both logs."""
+    votes, voters, expected = (
+        np.array([getattr(each, name) for each in (old, new)])
+        for name in ("votes", "voters", "expected_votes")
+    )
+    testable = (expected > 0).all(axis=0) & (votes.sum(axis=0) > 0)
+    votes, voters, expected = (each[:, testable] for each in (votes, voters, expected))
+    chances = expected / voters
+    # The likeliest common lift is the smaller root of a quadratic.
+    square = chances.prod(axis=0) * voters.sum(axis=0)
+    linear = (chances * (voters + votes[::-1])).sum(axis=0)
+    root = np.sqrt(np.maximum(linear**2 - 4 * square * votes.sum(axis=0), 0))
+    fitted = np.minimum(2 * votes.sum(axis=0) / (linear + root) * expected, voters * (1 - 1e-12))
+    deviance = 2 * (rel_entr(votes, fitted) + rel_entr(voters - votes, voters - fitted)).sum(axis=0)
+    log_p = np.zeros(len(testable))
+    log_p[testable] = log_ndtr(-np.sqrt(np.maximum(deviance, 0))) + math.log(2)
+    return log_p
+
+
 def log_odds_ratio(old_hits: Floats, old_trials: Floats, new_hits: Floats, new_trials: Floats) -> Floats:
     """Above 0 for a rise. Half a basket in each cell keeps it finite."""
     old_odds = (old_hits + 0.5) / (old_trials - old_hits + 0.5)
@@ -30,8 +52,10 @@ def log_tests_paid_for(n_items: int, antecedent_sizes: Floats, consequent_sizes:
 
     Rules are mined where their counts happen to be high, so their number is no honest count of the tests.
     Each shape of rule pays for all that could have been formed (Webb's layered critical values), from a part
-    of alpha that halves with each item. Each rule takes two tests.
+    of alpha that halves with each item. The rules have half of alpha, and the items the rest.
     """
+    if not len(antecedent_sizes):
+        return np.zeros(0)
     shapes, shape_of = np.unique(
         np.array([antecedent_sizes, consequent_sizes], int), axis=1, return_inverse=True
     )

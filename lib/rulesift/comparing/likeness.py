@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
@@ -29,7 +30,12 @@ def made_alike(old: Mined, new: Mined) -> tuple[Mined, Mined, Labels | None]:
     """Both with rules of codes and counts alone, in the new log's spelling, and the names to show."""
     if bool(old.baskets.facts.get("ignore_case")) != bool(new.baskets.facts.get("ignore_case")):
         raise InputError("Only one of the two logs was mined with --ignore-case. Mine both the same way.")
-    unlike = _unlike_columns(old.baskets, new.baskets)
+    if unlike := _unlike_columns(old.baskets, new.baskets):
+        log.warning(
+            "Rules on %s are left out, as the two tables were cut into different ranges. "
+            "To compare them, put those columns into ranges of your own before mining.",
+            ", ".join(unlike),
+        )
     old, new = (replace(each, rules=_comparable_rules(each, unlike)) for each in (old, new))
     old, new = _with_codes_of(new, old), _with_codes_of(old, new)
     old = _renamed(old, *_other_spellings(old.baskets, new.baskets))
@@ -41,31 +47,32 @@ def made_alike(old: Mined, new: Mined) -> tuple[Mined, Mined, Labels | None]:
     return old, new, Labels(pa.concat_arrays(codes), pa.concat_arrays(names))
 
 
+def comparable_items(items: DataFrame, old: Baskets, new: Baskets) -> DataFrame:
+    """Without each `item` that is a range which only one of the tables was cut into."""
+    return items.where(~_is_of(_unlike_columns(old, new), F.col("item"), new))
+
+
 def _unlike_columns(old: Baskets, new: Baskets) -> list[str]:
     """The numeric columns that each table cut into ranges of its own."""
     old_cuts, new_cuts = (
         {(name, tuple(edges)) for name, edges in each.facts.get("ranges", {}).items() if edges}
         for each in (old, new)
     )
-    unlike = sorted({name for name, _ in old_cuts ^ new_cuts})
-    if unlike:
-        log.warning(
-            "Rules on %s are left out, as the two tables were cut into different ranges. "
-            "To compare them, put those columns into ranges of your own before mining.",
-            ", ".join(unlike),
-        )
-    return unlike
+    return sorted({name for name, _ in old_cuts ^ new_cuts})
 
 
 def _comparable_rules(mined: Mined, unlike: list[str]) -> DataFrame:
     assert mined.rules is not None
     rules = with_codes(mined.rules).select("rule_id", *RULE_CODES, *COUNT_COLUMNS)
-    if not unlike:
-        return rules
-    starts = [start for name in unlike for start in (f"{name}=", f'"{name}"=')]
-    prefixes = F.lit([start.lower() if mined.baskets.facts.get("ignore_case") else start for start in starts])
     items = F.concat("antecedent", "consequent")
-    return rules.where(~F.exists(items, lambda item: F.exists(prefixes, lambda each: item.startswith(each))))
+    return rules.where(~F.exists(items, lambda item: _is_of(unlike, item, mined.baskets)))
+
+
+def _is_of(columns: list[str], item: Column, baskets: Baskets) -> Column:
+    starts = [start for name in columns for start in (f"{name}=", f'"{name}"=')]
+    if baskets.facts.get("ignore_case"):
+        starts = [start.lower() for start in starts]
+    return reduce(or_, map(item.startswith, starts), F.lit(False))
 
 
 def _with_codes_of(other: Mined, mined: Mined) -> Mined:

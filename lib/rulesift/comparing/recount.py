@@ -26,15 +26,6 @@ def pair_rules(old: DataFrame, new: DataFrame) -> DataFrame:
     return old.join(new, list(_RULE), "full")
 
 
-def pair_items(old: Baskets, new: Baskets) -> DataFrame:
-    """`item`, with its count in `old` and in `new`."""
-    counts = [
-        baskets.item_counts().withColumnRenamed("count", side)
-        for side, baskets in zip(SIDES, (old, new), strict=True)
-    ]
-    return counts[0].join(counts[1], "item", "full").fillna(0, list(SIDES))
-
-
 def recount(paired: DataFrame, items: DataFrame, known: pa.Table, baskets: dict[str, Baskets]) -> DataFrame:
     """`paired` with no struct left null, and with `in_old` and `in_new`. `known` is `items`, collected."""
     recounted = [_recount_side(paired, items, known, side, baskets[side]) for side in SIDES]

@@ -14,6 +14,6 @@ class CompareSettings(Settings):
     min_ratio: float = option(
         1.1,
         Number(1, way_out="For a move of 10% either way, use 1.1."),
-        "The least factor by which the odds of a rule's confidence or support must move.",
+        "The least factor by which a rule's lift, and the odds of a share, must move.",
     )
     top: int = option(20, Whole(1, 500, "changes/ always has every change."), "How many headlines to show.")

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -18,6 +19,15 @@ def collect_arrow(frame: DataFrame) -> pa.Table:
     # Spark 3.5
     rows = [row.asDict(recursive=True) for row in frame.collect()]
     return pa.Table.from_pylist(rows, schema=to_arrow_schema(frame.schema))
+
+
+def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | str) -> DataFrame:
+    """The reverse, for a table with the schema's columns."""
+    if len(table) and hasattr(DataFrame, "toArrow"):
+        return spark.createDataFrame(table, schema)
+    # Spark 3.5 takes no Arrow table, and Spark 4 no empty one.
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return spark.createDataFrame(list(rows), schema)
 
 
 def binary_cells(arrays: Sequence[NDArray]) -> pa.Array:

@@ -36,7 +36,7 @@ def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None =
     )
     together = requests.unionByName(shard_cells(baskets, plan), allowMissingColumns=True)
     counted = place(together, "shard", plan.n_shards).mapInArrow(partial(_answer, plan=plan), TABLE_SCHEMA)
-    return Itemsets(counted, wanted.vocabulary, 0, wanted.max_length)
+    return Itemsets(counted, wanted.vocabulary, 0, max(len(wanted.vocabulary), 1))
 
 
 def count_in_shard(rows: Int32s, wanted: list[Int32s], n_items: int) -> list[ItemsetTable]:

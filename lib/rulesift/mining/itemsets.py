@@ -38,13 +38,20 @@ class Itemsets:
     max_length: int
     # If one task found most of them, the number of tasks to deal them to before they are named.
     n_naming_tasks: int | None = None
+    min_length: int = 1
+    # The itemsets past max_length, if those were found at a threshold of their own.
+    longer: "Itemsets | None" = None
 
     def map_tables(
         self, function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]], schema: str
     ) -> DataFrame:
         """Run a function in each task over its tables, which have one itemset to a row."""
-        run = partial(_on_expanded, function=function, min_count=self.min_count, max_length=self.max_length)
-        return self.cells.where(F.col("width") > 0).select(TABLE_COLUMNS).mapInArrow(run, schema)
+        lengths = range(self.min_length, self.max_length + 1)
+        run = partial(_on_expanded, function=function, min_count=self.min_count, lengths=lengths)
+        own = (
+            self.cells.where(F.col("width") >= self.min_length).select(TABLE_COLUMNS).mapInArrow(run, schema)
+        )
+        return own if self.longer is None else own.union(self.longer.map_tables(function, schema))
 
     def named(self) -> DataFrame:
         """`items` and `count`."""
@@ -53,8 +60,14 @@ class Itemsets:
         )
         return dealt.map_tables(partial(_name, vocabulary=self.vocabulary), _ITEMSETS_SCHEMA)
 
+    @property
+    def kept(self) -> list[DataFrame]:
+        """What Spark holds on to."""
+        return [self.cells, *(self.longer.kept if self.longer else [])]
+
     def release(self) -> None:
-        release(self.cells)
+        for cells in self.kept:
+            release(cells)
 
 
 @dataclass
@@ -192,10 +205,11 @@ def _on_expanded(
     batches: Iterable[pa.RecordBatch],
     function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]],
     min_count: int,
-    max_length: int,
+    lengths: range,
 ) -> Iterator[pa.RecordBatch]:
     frequent = (table.at_least(min_count) for table in tables_in(batches))
-    return function(gathered(part for table in frequent for part in table.expanded(max_length)))
+    parts = (part for table in frequent for part in table.expanded(lengths[-1]))
+    return function(gathered(part for part in parts if part.width in lengths))
 
 
 def _name(tables: Iterator[ItemsetTable], vocabulary: Vocabulary) -> Iterator[pa.RecordBatch]:

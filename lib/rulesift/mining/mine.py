@@ -1,7 +1,7 @@
 """Mining from end to end: thresholds, the search, and scored rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
@@ -15,8 +15,8 @@ from rulesift.mining.itemsets import Itemsets, SearchReport, search_commonest, s
 from rulesift.mining.mined import Mined, MiningSummary
 from rulesift.mining.naming import ITEMSET_CODES, with_names, with_spelling
 from rulesift.mining.rules import check_rule_count, make_rules
-from rulesift.mining.search_kernels import CLOSED, MAXIMAL, Goal
-from rulesift.mining.settings import ITEMSET_BUDGET, ITEMSET_KINDS, MiningSettings
+from rulesift.mining.search_kernels import ALL, CLOSED, MAXIMAL, Goal
+from rulesift.mining.settings import ITEMSET_BUDGET, ITEMSET_KINDS, PAIR_BUDGET, MiningSettings
 from rulesift.mining.splits import Splitter
 from rulesift.mining.typed_items import targets_and_excluded
 from rulesift.mining.vocabulary import Vocabulary, count_items
@@ -24,6 +24,7 @@ from rulesift.progress import log, stage
 from rulesift.reading.values.spelling import Spelling
 
 _NO_LENGTH_LIMIT = 2**31
+_LENGTHS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def mine_baskets(baskets: Baskets, settings: MiningSettings, *, keeps_rules: boo
     """With `keeps_rules`, Spark caches the rules' counts, for a caller that will read them several times."""
     with stage("Finding itemsets"):
         found = find_itemsets(baskets, settings)
-    summary, kept = found.summary, [found.itemsets.cells]
+    summary, kept = found.summary, found.itemsets.kept
     _announce(summary, found.lengths)
     labels = baskets.labels and baskets.labels.only(found.itemsets.vocabulary.names)
     rules = None
@@ -82,22 +83,31 @@ def find_itemsets(baskets: Baskets, settings: MiningSettings) -> Found:
     goal = Goal(kind, int(floor), int(settings.length_limit or _NO_LENGTH_LIMIT), vocabulary.n_targets)
     search = _search_at_threshold if given else _search_within_budget
     itemsets, report = search(baskets, vocabulary, goal, settings)
+    longest = itemsets.max_length
+    lengths, min_count, min_count_longer = report.lengths, report.min_count, None
+    if not given and min_count > floor and goal.kind == ALL:
+        itemsets, lengths = _with_rarer_pairs(baskets, itemsets, lengths, goal, settings)
+        min_count, min_count_longer = (
+            itemsets.min_count,
+            itemsets.longer.min_count if itemsets.longer else None,
+        )
     summary = MiningSummary(
         n=baskets.n,
         n_items=counts.n_items,
-        n_frequent_items=len(vocabulary.at_least(report.min_count)),
-        min_count=report.min_count,
-        min_count_reason=None if given else _reason(report.min_count, floor, settings),
+        n_frequent_items=len(vocabulary.at_least(min_count)),
+        min_count=min_count,
+        min_count_reason=None if given else _reason(min_count, floor, itemsets.max_length <= 2, settings),
         min_confidence=settings.min_confidence,
-        max_length=0 if itemsets.max_length == _NO_LENGTH_LIMIT else itemsets.max_length,
+        max_length=0 if longest == _NO_LENGTH_LIMIT else longest,
         length_limit_reached=report.reached_length_limit,
         max_consequent=settings.max_consequent,
         itemsets=settings.itemsets,
         consequents=targets,
         excluded=excluded,
-        n_itemsets=report.n_itemsets,
+        n_itemsets=sum(lengths.values()),
+        min_count_longer=min_count_longer,
     )
-    return Found(itemsets, report.lengths, summary)
+    return Found(itemsets, lengths, summary)
 
 
 def counted_rules(baskets: Baskets, found: Found, n: int) -> DataFrame:
@@ -144,6 +154,22 @@ def _search_within_budget(
     return itemsets, report
 
 
+def _with_rarer_pairs(
+    baskets: Baskets, found: Itemsets, lengths: dict[int, int], goal: Goal, settings: MiningSettings
+) -> tuple[Itemsets, dict[int, int]]:
+    """Chance combinations of common items can use up the budget, and would hide a rarer pair that is real."""
+    longer = {length: n for length, n in lengths.items() if length > 2}
+    budget = min(PAIR_BUDGET, settings.max_itemsets - sum(longer.values()))
+    pairs, report = search_commonest(baskets, found.vocabulary, goal._replace(max_length=2), budget)
+    if report.min_count >= found.min_count:
+        pairs.release()
+        return found, lengths
+    if found.max_length == 2:
+        found.release()
+        return pairs, report.lengths
+    return replace(pairs, longer=replace(found, min_length=3)), report.lengths | longer
+
+
 def _countable(goal: Goal) -> Goal:
     """Maximal itemsets do not thin out as the threshold rises. Closed ones do, and include them."""
     return goal._replace(kind=CLOSED) if goal.kind == MAXIMAL else goal
@@ -153,9 +179,11 @@ def _budget(settings: MiningSettings) -> int:
     return min(ITEMSET_BUDGET, settings.max_itemsets)
 
 
-def _reason(min_count: int, floor: int, settings: MiningSettings) -> str:
+def _reason(min_count: int, floor: int, is_for_pairs: bool, settings: MiningSettings) -> str:
     if min_count == floor:
         return "below it, a rule on a typical item could not be told from chance"
+    if is_for_pairs:
+        return f"the lowest that keeps within the budget of {min(PAIR_BUDGET, settings.max_itemsets):,} pairs"
     return f"the lowest that keeps within the budget of {_budget(settings):,} itemsets"
 
 
@@ -186,6 +214,11 @@ def _announce(summary: MiningSummary, lengths: dict[int, int]) -> None:
     if summary.min_count_reason:
         support = summary.min_count / max(summary.n, 1)
         log.info("Chose support %s (%s): %s", f"{support:.3g}", threshold, summary.min_count_reason)
+    if summary.min_count_longer:
+        log.info(
+            "That is for pairs. Longer itemsets got %s baskets, the lowest within their budget.",
+            f"{summary.min_count_longer:,}",
+        )
     lower = "Try a lower --min-support or --min-count."
     if summary.itemsets != "all" and summary.length_limit_reached and max(lengths, default=0) < 2:
         log.warning(
@@ -204,6 +237,10 @@ def _announce(summary: MiningSummary, lengths: dict[int, int]) -> None:
     elif max(lengths) == 1:
         log.warning("No two items are together in at least %s, so there is no rule. %s", threshold, lower)
     else:
-        log.info("Found %s itemsets, each in at least %s", f"{summary.n_itemsets:,}", threshold)
+        by_length = ", ".join(f"{n:,} of {length}" for length, n in sorted(lengths.items())[:_LENGTHS_SHOWN])
+        more = ", and longer ones" if len(lengths) > _LENGTHS_SHOWN else ""
+        log.info(
+            f"Found {summary.n_itemsets:,} itemsets in at least {threshold}. By items: {by_length}{more}"
+        )
     if summary.length_limit_reached:
         log.info("Itemsets reached the limit of %d items. --max-length raises it.", summary.max_length)

@@ -29,6 +29,8 @@ class MiningSummary:
     consequents: list[str]
     excluded: list[str]
     n_itemsets: int
+    # The threshold for three items or more, where the budget made it higher than that for pairs.
+    min_count_longer: int | None = None
 
 
 @dataclass(frozen=True)

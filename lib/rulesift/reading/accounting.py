@@ -93,6 +93,13 @@ def describe_roles(record: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
+def caveat_on_customers(record: Mapping[str, Any]) -> str | None:
+    """For a shop's log that has no customers."""
+    if "customer" in record.get("roles", {}) or record.get("layout") == "table":
+        return None
+    return "No customer column is known, so repeat buyers could not be allowed for. --customer COL names one."
+
+
 def describe_sizes(sizes: Mapping[int, int]) -> tuple[str, list[tuple[str, int]]]:
     """The averages in words, and the baskets by size: the smallest one by one, then in bands that double."""
     n = sum(sizes.values())

@@ -5,8 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from rulesift.comparing.headlines import Change, Headline
-from rulesift.reading.accounting import describe_input
+from rulesift.comparing.headlines import ITEM_TITLES, Change, Headline
+from rulesift.reading.accounting import caveat_on_customers, describe_input
 from rulesift.report import formats
 from rulesift.report.canvas import MUTED, add_tips, colour, embed, new_plot, percent_ticks
 from rulesift.report.page import render_page
@@ -15,13 +15,16 @@ from rulesift.report.page import render_page
 _TABLE_CHARACTERS = 250_000
 _CHART_DOTS = 600
 _SHARES = (-0.02, 1.02)
-_COLOURS = {"appeared": colour(0), "vanished": colour(1), "changed": colour(2)}
+_COLOURS = {"stronger": colour(0), "weaker": colour(1)}
 
 
 def render_compare_report(
-    headlines: Sequence[Headline], changes: Sequence[Change], record: Mapping[str, Any]
+    headlines: Sequence[Headline],
+    changes: Sequence[Change],
+    items: Mapping[str, Sequence[Change]],
+    record: Mapping[str, Any],
 ) -> str:
-    """`changes` are the first rows of changes/, and `record` is run.json."""
+    """`changes` and `items` are the first rows of changes/ and item_changes/. `record` is run.json."""
     return render_page(
         "compare.html",
         headlines=headlines,
@@ -29,6 +32,9 @@ def render_compare_report(
         n_read=len(changes),
         chart=_confidence_chart(changes[:_CHART_DOTS]),
         record=record,
+        items=items,
+        item_titles=ITEM_TITLES,
+        caveats={caveat_on_customers(record[side]["input"]) for side in ("old", "new")} - {None},
         logs={"Before": _facts(record["old"]), "Now": _facts(record["new"])},
     )
 
@@ -61,7 +67,7 @@ def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
     source = {
         "x": [change["old_confidence"] for change in drawn],
         "y": [change["new_confidence"] for change in drawn],
-        "shade": [_COLOURS[change["change"]] for change in drawn],
+        "shade": [_COLOURS[change["direction"]] for change in drawn],
         "tip": list(map(_tip, drawn)),
     }
     add_tips(plot, plot.scatter("x", "y", size=8, color="shade", alpha=0.7, source=source))

@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from rulesift.measures.catalogue import built_in
-from rulesift.reading.accounting import REASONS, describe_input
+from rulesift.reading.accounting import REASONS, caveat_on_customers, describe_input
 from rulesift.report import charts, formats
 from rulesift.report.canvas import colour
 from rulesift.report.measure_charts import MOST_MEASURES, branch_charts, correlation_chart
@@ -81,6 +81,9 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         "source": _source_name(read.get("source", "")),
         "unit": "row" if is_table else "basket",
         "read": read,
+        "has_customers": "customer" in read.get("roles", {}),
+        "caveat": caveat_on_customers(read),
+        "likeness": _likeness(read, sifted.shortlist.n_bands),
         "row_fates": _row_fates(read),
         "read_facts": {
             label: value for label, value in describe_input(read) if not label.startswith("Rows ")
@@ -95,6 +98,13 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         },
         "run_facts": _run_facts(record),
     }
+
+
+def _likeness(read: dict[str, Any], n_bands: int) -> str:
+    """What a basket is compared with others by, such as "size, store and month". It may be nothing."""
+    roles = read.get("roles", {})
+    ways = {"size": n_bands > 1, "store": "store" in roles, "month": "time" in roles}
+    return " and ".join(", ".join(way for way, holds in ways.items() if holds).rsplit(", ", 1))
 
 
 def _items_asked_for(record: dict[str, Any]) -> dict[str, list[str]]:

@@ -1,6 +1,5 @@
 """The values of the measures that a set of rules carries."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,9 +50,6 @@ class Scorer:
     @property
     def inputs(self) -> list[str]:
         return [*COUNT_COLUMNS, *self.stored]
-
-    def only(self, names: Sequence[str]) -> "Scorer":
-        return Scorer({name: self.signs.get(name, 1) for name in names}, self.stored)
 
     def tables(self, rules: pa.Table) -> tuple[Floats, NDArray[np.int32]]:
         """The distinct rows of `inputs`, and each rule's place among them."""

@@ -11,7 +11,7 @@ MAX_TOP = 500
 class SiftSettings(Settings):
     top: int = option(
         20,
-        Whole(1, MAX_TOP, "For more, read the table of sound rules in the report."),
+        Whole(1, MAX_TOP, "sound_rules/ has all that passed."),
         "Most rules on the shortlist.",
     )
     alpha: float = option(
@@ -22,7 +22,7 @@ class SiftSettings(Settings):
     min_adjusted_lift: float = option(
         1.1,
         Number(1, way_out="For 10% above what is expected, use 1.1."),
-        "Least lift of a sound rule, among baskets of like size.",
+        "Least lift of a sound rule, among like baskets.",
     )
     # The paper's tau and theta.
     strong_distance: float = option(

@@ -1,27 +1,38 @@
 """Sifting: cluster the measures, then let their medoids pick the rules worth acting on."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
+from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import fold, in_chunks
 from rulesift.errors import InputError
 from rulesift.measures.counts import Floats
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_codes
-from rulesift.progress import stage
+from rulesift.progress import log, stage
 from rulesift.sifting.clustering.branches import cluster_measures
 from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
 from rulesift.sifting.clustering.survey import survey_rules
-from rulesift.sifting.counting import BasketCounter
 from rulesift.sifting.ranking import RULE_COLUMNS
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist.candidates import Batch, Draw
-from rulesift.sifting.shortlist.picking import NO_RULES, complete_shortlist, first_draw
+from rulesift.sifting.shortlist.candidates import Choosers
+from rulesift.sifting.shortlist.critical import CriticalValues
+from rulesift.sifting.shortlist.picking import NO_RULES, pick_shortlist
+from rulesift.sifting.shortlist.soundness import Standard
+from rulesift.sifting.shortlist.testing import (
+    Screened,
+    Screening,
+    assess_all,
+    assessed_schema,
+)
 from rulesift.sifting.sifted import Correlation, Sifted, named
+from rulesift.sifting.stored import sound_rules_table
 
 # Picks the shortlist when no measure varies, and so there is no medoid.
 _LONE_CHOOSER = "lift"
@@ -30,7 +41,7 @@ _LONE_CHOOSER = "lift"
 def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
     """Cluster the measures that the rules carry, and pick the shortlist.
 
-    It takes two passes over the rules and one over the baskets, and more only for a large input.
+    It takes three passes over the rules and one over the baskets, and more only for a large input.
     """
     settings = settings or SiftSettings()
     if mined.rules is None:
@@ -47,18 +58,37 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
         branches = cluster_measures(scorer.names, matrix, settings)
         correlation = _correlation(scorer.names, matrix)
     if survey is None:
-        return named(Sifted(settings, NO_RULES, correlation, *branches), mined.baskets.labels)
+        none = rules.sparkSession.createDataFrame([], assessed_schema(rules))
+        return _sifted(Sifted(settings, NO_RULES, correlation, *branches), none, mined)
     with stage("Picking the shortlist"):
-        counter = BasketCounter.of(mined)
-        choosers = scorer.only([cluster.medoid for cluster in branches[0].clusters] or [_LONE_CHOOSER])
-        search, draw = LeaderSearch(branches, survey, scorer), first_draw(mined, choosers, counter, settings)
-        found = fold(
-            rules, partial(_summarise, search=search, draw=draw), partial(_merge, search=search, draw=draw)
-        )
+        baskets, summary = mined.baskets, mined.summary
+        scales = Scales.of(baskets, summary.n_items)
+        critical = CriticalValues.of(summary, max(baskets.sizes), settings.alpha)
+        standard = Standard(critical, settings.min_adjusted_lift, "customer" in baskets.roles)
+        search = LeaderSearch(branches, survey, scorer)
+        screening = Screening.of(standard, scales)
+        found = fold(rules, partial(_summarise, search, screening), partial(_merge, search, screening))
         assert found is not None
-        strong, weak = with_rule_lists(branches, found[0], search, rules, survey)
-        shortlist = complete_shortlist(rules, survey.n_rules, draw, found[1], counter, settings.top)
-    return named(Sifted(settings, shortlist, correlation, strong, weak), mined.baskets.labels)
+        leaders, screened = found
+        strong, weak = with_rule_lists(branches, leaders, search, rules, survey)
+        tested = assess_all(rules, screened, standard, scales)
+        choosers = Choosers.among(scorer, [cluster.medoid for cluster in strong.clusters] or [_LONE_CHOOSER])
+        shortlist = pick_shortlist(
+            tested, survey.n_rules, screened, choosers, standard, scales, summary.consequents, settings.top
+        )
+    if n_untested := screened.n_untested:
+        log.warning(
+            f"Every pair rule was tested, but only the {screening.limit:,} likeliest of the longer rules. "
+            f"Another {n_untested:,} may be sound too, and are not in sound_rules/."
+        )
+    return _sifted(Sifted(settings, shortlist, correlation, strong, weak), tested, mined)
+
+
+def _sifted(sifted: Sifted, tested: DataFrame, mined: Mined) -> Sifted:
+    """With its table of sound rules, and with names for the items."""
+    labels = mined.baskets.labels
+    table = partial(sound_rules_table, tested, sifted.shortlist, labels)
+    return named(replace(sifted, find_sound_rules=table, kept=tested), labels)
 
 
 def _correlation(names: list[str], matrix: Floats) -> Correlation:
@@ -67,12 +97,12 @@ def _correlation(names: list[str], matrix: Floats) -> Correlation:
 
 
 def _summarise(
-    batches: Iterable[pa.RecordBatch], search: LeaderSearch, draw: Draw
-) -> Iterator[tuple[Leaders, Batch]]:
-    return ((search.summarise(chunk), draw.summarise(chunk)) for chunk in in_chunks(batches))
+    search: LeaderSearch, screening: Screening, batches: Iterable[pa.RecordBatch]
+) -> Iterator[tuple[Leaders, Screened]]:
+    return ((search.summarise(chunk), screening.summarise(chunk)) for chunk in in_chunks(batches))
 
 
 def _merge(
-    one: tuple[Leaders, Batch], other: tuple[Leaders, Batch], search: LeaderSearch, draw: Draw
-) -> tuple[Leaders, Batch]:
-    return search.merge(one[0], other[0]), draw.merge(one[1], other[1])
+    search: LeaderSearch, screening: Screening, one: tuple[Leaders, Screened], other: tuple[Leaders, Screened]
+) -> tuple[Leaders, Screened]:
+    return search.merge(one[0], other[0]), screening.merge(one[1], other[1])

@@ -1,5 +1,6 @@
 """What sifting finds: plain data on the driver, of a size that does not grow with the log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -7,11 +8,12 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from rulesift.baskets.labels import Labels
+from rulesift.engine.materialise import release
 from rulesift.mining.naming import RULE_CODES
 from rulesift.sifting.settings import SiftSettings
 
 Way = Literal["medoid", "common", "scaled"]
-Resemblance = Literal["same_items", "same_baskets", "item_used_twice"]
+Resemblance = Literal["longer", "same_items", "same_baskets", "item_used_twice"]
 
 # What the files say of every rule, with Spark's types.
 RULE_CELLS = {
@@ -23,12 +25,13 @@ RULE_CELLS = {
     "confidence": "double",
     "lift": "double",
 }
-_PICK_CELLS = {
+PICK_CELLS = {
     "rank": "int",
     **RULE_CELLS,
     "adjusted_lift": "double",
     "p_value": "double",
     "chosen_by": "string",
+    "customers": "long",
 }
 
 
@@ -63,14 +66,16 @@ class Rule:
 
 @dataclass(frozen=True)
 class AssessedRule(Rule):
-    """A rule that was counted among baskets of like size."""
+    """A rule that was counted among like baskets."""
 
-    # n_both over the count that the sizes of the antecedent's baskets lead one to expect.
+    # n_both over the count that the sizes, stores and months of the antecedent's baskets lead one to expect.
     adjusted_lift: float
     # The largest among the tests of its items. It is 0 below about 1e-308.
     p_value: float
     # What p_value may not exceed, for a rule of this length.
     critical_value: float
+    # How many bought all its items together. None if the log has no customers.
+    customers: int | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,8 @@ class Related:
 class Pick:
     rank: int
     rule: AssessedRule
-    # The medoid whose turn it was, and its value for this rule (None if undefined; it may be infinite).
+    # The medoid whose turn it was, and its value for the rule that it chose (None if undefined, or if few back
+    # the rule; it may be infinite). That is this rule, or the longer form of it which leads `related`.
     chosen_by: str
     value: float | None
     # The best few of the n_related rules that are folded under this one, among those that were drawn.
@@ -99,6 +105,7 @@ class Pick:
             self.rule.adjusted_lift,
             self.rule.p_value,
             self.chosen_by,
+            self.rule.customers,
             *map(list, self.rule.codes or ()),
         )
 
@@ -110,7 +117,7 @@ class Funnel:
     n_rules: int
     # Those whose own four counts made them worth testing.
     n_screened: int
-    # Below n_screened when the log is large and the shortlist filled before all were counted.
+    # Below n_screened when a large log has more longer rules than are tested.
     n_tested: int
     n_sound: int
 
@@ -125,18 +132,19 @@ class Shortlist:
     # Under a short list, the rules that came nearest to passing. Otherwise empty.
     unconfirmed: list[AssessedRule]
     funnel: Funnel
-    # 1 for a table, or when all baskets are of like size: adjusted lift is then plain lift.
+    # 1 for a table, or when all baskets are of like size.
     n_bands: int
     # Whether the rules show names, and so have codes too.
     has_codes: bool = False
 
     @property
     def _cells(self) -> dict[str, str]:
-        return _PICK_CELLS | (dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {})
+        return PICK_CELLS | (dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {})
 
     def to_pandas(self) -> pd.DataFrame:
         """The picks, with the columns of shortlist.csv."""
-        return pd.DataFrame([pick.cells() for pick in self.picks], columns=list(self._cells))
+        table = pd.DataFrame([pick.cells() for pick in self.picks], columns=list(self._cells))
+        return table.astype({"customers": "Int64"})
 
     def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
         """The same as a Spark DataFrame, by default in the active session."""
@@ -211,6 +219,20 @@ class Sifted:
     correlation: Correlation
     strong: Branch
     weak: Branch
+    find_sound_rules: Callable[[], DataFrame] | None = field(default=None, compare=False)
+    # What Spark holds on to for them.
+    kept: DataFrame | None = field(default=None, compare=False)
+
+    @property
+    def sound_rules(self) -> DataFrame:
+        """Every rule that passed, with the columns of the shortlist."""
+        assert self.find_sound_rules is not None
+        return self.find_sound_rules()
+
+    def release(self) -> None:
+        """Free what Spark holds. `sound_rules` still works, by testing the rules again."""
+        if self.kept is not None:
+            release(self.kept)
 
 
 def named(sifted: Sifted, labels: Labels | None) -> Sifted:

@@ -7,11 +7,18 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
+from rulesift.baskets.labels import Labels
+from rulesift.engine.sessions.starting import session_for
+from rulesift.measures.counts import COUNT_COLUMNS
+from rulesift.mining.naming import with_names
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sifted import (
+    PICK_CELLS,
     RULE_CELLS,
     AssessedRule,
     Branch,
@@ -39,7 +46,27 @@ def sifting_record(sifted: Sifted) -> dict[str, Any]:
     }
 
 
+def sound_rules_table(tested: DataFrame, shortlist: Shortlist, labels: Labels | None) -> DataFrame:
+    """`rank` and `chosen_by` are null for a rule that is not on the shortlist."""
+
+    def of_picks(name: str) -> Column:
+        pairs = [F.lit(each) for pick in shortlist.picks for each in (pick.rule.rule_id, getattr(pick, name))]
+        return F.create_map(*pairs)[F.col("rule_id")] if pairs else F.lit(None)
+
+    n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
+    derived = {
+        "rank": of_picks("rank"),
+        "chosen_by": of_picks("chosen_by"),
+        "support": n_both / n,
+        "confidence": n_both / n_antecedent,
+        "lift": n * n_both / (n_antecedent * n_consequent),
+    }
+    columns = [derived.get(name, F.col(name)).cast(kind).alias(name) for name, kind in PICK_CELLS.items()]
+    return with_names(tested.where("sound").select(columns), labels)
+
+
 def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
+    result.write_table("sound_rules", sifted.sound_rules)
     branches = (sifted.strong, sifted.weak)
     result.write_csv("shortlist.csv", sifted.shortlist.to_pandas())
     result.write_csv("correlation.csv", _correlation_table(sifted.correlation))
@@ -65,11 +92,16 @@ def open_sifted(stored: StoredResult) -> Sifted:
     clusters, listed = json.loads(stored.read_text("clusters.json")), _read_csv(stored, "cluster_rules.csv")
     table = _read_csv(stored, "correlation.csv").set_index("measure")
     matrix = [[_or_none(value) for value in row] for row in table.to_numpy().tolist()]
+    strong, weak = (
+        _branch(name, clusters[name], listed[listed["branch"] == name], n) for name in ("strong", "weak")
+    )
     return Sifted(
         SiftSettings.picked_from(stored.record["settings"]),
         shortlist,
         Correlation(list(table.columns), matrix, clusters["strong"]["constant"]),
-        *(_branch(name, clusters[name], listed[listed["branch"] == name], n) for name in ("strong", "weak")),
+        strong,
+        weak,
+        lambda: stored.read_table(session_for(), "sound_rules"),
     )
 
 
@@ -122,6 +154,8 @@ def _rule(row: dict[str, Any], n: int) -> Rule:
 
 def _pick(row: dict[str, Any], n: int) -> Pick:
     tests = {"adjusted_lift": row["adjusted_lift"], "p_value": row["p_value"], "critical_value": math.nan}
+    if not pd.isna(row.get("customers")):
+        tests["customers"] = int(row["customers"])
     return Pick(row["rank"], AssessedRule(**vars(_rule(row, n)), **tests), row["chosen_by"], None, [], 0)
 
 

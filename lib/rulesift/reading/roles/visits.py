@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.engine.compiled import kernel
 from rulesift.reading.values.cleaning import Coded, code_ids
+from rulesift.reading.values.spelling import Spelling
 
 DAY = 86_400
 # The fields in which rows carry their roles. A moment is in seconds since 1970, by the clock on the wall.
@@ -33,7 +34,7 @@ class Visits:
         labels = {}
         for role, field in LABELS.items():
             if field in names:
-                labels[role] = code_ids(rows[field].combine_chunks())
+                labels[role] = _coded(role, rows[field].combine_chunks())
             if f"{field}_mixed" in names:
                 labels[role].codes[rows[f"{field}_mixed"].to_numpy()] = MIXED
         if MOMENT not in names:
@@ -68,6 +69,14 @@ class Visits:
         assert self.span is not None
         months = self.span[0].astype("datetime64[s]").astype("datetime64[M]").astype(np.int32)
         return pa.array(months, mask=self.span[0] == _NEVER)
+
+
+def _coded(role: str, cells: pa.Array) -> Coded:
+    """North and NORTH are one store. A customer's id may be a case-sensitive hash."""
+    coded = code_ids(cells)
+    if role == "customer" or not pa.types.is_string(coded.names.type):
+        return coded
+    return coded.respelt(Spelling(padding=False).key(coded.names))
 
 
 @kernel

@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from rulesift.engine.transfer import from_arrow
 from rulesift.errors import InputError
 from rulesift.reading.sources.arrow_types import as_spark_takes_it
 
@@ -20,11 +21,7 @@ def as_spark_frame(spark: SparkSession, frame: Any) -> DataFrame:
         return frame.to_spark()
     table = _as_arrow(frame)
     table = table.cast(as_spark_takes_it(table.schema), safe=False)
-    if hasattr(DataFrame, "toArrow"):
-        return spark.createDataFrame(table)
-    # Spark 3.5
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return spark.createDataFrame(list(rows), from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+    return from_arrow(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
 
 
 def _as_arrow(frame: Any) -> pa.Table:

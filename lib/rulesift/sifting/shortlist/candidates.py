@@ -1,20 +1,34 @@
-"""Drawing the next batch of candidates for the shortlist from all the rules."""
+"""Drawing the next batch of candidates for the shortlist from the sound rules."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rulesift.baskets.counter import BasketCounter
 from rulesift.engine.folding import in_chunks
-from rulesift.sifting.counting import BasketCounter
-from rulesift.sifting.ranking import best, comes_after, contenders, in_tie_order
+from rulesift.measures.counts import Floats
+from rulesift.sifting.ranking import best, comes_after, in_tie_order
 from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
-from rulesift.sifting.shortlist.soundness import Standard
 
-_NEAR_MISSES = 2_000
+# A measure of fewer customers, or baskets, than this is mostly luck, and the luckiest would top every list.
+WELL_BACKED = 20
+
+
+class Choosers(Scorer):
+    """The measures that take turns. To them a rule with little behind it has no merit, and so comes last."""
+
+    @classmethod
+    def among(cls, scorer: Scorer, names: list[str]) -> "Choosers":
+        return cls({name: scorer.signs.get(name, 1) for name in names}, scorer.stored)
+
+    def rule_merits(self, rules: pa.Table) -> Floats:
+        backers = pc.coalesce(rules["customers"], rules["n_both"]).to_numpy()
+        return np.where(backers < WELL_BACKED, np.nan, super().rule_merits(rules))
 
 
 @dataclass(frozen=True)
@@ -23,18 +37,14 @@ class Batch:
 
     rules: pa.Table
     n_candidates: int
-    n_screened: int
-    # The rules that do best in an ordinary test, without those known to be sound.
-    near_misses: pa.Table
 
 
 @dataclass(frozen=True)
 class Draw:
     """Reduces rules, in any grouping, to one batch."""
 
-    choosers: Scorer
-    standard: Standard
-    # With a log that travels, every rule is tested where it lies and only sound ones are drawn.
+    choosers: Choosers
+    # A log that travels tells at once which rules describe the same baskets as a pick.
     counter: BasketCounter | None
     size: int
     exempt: list[str]
@@ -50,25 +60,14 @@ class Draw:
         return map(self.summarise, in_chunks(batches))
 
     def summarise(self, rules: pa.Table) -> Batch:
-        screened, margin = self.standard.screen(rules)
-        rows = np.flatnonzero(screened & unseen(rules, self.choosers, self.frontier).all(axis=0))
+        rows = np.flatnonzero(unseen(rules, self.choosers, self.frontier).all(axis=0))
         if self.picks:
             rows = rows[~self._repeated(rules.take(rows))]
-        if self.counter:
-            rows = rows[self.standard.passes(rules.take(rows), self.counter)]
-            margin[rows] = np.nan
-        near = contenders(margin[None], [_NEAR_MISSES], rules["n_both"].to_numpy()) & ~np.isnan(margin)
-        candidates = self._best(rules.take(rows), len(rows))
-        return Batch(candidates, len(rows), int(screened.sum()), self._nearest(rules.filter(near)))
+        return Batch(self._best(rules.take(rows), len(rows)), len(rows))
 
     def merge(self, one: Batch, other: Batch) -> Batch:
         n_candidates = one.n_candidates + other.n_candidates
-        return Batch(
-            self._best(pa.concat_tables([one.rules, other.rules]), n_candidates),
-            n_candidates,
-            one.n_screened + other.n_screened,
-            self._nearest(pa.concat_tables([one.near_misses, other.near_misses])),
-        )
+        return Batch(self._best(pa.concat_tables([one.rules, other.rules]), n_candidates), n_candidates)
 
     def frontier_after(self, batch: Batch) -> pa.Table | None:
         """Where each chooser's share ends. None if the batch holds every candidate that was left."""
@@ -85,10 +84,6 @@ class Draw:
         shares = [best(merit, self.share) for merit in self.choosers.rule_merits(rules)]
         return rules.take(np.unique(np.concatenate(shares)))
 
-    def _nearest(self, rules: pa.Table) -> pa.Table:
-        rules = in_tie_order(rules)
-        return rules.take(best(self.standard.screen(rules)[1], _NEAR_MISSES))
-
     def _repeated(self, rules: pa.Table) -> NDArray[np.bool_]:
         repeats = Repeats(rules, self.exempt)
         repeated = np.zeros(len(rules), bool)
@@ -103,7 +98,7 @@ class Draw:
         return repeated
 
 
-def unseen(rules: pa.Table, choosers: Scorer, frontier: pa.Table | None) -> NDArray[np.bool_]:
+def unseen(rules: pa.Table, choosers: Choosers, frontier: pa.Table | None) -> NDArray[np.bool_]:
     """For each chooser, which rules lie past its frontier. With no frontier, all do."""
     if frontier is None:
         return np.ones((len(choosers.names), len(rules)), bool)

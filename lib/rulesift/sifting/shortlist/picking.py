@@ -1,4 +1,4 @@
-"""From batches of candidates to the shortlist."""
+"""From the tested rules to the shortlist."""
 
 from dataclasses import replace
 
@@ -6,22 +6,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import fold
-from rulesift.mining.mined import Mined
+from rulesift.engine.transfer import collect_arrow
 from rulesift.progress import log
-from rulesift.sifting.counting import BasketCounter
-from rulesift.sifting.ranking import Rows, best, in_tie_order, rule_fields
-from rulesift.sifting.scorer import Scorer
-from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist.candidates import Batch, Draw
-from rulesift.sifting.shortlist.critical import CriticalValues
+from rulesift.sifting.ranking import Rows, in_tie_order, rule_fields
+from rulesift.sifting.shortlist.candidates import Choosers, Draw
 from rulesift.sifting.shortlist.repeats import RESEMBLANCES, Repeats
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, Standard
+from rulesift.sifting.shortlist.testing import NEAR_MISSES, Screened
 from rulesift.sifting.shortlist.turns import Standing, Turns
-from rulesift.sifting.sifted import AssessedRule, Funnel, Pick, Related, Shortlist
+from rulesift.sifting.sifted import AssessedRule, Funnel, Pick, Related, Resemblance, Shortlist
 
-FIRST_BATCH = 20_000
+FIRST_BATCH = 100_000
 _LARGEST_BATCH = 200_000
 # Between batches, the pool keeps this many of the rules that were passed over.
 _KEPT_REPEATS = 50_000
@@ -34,52 +33,74 @@ NO_RULES = Shortlist(
 )
 
 
-def first_draw(mined: Mined, choosers: Scorer, counter: BasketCounter, settings: SiftSettings) -> Draw:
-    critical = CriticalValues.of(mined.summary, max(mined.baskets.sizes), settings.alpha)
-    standard = Standard(critical, settings.min_adjusted_lift, len(counter.band_starts) == 1)
-    return Draw(
-        choosers, standard, counter if counter.portable else None, FIRST_BATCH, mined.summary.consequents
-    )
-
-
-def complete_shortlist(
-    rules: DataFrame, n_rules: int, draw: Draw, first: Batch, counter: BasketCounter, top: int
+def pick_shortlist(
+    tested: DataFrame,
+    n_rules: int,
+    screened: Screened,
+    choosers: Choosers,
+    standard: Standard,
+    scales: Scales,
+    exempt: list[str],
+    top: int,
 ) -> Shortlist:
-    """Take turns over the first batch, and draw more until the list is full or no candidate is left."""
-    assessed = draw.standard.assess(pa.concat_tables([first.rules, first.near_misses]), counter)
-    fresh, near_misses = assessed[: len(first.rules)], assessed[len(first.rules) :]
-    batch, pool, n_tested, n_sound = first, fresh[:0], 0, 0
-    while True:
-        sound = fresh.filter(fresh["sound"])
-        n_tested, n_sound = n_tested + len(fresh), n_sound + len(sound)
-        pool, frontier = in_tie_order(pa.concat_tables([pool, sound])), draw.frontier_after(batch)
-        turns = Turns(pool, draw.choosers, frontier, counter, draw.exempt)
-        standing = turns.take(top)
-        ranked = _ranked(turns, standing)
-        if len(standing.rows) == top or frontier is None:
-            break
-        log.info("%d of %d rules are picked. Looking further down.", len(standing.rows), top)
-        pool = pool.take(np.union1d(ranked[:_KEPT_REPEATS], np.flatnonzero(standing.free)))
-        draw = replace(draw, size=min(4 * draw.size, _LARGEST_BATCH), picks=standing.picks, frontier=frontier)
-        batch = fold(rules, draw.batches, draw.merge) or replace(batch, rules=batch.rules[:0], n_candidates=0)
-        fresh = draw.standard.assess(batch.rules, counter)
-    if counter.portable:
-        n_tested, n_sound = first.n_screened, first.n_candidates
-    funnel = Funnel(n_rules, first.n_screened, n_tested, n_sound)
-    short = len(standing.rows) < top
-    return Shortlist(
-        _picks(pool, turns, standing, ranked, draw.choosers),
-        _why_short(funnel, len(standing.rows), draw.standard) if short else None,
-        _assessed(pool, ranked[:_SHOWN_SOUND]),
-        _unconfirmed(near_misses, standing, draw) if short else [],
-        funnel,
-        len(counter.band_starts),
+    """Take turns over the best sound rules, and draw more until the list is full or none is left."""
+    sound = tested.where("sound")
+    draw = Draw(choosers, scales.counter if scales.counter.portable else None, FIRST_BATCH, exempt)
+    batch = fold(sound, draw.batches, draw.merge)
+    n_screened = screened.n_pairs + screened.n_longer
+    funnel = Funnel(n_rules, n_screened, n_screened - screened.n_untested, batch.n_candidates if batch else 0)
+    shortlist = Shortlist([], None, [], [], funnel, len(scales.counter.band_starts))
+    standing = Standing.at_first(0)
+    if batch is not None:
+        pool, frontier = in_tie_order(batch.rules), draw.frontier_after(batch)
+        # While the pool lacks some sound rules, these are the rules whose sub-rules it is known to hold.
+        searched: set[str] | None = None if frontier is None else set()
+        while True:
+            turns = Turns(pool, choosers, frontier, scales.counter, exempt, searched)
+            standing = turns.take(top)
+            ranked = _ranked(turns, standing)
+            if searched is not None and standing.awaited is not None:
+                searched.add(pool["rule_id"][standing.awaited].as_py())
+                pool = _with(pool, _sub_rules(sound, pool, standing.awaited))
+            elif len(standing.rows) == top or frontier is None:
+                break
+            else:
+                log.info("%d of %d rules are picked. Looking further down.", len(standing.rows), top)
+                kept = np.union1d(ranked[:_KEPT_REPEATS], np.flatnonzero(standing.free))
+                draw = replace(
+                    draw, size=min(4 * draw.size, _LARGEST_BATCH), picks=standing.picks, frontier=frontier
+                )
+                batch = fold(sound, draw.batches, draw.merge)
+                assert batch is not None
+                pool, frontier = _with(pool.take(kept), batch.rules), draw.frontier_after(batch)
+        picks = _picks(pool, turns, standing, ranked, choosers)
+        shortlist = replace(shortlist, picks=picks, sound=_assessed(pool, ranked[:_SHOWN_SOUND]))
+    if len(shortlist.picks) == top:
+        return shortlist
+    why_short = _why_short(funnel, len(shortlist.picks), standard, scales)
+    return replace(shortlist, why_short=why_short, unconfirmed=_unconfirmed(tested, standing, exempt))
+
+
+def _sub_rules(sound: DataFrame, pool: pa.Table, row: int) -> pa.Table:
+    within = (
+        F.size(F.array_except(side, F.lit(pool[side][row].as_py()))) == 0
+        for side in ("antecedent", "consequent")
     )
+    shortest_first = F.size("antecedent") + F.size("consequent"), "rule_id"
+    return collect_arrow(
+        sound.where(next(within) & next(within)).orderBy(*shortest_first).limit(_LARGEST_BATCH)
+    )
+
+
+def _with(pool: pa.Table, more: pa.Table) -> pa.Table:
+    is_new = pc.invert(pc.is_in(more["rule_id"], value_set=pool["rule_id"].combine_chunks()))
+    return in_tie_order(pa.concat_tables([pool, more.filter(is_new).cast(pool.schema)]))
 
 
 def _ranked(turns: Turns, standing: Standing) -> Rows:
-    """The pool's rows: the picks, then by the best place that a chooser gives them."""
-    rows = np.concatenate([np.array(standing.rows, np.int64), np.column_stack(turns.orders).ravel()])
+    """The pool's rows: the picks, the rules that they lead, then by the best place that a chooser gives."""
+    leading = np.array([*standing.rows, *standing.chosen], np.int64)
+    rows = np.concatenate([leading, np.column_stack(turns.orders).ravel()])
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
@@ -87,48 +108,51 @@ def _assessed(rules: pa.Table, rows: Rows) -> list[AssessedRule]:
     return [AssessedRule(*fields) for fields in rule_fields(rules.take(rows), *ASSESSMENT_COLUMNS)]
 
 
-def _picks(pool: pa.Table, turns: Turns, standing: Standing, ranked: Rows, choosers: Scorer) -> list[Pick]:
+def _picks(pool: pa.Table, turns: Turns, standing: Standing, ranked: Rows, choosers: Choosers) -> list[Pick]:
     picked, others = np.split(ranked, [len(standing.rows)])
     passed_over = others[~standing.free[others]]
     picks = []
-    for position, rule in enumerate(_assessed(pool, picked)):
+    for position, (rule, chosen) in enumerate(zip(_assessed(pool, picked), standing.chosen, strict=True)):
         folded = passed_over[standing.resembled[passed_over] == position]
         shown = folded[:_SHOWN_RELATED]
-        ways = [RESEMBLANCES[way] for way in standing.resemblance[shown]]
+        ways: list[Resemblance] = [
+            "longer" if row == chosen else RESEMBLANCES[standing.resemblance[row]] for row in shown
+        ]
         turn = position % len(choosers.names)
-        value = choosers.value(choosers.names[turn], turns.merits[turn, picked[position]])
+        value = choosers.value(choosers.names[turn], turns.merits[turn, chosen])
         related = list(map(Related, _assessed(pool, shown), ways))
         picks.append(Pick(position + 1, rule, choosers.names[turn], value, related, len(folded)))
     return picks
 
 
-def _unconfirmed(near_misses: pa.Table, standing: Standing, draw: Draw) -> list[AssessedRule]:
+def _unconfirmed(tested: DataFrame, standing: Standing, exempt: list[str]) -> list[AssessedRule]:
     """The rules that would pass if they were the only ones tested, nearest to passing first."""
-    rules = in_tie_order(near_misses.filter(pc.invert(near_misses["sound"])))
-    free = draw.standard.lifts_enough(rules["adjusted_lift"].to_numpy())
-    free &= rules["p_value"].to_numpy() <= draw.standard.critical.alpha
-    repeats = Repeats(rules, draw.exempt)
+    length = F.size("antecedent") + F.size("consequent")
+    nearest_first = tested.where("not sound").orderBy(F.desc("margin"), F.desc("n_both"), length, "rule_id")
+    rules = collect_arrow(nearest_first.limit(NEAR_MISSES))
+    free, repeats = np.ones(len(rules), bool), Repeats(rules, exempt)
     for pick in standing.picks:
         free &= ~repeats.same_items(pick)
     rows: list[int] = []
-    for row in best(rules["margin"].to_numpy(), len(rules) + 1):
-        if free[row] and len(rows) < _SHOWN_UNCONFIRMED:
-            rows.append(row)
-            free &= ~repeats.same_items(repeats.anchor(row))
+    while free.any() and len(rows) < _SHOWN_UNCONFIRMED:
+        rows.append(int(free.argmax()))
+        free &= ~repeats.same_items(repeats.anchor(rows[-1]))
     return _assessed(rules, np.array(rows, np.int64))
 
 
-def _why_short(funnel: Funnel, n_picks: int, standard: Standard) -> str:
+def _why_short(funnel: Funnel, n_picks: int, standard: Standard, scales: Scales) -> str:
     if n_picks:
-        n_repeats, n_unsound = funnel.n_sound - n_picks, funnel.n_rules - funnel.n_sound
-        reasons = ["repeat one of these"] * (n_repeats > 0) + ["are too weak or could be chance"] * (
-            n_unsound > 0
-        )
+        reasons = []
+        if funnel.n_sound > n_picks:
+            reasons.append("repeat one of these")
+        if funnel.n_rules > funnel.n_sound:
+            reasons.append("are too weak or could be chance")
         found = f"Sound and distinct rules: {n_picks:,} of the {funnel.n_rules:,} mined."
         return f"{found} The others {', or '.join(reasons)}." if reasons else found
-    allowed_for = "" if standard.one_band else "basket size and "
+    among = "" if scales.is_plain else " among like baskets"
+    by = ", with one vote for each customer" if standard.knows_customers else ""
     return (
-        f"No rule is sound, of {funnel.n_rules:,} mined: none has an adjusted lift of "
-        f"{standard.min_adjusted_lift:g} or more and beats chance, once {allowed_for}the number of possible "
-        "rules is paid for. More baskets, broader items or a lower --min-support may show one."
+        f"No rule is sound, of {funnel.n_rules:,} mined: none has a lift of {standard.min_adjusted_lift:g} "
+        f"or more{among} and is significant{by}, after correcting for the number of possible rules. "
+        "More baskets, broader items or a lower --min-support may show one."
     )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulesift.baskets.block_kernels import Int64s
-from rulesift.sifting.shortlist.sides import Sides
+from rulesift.baskets.sides import NO_ITEM, Sides
 from rulesift.sifting.sifted import Resemblance
 
-RESEMBLANCES: tuple[Resemblance, ...] = get_args(Resemblance)
+# The closest first.
+RESEMBLANCES: tuple[Resemblance, ...] = ("same_items", "same_baskets", "item_used_twice")
 SAME_JACCARD = 0.8
 SAME_CORRELATION = 0.5
 SAME_TIMES_CHANCE = 3
@@ -33,16 +33,22 @@ class Repeats:
 
     def __init__(self, rules: pa.Table, exempt: list[str]) -> None:
         self.sides = Sides.of(rules)
-        self._items, self._lengths = self.sides.items.T.copy(), self.sides.lengths
+        self._items, self.lengths = self.sides.items.T.copy(), self.sides.lengths
         self._n, self._n_both = (rules[name].to_numpy().astype(np.float64) for name in ("n", "n_both"))
         self._exempt = exempt
 
     def anchor(self, row: int) -> Anchor:
         return Anchor(self.sides.names(row), int(self._n_both[row]))
 
+    def within(self, row: int) -> NDArray[np.bool_]:
+        """That rule and its sub-rules, whose sides lie within its sides."""
+        antecedents, consequents = self.sides.antecedents, self.sides.consequents
+        on_left = np.isin(antecedents, [*antecedents[row], NO_ITEM]).all(axis=1)
+        return np.logical_and(on_left, np.isin(consequents, [*consequents[row], NO_ITEM]).all(axis=1))
+
     def same_items(self, pick: Anchor) -> NDArray[np.bool_]:
         """Most of the shorter rule's items are in the other."""
-        return 2 * self.n_shared(pick.items) > np.minimum(self._lengths, len(pick.items))
+        return 2 * self.n_shared(pick.items) > np.minimum(self.lengths, len(pick.items))
 
     def same_baskets(self, pick: Anchor, overlap: Int64s) -> NDArray[np.bool_]:
         """The baskets that hold one rule are largely those that hold the other.

@@ -1,70 +1,76 @@
-"""Counting itemsets in the baskets: within each band of sizes, or together with other itemsets."""
+"""Counting given itemsets in a log, whether it is held here or spread over Spark."""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.block import Block, blocks_in, joined
+from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.block import ITEM_COLUMNS, Block, blocks_in, joined
 from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.baskets.counting_kernel import count_itemsets
+from rulesift.baskets.sides import Sides
 from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.measures.distinct import distinct_rows
-from rulesift.mining.mined import Mined
-from rulesift.sifting.shortlist.sides import Sides
 
 BAND_RATIO = 1.25
 # A log that packs into this many bytes is sent to the rules. Otherwise rules are sent to the log.
 PORTABLE_BYTES = 40_000_000
 _BYTES_PER_NAME = 50
+_BYTES_PER_CONTEXT = 16
+
+Sum = TypeVar("Sum")
 
 
 @dataclass(frozen=True)
 class BasketCounter:
-    """Counts in a log that is either held here as one block, or spread over Spark."""
-
-    baskets: Block | DataFrame
+    # One block, or a frame of them.
+    log: Block | DataFrame
     # The least basket size in each band.
     band_starts: Int64s
 
     @classmethod
-    def of(cls, mined: Mined) -> "BasketCounter":
-        sizes = mined.baskets.sizes
-        starts = [0] if mined.baskets.record().get("layout") == "table" else band_starts(sizes)
-        blocks = mined.baskets.blocks.select("items", "offsets", "codes")
-        n_codes = sum((size + 1) * count for size, count in sizes.items())
-        if 4 * n_codes + _BYTES_PER_NAME * mined.summary.n_items > PORTABLE_BYTES:
-            return cls(blocks, np.array(starts))
+    def of(cls, baskets: Baskets, n_items: int) -> "BasketCounter":
+        starts = np.array([0] if baskets.facts.get("layout") == "table" else band_starts(baskets.sizes))
+        blocks = baskets.blocks.select(*ITEM_COLUMNS, *(["context"] if baskets.has_context else []))
+        n_bytes = 4 * sum((size + 1) * count for size, count in baskets.sizes.items())
+        n_bytes += _BYTES_PER_NAME * n_items + (_BYTES_PER_CONTEXT * baskets.n if baskets.has_context else 0)
+        if n_bytes > PORTABLE_BYTES:
+            return cls(blocks, starts)
         # About PORTABLE_BYTES at most.
-        return cls(joined(list(blocks_in(collect_arrow(blocks).to_batches()))), np.array(starts))
+        return cls(joined(list(blocks_in(collect_arrow(blocks).to_batches()))), starts)
 
     @property
     def portable(self) -> bool:
         """Whether a task can be given this counter."""
-        return isinstance(self.baskets, Block)
+        return isinstance(self.log, Block)
 
     def by_band(self, vocabulary: pa.Array, itemsets: Int32s) -> tuple[Int64s, Int32s]:
         """Counts with a row per band and a column per distinct itemset, and each itemset's column."""
-        distinct, places = distinct_rows(np.sort(itemsets, axis=1))
+        distinct, places = distinct_itemsets(itemsets)
         choose = partial(_in_each_band, starts=self.band_starts)
-        return self._total(partial(_count, vocabulary=vocabulary, itemsets=distinct, choose=choose)), places
+        return self.total(partial(_count, vocabulary=vocabulary, itemsets=distinct, choose=choose)), places
 
     def overlaps(self, anchors: list[list[str]], rules: Sides) -> Int64s:
         """For each anchor and rule, how many baskets hold all the items of both."""
-        distinct, places = distinct_rows(np.sort(rules.items, axis=1))
+        distinct, places = distinct_itemsets(rules.items)
         choose = partial(_holding_each, anchors=anchors)
-        counts = self._total(partial(_count, vocabulary=rules.vocabulary, itemsets=distinct, choose=choose))
+        counts = self.total(partial(_count, vocabulary=rules.vocabulary, itemsets=distinct, choose=choose))
         return counts[:, places]
 
-    def _total(self, count: Callable[[Block], Int64s]) -> Int64s:
-        if isinstance(self.baskets, Block):
-            return count(self.baskets)
-        return np.asarray(fold(self.baskets, partial(_each_block, count=count), operator.add))
+    def total(self, of_block: Callable[[Block], Sum], add: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
+        """A figure that adds up across blocks, for the whole log."""
+        if isinstance(self.log, Block):
+            return of_block(self.log)
+        whole = fold(self.log, partial(_each_block, of_block=of_block), add)
+        assert whole is not None
+        return whole
 
 
 def band_starts(sizes: Iterable[int]) -> list[int]:
@@ -74,24 +80,32 @@ def band_starts(sizes: Iterable[int]) -> list[int]:
     return rising[firsts].tolist()
 
 
-def _each_block(batches: Iterable[pa.RecordBatch], count: Callable[[Block], Int64s]) -> Iterator[Int64s]:
-    return map(count, blocks_in(batches))
+def bands_of(block: Block, starts: Int64s) -> Int64s:
+    return np.searchsorted(starts, block.sizes, side="right") - 1
+
+
+def distinct_itemsets(itemsets: Int32s) -> tuple[Int32s, Int32s]:
+    """The distinct rows, each with its items first and its padding last, and each itemset's row."""
+    return distinct_rows(np.ascontiguousarray(np.sort(itemsets, axis=1)[:, ::-1]))
+
+
+def _each_block(batches: Iterable[pa.RecordBatch], of_block: Callable[[Block], Sum]) -> Iterator[Sum]:
+    return map(of_block, blocks_in(batches))
 
 
 def _count(
     block: Block, vocabulary: pa.Array, itemsets: Int32s, choose: Callable[[Block], list[Int64s]]
 ) -> Int64s:
     offsets, codes = block.restricted_to(vocabulary)
-    groups = choose(block)
-    padded = np.where(itemsets == len(vocabulary), np.int32(-1), itemsets)
     slot_of = np.zeros(len(vocabulary), np.int32)
-    return np.array(
-        [count_itemsets(offsets[each], offsets[each + 1], codes, padded, slot_of) for each in groups]
-    )
+    counts = [
+        count_itemsets(offsets[each], offsets[each + 1], codes, itemsets, slot_of) for each in choose(block)
+    ]
+    return np.array(counts)
 
 
 def _in_each_band(block: Block, starts: Int64s) -> list[Int64s]:
-    bands = np.searchsorted(starts, block.sizes, side="right") - 1
+    bands = bands_of(block, starts)
     return [np.flatnonzero(bands == band) for band in range(len(starts))]
 
 

@@ -1,0 +1,67 @@
+"""Seeded order lines with all that misleads a plain test: favourites, store ranges, seasons and guests."""
+
+import numpy as np
+import pandas as pd
+
+N_ITEMS, N_STORES = 300, 5
+LINES = {"basket": "order", "item": "item"}
+
+
+def shop_log(
+    seed: int, n_patterns: int = 0, n_customers: int = 1_000
+) -> tuple[pd.DataFrame, list[frozenset[str]]]:
+    """A year's lines, and the planted patterns of 2 to 4 items. Apart from those, no item draws another.
+
+    A customer has a home store, 6 favourites and about 12 baskets. A store lacks a third of the range. A
+    fifth of the items have a season. A sixth of the baskets are guests', who have tastes of their own.
+    """
+    chance = np.random.default_rng(seed)
+    weights = 1 / (np.arange(N_ITEMS) + 15)
+    customer = np.repeat(np.arange(n_customers), chance.geometric(1 / 12, n_customers))
+    n_known = len(customer)
+    customer = np.append(customer, np.full(n_known // 5, -1))
+    n = len(customer)
+    home = chance.integers(N_STORES, size=n_customers)[customer]
+    store = np.where((customer < 0) | (chance.random(n) < 0.2), chance.integers(N_STORES, size=n), home)
+    month = chance.integers(12, size=n)
+
+    rates = chance.gamma(3, 2, (n, 1)) * weights / weights.sum()
+    rates[n_known:] *= chance.choice([0.3, 4], N_ITEMS, p=[0.8, 0.2])
+    favourites = chance.integers(N_ITEMS, size=(n_customers, 6))[customer[:n_known]]
+    rates[np.arange(n_known)[:, None], favourites] += 0.5
+    peak = chance.integers(12, size=N_ITEMS)
+    is_in_season = (np.arange(12)[:, None] - peak) % 12 < 2
+    rates *= np.where(chance.random(N_ITEMS) < 0.2, np.where(is_in_season, 4, 0.2), 1)[month]
+    rates *= (chance.random((N_STORES, N_ITEMS)) < 2 / 3)[store]
+    held = chance.random((n, N_ITEMS)) < rates
+
+    ends = np.cumsum([2 + number % 3 for number in range(n_patterns)], dtype=int)
+    patterns = np.split(chance.permutation(N_ITEMS), ends)[:-1]
+    for pattern in patterns:
+        held[:, pattern] |= chance.random((n, 1)) < chance.uniform(0.015, 0.03)
+    orders, items = np.nonzero(held)
+    lines = pd.DataFrame(
+        {
+            "order": orders,
+            "item": np.char.add("item ", items.astype(str)),
+            "customer_id": pd.Series(customer[orders], dtype="Int64").mask(customer[orders] < 0),
+            "store": store[orders],
+            "date": pd.to_datetime({"year": 2024, "month": month[orders] + 1, "day": 15}),
+        }
+    )
+    return lines, [frozenset(f"item {item}" for item in pattern) for pattern in patterns]
+
+
+def halves_by_customer(lines: pd.DataFrame, seed: int, column: str = "customer_id") -> list[pd.DataFrame]:
+    """Each guest's basket goes its own way."""
+    voters = pd.factorize(lines[column].astype("string").fillna("guest " + lines["order"].astype("string")))[
+        0
+    ]
+    is_first = (np.random.default_rng(seed).random(voters.max() + 1) < 0.5)[voters]
+    return [lines[is_first], lines[~is_first]]
+
+
+def with_tie(lines: pd.DataFrame, cause: str, effect: str, share: float) -> pd.DataFrame:
+    """That share of the baskets with one item also get the other."""
+    added = lines[lines["item"] == cause].sample(frac=share, random_state=0).assign(item=effect)
+    return pd.concat([lines, added])

@@ -1,0 +1,140 @@
+"""How far the shortlist and `compare` can be trusted on shops' logs, where customers come back.
+
+Every run has default thresholds. The figures stand in docs/sifting.md and docs/comparing.md.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from miners import DATA, session
+from shop_logs import LINES, halves_by_customer, shop_log, with_tie
+
+import rulesift
+
+N_LOGS = 20
+
+
+def picked(lines: pd.DataFrame, **options: object) -> list[tuple[frozenset[str], frozenset[str]]]:
+    found = rulesift.run(lines, **options)
+    found.release()
+    return [
+        (frozenset(pick.rule.antecedent), frozenset(pick.rule.consequent))
+        for pick in found.sifted.shortlist.picks
+    ]
+
+
+def null(_: Path) -> Iterator[dict]:
+    for seed in range(N_LOGS):
+        rules = picked(shop_log(seed)[0], **LINES)
+        yield {"log": "no affinity", "empty": int(not rules), "false rules": len(rules)}
+
+
+def planted(_: Path) -> Iterator[dict]:
+    for seed in range(N_LOGS):
+        lines, patterns = shop_log(seed, n_patterns=10)
+        rules = picked(lines, **LINES)
+        hits = [sum(x | y <= pattern for x, y in rules) for pattern in patterns]
+        found = np.count_nonzero(hits)
+        yield {
+            "log": "ten patterns",
+            "found": found,
+            "repeats": sum(hits) - found,
+            "false rules": len(rules) - sum(hits),
+        }
+
+
+def changes(_: Path) -> Iterator[dict]:
+    """Two halves of the customers. Then three in ten baskets with one item get another, in one half."""
+    for seed in range(N_LOGS):
+        old, same = halves_by_customer(shop_log(seed, n_patterns=10, n_customers=2_000)[0], seed)
+        tie = {"item 10", "item 60"}
+        logs = [
+            rulesift.mine(each, measures="lift", **LINES)
+            for each in (old, same, with_tie(same, *sorted(tie), 0.3))
+        ]
+        none, one = (rulesift.compare(logs[0], each) for each in logs[1:])
+        headlines = [{*each.change["antecedent"], *each.change["consequent"]} for each in one.headlines]
+        yield {
+            "log": "halves",
+            "empty": int(not none.count() and not none.item_changes.count()),
+            "planted change first": int(headlines[:1] == [tie]),
+            "other headlines": sum(items != tie for items in headlines),
+        }
+        none.sparkSession.catalog.clearCache()
+
+
+def households(data: Path) -> Iterator[dict]:
+    """The top 100 on half of the Complete Journey's households, and their adjusted lift in the other half."""
+    lines = pd.read_parquet(data / "logs/journey/transactions.parquet").rename(columns={"basket_id": "order"})
+    lines = lines.merge(pd.read_parquet(data / "logs/journey/products.parquet"), how="left", on="product_id")
+    for column in ("product_id", "product_type"):
+        log = lines[["order", "household_id", "store_id", "transaction_timestamp", "quantity"]]
+        log = log.assign(item=lines[column].astype("string").str.split().str.join(" ")).dropna()
+        mined, held_out = halves_by_customer(log[log.quantity > 0], 0, "household_id")
+        lifts = adjusted_lifts(held_out, picked(mined, top=100, **LINES))
+        yield {
+            "log": f"Journey by {column}",
+            "rules": len(lifts),
+            "above 1.1": sum(lift > 1.1 for lift in lifts),
+        }
+
+
+def adjusted_lifts(lines: pd.DataFrame, rules: list[tuple[frozenset[str], frozenset[str]]]) -> list[float]:
+    """Computed here with pandas, apart from rulesift. It is 0 for a rule that never occurs."""
+    by_basket = lines.groupby("order")
+    bands = np.floor(np.log(by_basket["item"].nunique()) / np.log(1.25))
+    kinds = [bands, by_basket.store_id.first(), by_basket.transaction_timestamp.min().dt.to_period("M")]
+    holders = lines.groupby("item").order.agg(set)
+    lifts = []
+    for sides in rules:
+        x, y = (
+            pd.Series(
+                bands.index.isin(set.intersection(*(holders.get(item, set()) for item in side))), bands.index
+            )
+            for side in sides
+        )
+        chances = pd.Series(1.0, bands.index)
+        for kind in kinds * 2:
+            chances *= (y.groupby(kind).transform("sum") / chances.groupby(kind).transform("sum")).fillna(0)
+        lifts.append((x & y).sum() / max(chances.clip(upper=1)[x].sum(), 1e-12))
+    return lifts
+
+
+def crowded(_: Path) -> Iterator[dict]:
+    """Where chance combinations of common items use up the budget."""
+    chance = np.random.default_rng(0)
+    held = chance.random((5_000, 1_000)) < np.linspace(0.02, 0.36, 1_000)
+    held[:, :20] = (chance.random((5_000, 10)) < 0.02).repeat(2, axis=1)
+    rules = picked(pd.DataFrame({"items": [np.flatnonzero(row) for row in held]}))
+    pairs = [{str(item), str(item + 1)} for item in range(0, 20, 2)]
+    yield {"log": "long baskets", "found": sum(x | y in pairs for x, y in rules), "rules": len(rules)}
+
+    table = pd.DataFrame(chance.choice(["a", "b", "c"], (10_000, 300), p=[0.6, 0.3, 0.1])).add_prefix("c")
+    table[["c0", "c1"]] = np.where(chance.random((10_000, 1)) < 0.18, "rare", table[["c0", "c1"]])
+    rules = picked(table, layout="table")
+    yield {
+        "log": "wide table",
+        "found": sum(x | y == {"c0=rare", "c1=rare"} for x, y in rules),
+        "rules": len(rules),
+    }
+
+
+TRIALS = {"null": null, "planted": planted, "changes": changes, "households": households, "crowded": crowded}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
+    parser.add_argument("--data", type=Path, default=DATA)
+    arguments = parser.parse_args()
+    with session():
+        for trial in arguments.trials:
+            runs = pd.DataFrame(TRIALS[trial](arguments.data)).assign(runs=1)
+            print(f"\n{trial}: sums over the runs\n{runs.groupby('log').sum().to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""A shortlist for a shop, whose customers come back and whose stores and months differ."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulesift
+from rulesift.baskets import counter
+from rulesift.reading.packing import finishing, grouping
+from rulesift.sifting.shortlist import testing
+from twins import voting as twin
+
+SHOPS = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
+LINES = SHOPS["LINES"] | {"measures": "confidence,lift,cosine,support"}
+
+
+def table_of(sifted):
+    return sifted.sound_rules.toPandas().sort_values("rule_id", ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def planted(spark):
+    lines, patterns = SHOPS["shop_log"](1, n_patterns=10, n_customers=500)
+    return lines, patterns, rulesift.run(lines, max_consequent=2, min_count=15, **LINES)
+
+
+def test_favourites_ranges_seasons_and_guests_give_no_rule_though_they_fool_a_plain_test(spark):
+    lines, _ = SHOPS["shop_log"](2)
+    assert rulesift.run(lines, max_length=3, **LINES).sifted.shortlist.picks == []
+    plain = rulesift.run(lines, max_length=2, no_guess=True, **LINES)
+    assert len(plain.sifted.shortlist.picks) == 20
+    assert "repeat buyers could not be allowed for" in plain.report()
+
+
+def test_each_planted_pattern_is_picked_once_by_a_pair(planted):
+    _, patterns, found = planted
+    picks = [{*pick.rule.antecedent, *pick.rule.consequent} for pick in found.sifted.shortlist.picks]
+    assert [sum(items <= pattern for items in picks) for pattern in patterns] == [1] * len(picks)
+    assert set(map(len, picks)) == {2}
+    led = [pick for pick in found.sifted.shortlist.picks if pick.related[0].resemblance == "longer"]
+    assert led and all(set(pick.rule.antecedent) <= set(pick.related[0].rule.antecedent) for pick in led)
+
+
+def test_sound_rules_equal_the_slow_twin(planted):
+    lines, _, found = planted
+    log = [
+        (
+            set(own["item"]),
+            None if pd.isna(first.customer_id) else first.customer_id,
+            first.store,
+            first.date.month,
+        )
+        for _, own in lines.groupby("order")
+        for first in [own.iloc[0]]
+    ]
+    rules = table_of(found.sifted)
+    assert list(rules.columns) == list(found.sifted.shortlist.to_pandas().columns)
+    assert len(rules) == found.sifted.shortlist.funnel.n_sound
+    assert sorted(rules["rank"].dropna()) == list(range(1, 11))
+    shapes = rules.groupby([rules.antecedent.map(len), rules.consequent.map(len)])
+    assert len(shapes) >= 3
+    for rule in shapes.head(3).itertuples():
+        *_, expected, customers = twin.evidence(log, set(), set(rule.antecedent), set(rule.consequent))
+        assert (rule.adjusted_lift, rule.customers) == (pytest.approx(rule.n_both / expected), customers)
+        assert rule.p_value == pytest.approx(twin.p_value(log, rule.antecedent, rule.consequent), rel=1e-6)
+
+
+def test_many_blocks_that_cannot_travel_give_the_same_and_so_does_a_stored_result(
+    spark, planted, monkeypatch, tmp_path
+):
+    lines, _, found = planted
+    monkeypatch.setattr(grouping, "ONE_TASK_LINES", 0)
+    for module in (grouping, finishing):
+        monkeypatch.setattr(module, "BLOCK_ITEMS", len(lines) // 3)
+    shuffled = lines.sample(frac=1, random_state=0)
+    rulesift.mine(shuffled, max_consequent=2, min_count=15, **LINES).save(tmp_path / "mined")
+    assert len(pd.read_parquet(tmp_path / "mined/baskets")) > 2
+    assert rulesift.sift(tmp_path / "mined").shortlist.picks == found.sifted.shortlist.picks
+    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
+    spread = rulesift.sift(tmp_path / "mined")
+    pd.testing.assert_frame_equal(table_of(spread), table_of(found.sifted), rtol=1e-8)
+
+
+def test_past_the_limit_on_longer_rules_every_pair_is_still_tested(planted, monkeypatch, caplog):
+    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
+    monkeypatch.setattr(testing, "MAX_LONGER_RULES", 5)
+    every = table_of(planted[2].sifted)
+    pairs = every.rule_id[every.antecedent.map(len) + every.consequent.map(len) == 2]
+    found = set(table_of(rulesift.sift(planted[2])).rule_id)
+    assert set(pairs) <= found <= set(every.rule_id) and len(found) <= len(pairs) + 5 < len(every)
+    assert "may be sound too" in caplog.text
+
+
+def test_long_baskets_give_their_planted_pairs_by_default(spark):
+    chance = np.random.default_rng(0)
+    held = chance.random((2000, 400)) < 0.3
+    held[:, :20] = (chance.random((2000, 10)) < 0.015).repeat(2, axis=1)
+    baskets = pd.DataFrame({"items": [np.flatnonzero(row) for row in held]})
+    found = rulesift.run(baskets, measures="confidence,lift")
+    summary = found.mined.summary
+    assert summary.min_count < 20 < 50 < summary.min_count_longer
+    pairs = {
+        tuple(sorted(map(int, pick.rule.antecedent + pick.rule.consequent)))
+        for pick in found.sifted.shortlist.picks
+    }
+    assert pairs == {(item, item + 1) for item in range(0, 20, 2)}
+    found.release()
+
+
+def test_a_wide_table_gives_its_planted_rule_by_default(spark):
+    chance = np.random.default_rng(0)
+    table = pd.DataFrame(chance.choice(["a", "b"], (1000, 120), p=[0.7, 0.3])).add_prefix("c")
+    table.loc[:99, ["c0", "c1"]] = "rare"
+    found = rulesift.run(table, layout="table", measures="confidence,lift")
+    first = found.sifted.shortlist.picks[0].rule
+    assert {*first.antecedent, *first.consequent} == {"c0=rare", "c1=rare"}
+    assert first.n_both < found.mined.summary.min_count_longer
+    found.release()
