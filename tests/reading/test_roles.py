@@ -142,6 +142,12 @@ def test_one_order_is_not_taken_for_two(read, write, first, second):
     assert found == [["figs"]] * 4 + [["jam", "tea"]]
 
 
+def test_a_few_long_orders_get_a_notice_that_names_no_key(read, write):
+    rows = [(f"key{order}", "2024-05-01", "North", "", "tea") for order in range(100)]
+    _, record = read(write("log.csv", receipts([*rows, ("key7", "2024-05-09", "North", "", "jam")])), **LINES)
+    assert "1 of the 100 basket keys span" in record["notices"][0] and "key7" not in str(record)
+
+
 def test_a_customer_may_be_the_basket(read, write):
     log = write("log.csv", receipts([(*row[:3], f"c{row[0]}", row[4]) for row in REUSED]))
     assert len(read(log, basket="customer_id", item="item")[0]) == 2

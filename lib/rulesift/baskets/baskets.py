@@ -23,6 +23,9 @@ from rulesift.baskets.labels import Labels, translated
 from rulesift.engine.materialise import release
 from rulesift.engine.transfer import Batches, collect_arrow
 
+# Up to here, one task is done sooner than a shuffle is set up.
+_ONE_TASK_PURCHASES = 1_000_000
+
 
 @dataclass(frozen=True)
 class Baskets:
@@ -39,6 +42,11 @@ class Baskets:
     @property
     def n(self) -> int:
         return sum(self.sizes.values())
+
+    @property
+    def n_purchases(self) -> int:
+        """The baskets' sizes, added up."""
+        return sum(size * count for size, count in self.sizes.items())
 
     @property
     def roles(self) -> dict[str, str]:
@@ -81,6 +89,8 @@ class Baskets:
             partial(_item_rows, self.labels),
             "code string, name string, baskets long, customers long, value long",
         )
+        if self.n_purchases <= _ONE_TASK_PURCHASES:
+            per_block = per_block.coalesce(1)
         return per_block.groupBy("code", "name").agg(
             F.sum("baskets").alias("baskets"),
             F.sum("customers").alias("customers"),

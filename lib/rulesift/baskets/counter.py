@@ -39,7 +39,7 @@ class BasketCounter:
     def of(cls, baskets: Baskets, n_items: int) -> "BasketCounter":
         starts = np.array([0] if baskets.facts.get("layout") == "table" else band_starts(baskets.sizes))
         blocks = baskets.blocks.select(*ITEM_COLUMNS, *(["context"] if baskets.has_context else []))
-        n_bytes = 4 * sum((size + 1) * count for size, count in baskets.sizes.items())
+        n_bytes = 4 * (baskets.n_purchases + baskets.n)
         n_bytes += _BYTES_PER_NAME * n_items + (_BYTES_PER_CONTEXT * baskets.n if baskets.has_context else 0)
         if n_bytes > PORTABLE_BYTES:
             return cls(blocks, starts)

@@ -33,6 +33,7 @@ def compile_kernels() -> None:
     plan = ShardPlan(vocabulary, np.zeros(2, np.int32), n_shards=1)
     shard = plan.join([pa.py_buffer(rows.tobytes()) for _, rows in plan.cut(block)])
     list(ShardSearch(shard, vocabulary.counts, plan.shard_of == 0, Goal(ALL, 1, 2, 0)).batches())
+    print("Mining can start.", flush=True)
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)

@@ -170,6 +170,6 @@ def _finished(
 
 def _merging_tallies(plan: Plan, before: Baskets, after: Baskets, merging: Merging) -> Counter[str]:
     """Twins in one basket became one item."""
-    n_before, n_after = (sum(size * n for size, n in each.sizes.items()) for each in (before, after))
+    n_before, n_after = before.n_purchases, after.n_purchases
     repeats = "repeat" if plan.has_order_lines else "repeated_items"
     return Counter({"items_used": n_after, repeats: n_before - n_after, "merged_spellings": len(merging.old)})

@@ -90,8 +90,8 @@ class Related:
 class Pick:
     rank: int
     rule: AssessedRule
-    # The medoid whose turn it was, and its value for the rule that it chose (None if undefined, or if few back
-    # the rule; it may be infinite). That is this rule, or the longer form of it which leads `related`.
+    # The medoid whose turn it was, and its value for the rule that it chose: this one, or the longer form
+    # that leads `related`. The value may be infinite, and is None if it is undefined or few back the rule.
     chosen_by: str
     value: float | None
     # The best few of the n_related rules that are folded under this one, among those that were drawn.

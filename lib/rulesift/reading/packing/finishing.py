@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, WHOLE_COLUMNS, Block, blocks_in, joined
@@ -52,8 +53,7 @@ def finish_baskets(baskets: Baskets, n_blocks: int, finish: Finish) -> tuple[Bas
     rows = Rows(baskets.blocks.select(WHOLE_COLUMNS), {})
     if finish.guests is None or n_blocks == 1:
         return collect_baskets(rows.then(partial(_finish_each, finish)))
-    n_items = sum(size * count for size, count in baskets.sizes.items())
-    n_tasks = math.ceil(n_items / BLOCK_ITEMS)
+    n_tasks = math.ceil(baskets.n_purchases / BLOCK_ITEMS)
     pieces = rows.then(partial(_cut_by_customer, finish, n_tasks)).frame(f"{BLOCK_SCHEMA}, task int")
     return collect_baskets(Rows(place(pieces.drop("counts"), "task", n_tasks), {}).then(_join_pieces))
 
@@ -66,17 +66,22 @@ def _cut_by_customer(
     finish: Finish, n_tasks: int, batches: Batches, _tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
     for block in map(finish.apply, blocks_in(batches)):
-        ids = block.known(CUSTOMER)
-        assert ids is not None
-        coded = ids.dictionary_encode()
-        # Guests may go anywhere, and are spread evenly.
-        by_id = pa.array(task_of([coded.dictionary], n_tasks), pa.int64()).take(coded.indices)
-        tasks = np.asarray(pc.coalesce(by_id, np.arange(len(block)) % n_tasks))
+        tasks = _task_of_baskets(block, n_tasks)
         order = np.argsort(tasks, kind="stable")
         for task, baskets in enumerate(np.split(order, np.cumsum(np.bincount(tasks))[:-1])):
             if len(baskets):
                 address = {"task": pa.array([task], pa.int32())}
                 yield pa.RecordBatch.from_pydict(block.take(baskets).as_columns() | address)
+
+
+def _task_of_baskets(block: Block, n_tasks: int) -> NDArray[np.int64]:
+    """A guest's basket goes by its items. Its place in the block may differ when a lost task is run again."""
+    ids = block.known(CUSTOMER)
+    assert ids is not None
+    coded = ids.dictionary_encode()
+    by_id = pa.array(task_of([coded.dictionary], n_tasks), pa.int64()).take(coded.indices)
+    of_items = task_of([block.items], n_tasks).astype(np.int64)[block.codes]
+    return np.asarray(pc.coalesce(by_id, np.add.reduceat(of_items, block.offsets[:-1]) % n_tasks))
 
 
 def _join_pieces(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:

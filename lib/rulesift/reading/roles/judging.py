@@ -148,16 +148,17 @@ def check_for_reuse(n_reused: int, n: int, roles: Roles, tally: VisitTally, keys
     """Raise ReusedKeyError if they are too many to be amended orders. Otherwise, the notices."""
     if not n_reused:
         return []
-    found = f"{n_reused:,} of the {n:,} basket keys span several days or shops: {tally.example}."
+    found = f"{n_reused:,} of the {n:,} basket keys span several days or shops"
     if n_reused <= _STRAYS * n:
-        return [f"{found} Each is one basket. If they are separate visits, give --reused-keys split."]
+        # A notice is stored with the result, which holds no keys.
+        return [f"{found}. Each is one basket. If they are separate visits, give --reused-keys split."]
     witnesses = [roles.columns[role] for role in ("time", *roles.places) if role in roles.columns]
     options = [word for name in dict.fromkeys([*keys, *witnesses]) for word in ("--basket", name)]
     if tally.counts["clocked"]:
         # The lines of one receipt may be seconds apart, so the time cannot be part of the key.
         options = [*options[: 2 * len(keys)], "--reused-keys", "split"]
     error = ReusedKeyError(
-        f"{found} Receipt numbers that start again would merge separate baskets. "
+        f"{found}: {tally.example}. Receipt numbers that start again would merge separate baskets. "
         f"To keep them apart, give: {shlex.join(options)}\n"
         "If a basket is meant to span days and shops, as a customer's does, give --reused-keys merge."
     )
