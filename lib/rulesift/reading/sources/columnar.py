@@ -5,7 +5,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -26,9 +25,9 @@ def load_columnar(listing: Listing, files: list[str]) -> DataFrame:
     try:
         schema = listing.spark.read.load(paths[-1], listing.format).schema
     except Exception as error:
-        # Spark could read the footer, but finds a type in it that it does not have.
-        if listing.format != "parquet" or not isinstance(error, AnalysisException):
+        if listing.format != "parquet":
             raise unreadable(file_name(files[-1]), root_cause(error)) from None
+        # The footer is damaged, or has a type that Spark lacks. Arrow can tell which.
         return _with_types_that_spark_lacks(listing, files[-1])
     if len(files) > 1:
         # This fails if a column's type has changed, which the reader itself allows for.

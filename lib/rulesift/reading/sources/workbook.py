@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from inspect import signature
 from itertools import chain, islice
 from typing import Any
 
@@ -126,9 +127,10 @@ def _sheets(content: bytes, file: str, settings: TableSettings) -> dict[str, Ite
         if unknown := [name for name in settings.sheet if name not in book.sheet_names]:
             raise InputError(f"--sheet is '{unknown[0]}', but {file} has only {listed(book.sheet_names)}.")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=True) for name in settings.sheet or visible
-        }
+        # The last release for Python 3.10 always loads merged cells, and has no keyword for that.
+        must_ask = "load_merged_cells" in signature(book.get_sheet_by_name).parameters
+        options = {"load_merged_cells": True} if must_ask else {}
+        sheets = {name: book.get_sheet_by_name(name, **options) for name in settings.sheet or visible}
     except CalamineError as error:
         raise InputError(f"{file} is damaged, protected or no workbook ({error}). Save it again.") from None
     sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
