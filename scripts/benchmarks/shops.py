@@ -47,21 +47,22 @@ def planted(_: Path) -> Iterator[dict]:
 
 
 def changes(_: Path) -> Iterator[dict]:
-    """Two halves of the customers. Then three in ten baskets with one item get another, in one half."""
+    """Two halves of the customers. Then one gets a new tie, and loses half the sales of ten items."""
     for seed in range(N_LOGS):
         old, same = halves_by_customer(shop_log(seed, n_patterns=10, n_customers=2_000)[0], seed)
-        tie = {"item 10", "item 60"}
-        logs = [
-            rulesift.mine(each, measures="lift", **LINES)
-            for each in (old, same, with_tie(same, *sorted(tie), 0.3))
-        ]
+        by_sales = old["item"].value_counts().index
+        cause, effect = by_sales[[20, 100]]
+        tie = {cause, effect}
+        is_lost = same["item"].isin(by_sales[:10]) & (np.random.default_rng(seed).random(len(same)) < 0.5)
+        new = with_tie(same[~is_lost], cause, effect, 0.3)
+        logs = [rulesift.mine(each, measures="lift", **LINES) for each in (old, same, new)]
         none, one = (rulesift.compare(logs[0], each) for each in logs[1:])
         headlines = [{*each.change["antecedent"], *each.change["consequent"]} for each in one.headlines]
         yield {
             "log": "halves",
             "empty": int(not none.count() and not none.item_changes.count()),
             "planted change first": int(headlines[:1] == [tie]),
-            "other headlines": sum(items != tie for items in headlines),
+            "headlines on neither of its items": sum(not items & tie for items in headlines),
         }
         none.sparkSession.catalog.clearCache()
 

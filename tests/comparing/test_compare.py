@@ -53,6 +53,17 @@ def test_changes_equal_brute_force(spark):
     assert {"x": "gone", "y": "new", "c": "more", "k": "less"}.items() <= items.items()
 
 
+def test_two_rare_items_that_come_together_are_a_tie_and_two_that_both_sell_more_are_not(spark):
+    old = log_of(6000, 3, {"p": 0.01, "q": 0.01, "r": 0.1, "s": 0.1})
+    new = log_of(6000, 4, {"p": 0.01, "q": 0.01, "pq": 0.03, "r": 0.4, "s": 0.4})
+    # Other items make room, so that baskets keep their sizes.
+    for basket, other in zip(old, log_of(6000, 5, {"t": 0.3, "u": 0.3}), strict=True):
+        basket |= other & {"t", "u"}
+    logs = (pd.DataFrame({"items": [sorted(basket) for basket in log]}) for log in (old, new))
+    changes = rulesift.compare(*(rulesift.mine(log, max_length=2, measures="lift") for log in logs))
+    assert {frozenset(row.antecedent + row.consequent) for row in changes.collect()} == {frozenset("pq")}
+
+
 def test_halves_of_the_customers_do_not_differ_and_sales_are_told_from_ties(spark):
     shops = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
     lines, patterns = shops["shop_log"](5, n_patterns=3, n_customers=2000)

@@ -45,32 +45,40 @@ def p_of_lifts(old, new):
     return chi2.sf(2 * (common.fun - apart), 1)
 
 
+def tests_paid_for(n_items, left):
+    return 2 * 2 ** (len(left) + 1) * comb(n_items, len(left)) * (n_items - len(left))
+
+
 def changes_between(old, new, min_count, min_confidence, max_length, alpha):
     """For each rule whose tie changed: its kind, its corrected p-value, and its counts in both logs."""
     old_rules, new_rules = (rules_of(log, min_count, min_confidence, max_length) for log in (old, new))
     n_items = sum(max(count(old, [i]), count(new, [i])) >= min_count for i in set().union(*old, *new))
-    changes = {}
+    moved = {}
     for rule in old_rules | new_rules:
         left, right = rule
         counts = [count(log, items) for log in (old, new) for items in (left, right, left + right)]
         old_left, old_right, old_both, new_left, new_right, new_both = counts
-        cost = 2 * 2 ** (len(left) + 1) * comb(n_items, len(left)) * (n_items - len(left))
-        p = p_of_move(old_both, old_left, new_both, new_left)
-        if cost * p > alpha or not old_right * new_right:
+        if not old_left * new_left * old_right * new_right:
             continue
+        p = tests_paid_for(n_items, left) * max(
+            p_of_move(old_both, old_left, new_both, new_left),
+            p_of_move(old_both, old_right, new_both, new_right),
+        )
+        rose = new_both / new_left > old_both / old_left
+        if p <= alpha and rose == (new_both / new_right > old_both / old_right):
+            moved[rule] = p, rose, counts
+
+    n_suspects = len({item for left, right in moved for item in left + right})
+    changes = {}
+    for rule, (p_of_confidences, rose, counts) in moved.items():
         before, now = (
-            evidence([(basket, None, None, None) for basket in log], set(), set(left), set(right))[:3]
+            evidence([(basket, None, None, None) for basket in log], set(), *map(set, rule))[:3]
             for log in (old, new)
         )
-        p = cost * max(p, p_of_lifts(before, now))
-        rises = {
-            new_both / new_left > old_both / old_left,
-            (new_both + 0.5) / (new_right - new_both + 0.5) > (old_both + 0.5) / (old_right - old_both + 0.5),
-            now[1] / now[2] > before[1] / before[2],
-        }
-        if p > alpha or len(rises) > 1:
+        p = max(p_of_confidences, comb(n_suspects, len(rule[0]) + 1) * p_of_lifts(before, now))
+        if p > alpha or rose != (now[1] / now[2] > before[1] / before[2]):
             continue
-        if rises == {True}:
+        if rose:
             changes[rule] = ("changed" if rule in old_rules else "appeared", p, counts)
         else:
             changes[rule] = ("changed" if rule in new_rules else "vanished", p, counts)

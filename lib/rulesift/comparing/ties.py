@@ -1,8 +1,7 @@
 """Whether the tie between a rule's items changed.
 
-If an item merely sells more or less, the rule's lift moves, or its confidence in one direction, but not all
-three. So a tie has changed only if the confidence and the adjusted lift both moved by more than chance, and
-the confidence of the reverse rule went the same way.
+If one item merely sells more or less, the confidence moves in one direction only. If both do, the lift does
+not go with them. So a tie has changed only if all three moved the same way, by more than chance.
 """
 
 import math
@@ -12,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy.special import comb
 
-from rulesift.baskets.evidence.questions import Questions
+from rulesift.baskets.evidence.questions import Evidence, Questions
 from rulesift.baskets.evidence.weighing import Scales
-from rulesift.baskets.sides import Sides
+from rulesift.baskets.sides import NO_ITEM, Sides
 from rulesift.comparing.evidence import log_odds_ratio, log_p_of_lifts, log_p_of_move, log_tests_paid_for
 from rulesift.comparing.recount import SIDES
 from rulesift.comparing.settings import CompareSettings
@@ -48,15 +48,27 @@ class TieTest:
     def changed(self, rules: pa.Table, scales: dict[str, Scales], has_customers: dict[str, bool]) -> pa.Table:
         """Those of the screened rules whose tie changed, with TIE_SCHEMA."""
         sides = Sides.of(rules)
-        old, new = (scales[side].weigh(sides.vocabulary, Questions.about_rules(sides)) for side in SIDES)
-        votes = np.rint(old.votes), old.voters, np.rint(new.votes), new.voters
-        log_p = np.maximum(log_p_of_move(*votes), log_p_of_lifts(old, new)) + self._log_cost(rules)
+        forwards = Questions.about_rules(sides)
+        (old, new), backwards = (
+            [scales[side].weigh(sides.vocabulary, questions) for side in SIDES]
+            for questions in (forwards, forwards.reversed())
+        )
+        votes, reverse_votes = _votes(old, new), _votes(*backwards)
+        log_p = np.maximum(log_p_of_move(*votes), log_p_of_move(*reverse_votes))
+        log_p += self._log_cost(rules)
+        # The lift has only to rule out that both sides sell more. That can mislead only among the items of
+        # the rules whose confidences moved, so its test pays for the sets of those alone.
+        suspects = np.setdiff1d(sides.items[log_p <= math.log(self.settings.alpha)], NO_ITEM)
+        n_sets = np.maximum(comb(len(suspects), sides.lengths), 1)
+        log_p = np.maximum(log_p, log_p_of_lifts(old, new) + np.log(n_sets))
         counts = _shares(rules, "n_antecedent")
         with np.errstate(divide="ignore", invalid="ignore"):
             lifts = counts[0] / old.expected_count, counts[2] / new.expected_count
             moves = np.log(lifts[1] / lifts[0])
             by_votes = np.log(new.votes * old.expected_votes / (old.votes * new.expected_votes))
-        agree = self._agree(moves, by_votes, log_odds_ratio(*votes), log_odds_ratio(*counts))
+        agree = self._agree(
+            moves, by_votes, *(log_odds_ratio(*each) for each in (votes, reverse_votes, counts))
+        )
         columns = {
             "direction": pa.array(["weaker", "stronger"]).take((moves > 0).astype(np.int64)),
             "log_p": pa.array(log_p),
@@ -79,6 +91,11 @@ class TieTest:
         return np.asarray(
             ((moves > 0) & (moves >= least)).all(axis=0) | ((moves < 0) & (moves <= -least)).all(axis=0)
         )
+
+
+def _votes(old: Evidence, new: Evidence) -> list[Floats]:
+    """The old votes and voters, and the new. An exact test takes whole numbers."""
+    return [np.rint(old.votes), old.voters, np.rint(new.votes), new.voters]
 
 
 def _shares(rules: pa.Table | pa.RecordBatch, among: str) -> list[Floats]:

@@ -54,6 +54,9 @@ class Questions:
     def __len__(self) -> int:
         return len(self.causes)
 
+    def reversed(self) -> "Questions":
+        return Questions(self.given, self.effects, self.causes)
+
     def take(self, rows: NDArray | slice) -> "Questions":
         return Questions(self.given[rows], self.causes[rows], self.effects[rows])
 
