@@ -25,6 +25,7 @@ _FAILURES_OF_SQL = (
 _ADDRESS = re.compile(r"[a-z][\w+.-]+:/[^\s,;\]]*[^\s,;.\]]")
 # The Java classes that say that the machine is at fault, whichever file was being read.
 _NOT_THE_FILES_FAULT = ("java.lang.OutOfMemoryError", "org.apache.spark.api.python.PythonException")
+_UNPACKERS = "org.apache.hadoop.io.compress."
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,10 @@ def reading_errors(files: Sequence[str]) -> Iterator[None]:
             raise
         mentioned = {file_name(address) for address in _ADDRESS.findall(text)}
         at_fault = [name for name in map(file_name, files) if name in mentioned]
+        packed = [file_name(file) for file in files if file.lower().endswith((".gz", ".bz2"))]
+        # Spark 3.5 does not say which file it failed to unpack.
+        if not at_fault and packed and _UNPACKERS in text:
+            at_fault = packed if len(packed) == 1 else [f"One of the {len(packed):,} compressed files"]
         if not at_fault:
             raise
         raise unreadable(at_fault[0], root_cause(error)) from None
