@@ -64,6 +64,15 @@ def test_two_rare_items_that_come_together_are_a_tie_and_two_that_both_sell_more
     assert {frozenset(row.antecedent + row.consequent) for row in changes.collect()} == {frozenset("pq")}
 
 
+def test_items_that_stop_avoiding_each_other_have_no_tie(spark):
+    old, new = (log_of(6000, seed, {"p": 0.3, "q": 0.3}) for seed in (6, 7))
+    old = [basket - {"q"} if "p" in basket else basket for basket in old]
+    logs = (pd.DataFrame({"items": [sorted(basket) for basket in log]}) for log in (old, new))
+    changes = rulesift.compare(*(rulesift.mine(log, max_length=2, measures="lift") for log in logs))
+    assert changes.count() == 0
+    assert {row.code: row.change for row in changes.item_changes.collect()} == {"q": "more"}
+
+
 def test_halves_of_the_customers_do_not_differ_and_sales_are_told_from_ties(spark):
     shops = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
     lines, patterns = shops["shop_log"](5, n_patterns=3, n_customers=2000)

@@ -78,6 +78,9 @@ def changes_between(old, new, min_count, min_confidence, max_length, alpha):
         p = max(p_of_confidences, comb(n_suspects, len(rule[0]) + 1) * p_of_lifts(before, now))
         if p > alpha or rose != (now[1] / now[2] > before[1] / before[2]):
             continue
+        voters, votes, expected = now if rose else before
+        if tests_paid_for(n_items, rule[0]) * binom.sf(votes - 1, voters, expected / voters) > alpha:
+            continue
         if rose:
             changes[rule] = ("changed" if rule in old_rules else "appeared", p, counts)
         else:

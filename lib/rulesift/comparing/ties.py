@@ -79,7 +79,9 @@ class TieTest:
             columns[f"{side}_customers"] = pa.array(evidence.supporters.astype(np.int64), mask=is_unknown)
         for name, column in columns.items():
             rules = rules.append_column(name, column)
-        return rules.filter(agree & (log_p <= math.log(self.settings.alpha)))
+        # Items that used to avoid each other, and now meet by chance, have no tie in either log.
+        log_p_of_tie = np.where(moves > 0, new.log_p(), old.log_p()) + self._log_cost(rules)
+        return rules.filter(agree & (np.maximum(log_p, log_p_of_tie) <= math.log(self.settings.alpha)))
 
     def _log_cost(self, rules: pa.Table | pa.RecordBatch) -> Floats:
         sizes = (np.asarray(pc.list_value_length(rules[side])) for side in ("antecedent", "consequent"))
