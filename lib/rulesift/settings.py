@@ -6,7 +6,7 @@ read from a settings file or passed as a keyword. Nothing here imports anything 
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -107,6 +107,8 @@ class Fraction:
 
 SEED = Whole(0, 2**63 - 1)
 COLUMN = Text("COL")
+# What a repeatable option takes as a keyword.
+Names = str | Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.api.labelled import FiguresResult, Names, is_spark_frame, read_features
+from rulesift.api.labelled import FiguresResult, read_features
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, Result, TableResult
 from rulesift.classify.model import RuleClassifier
@@ -22,6 +22,7 @@ from rulesift.classify.model_file import (
 from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
 from rulesift.classify.settings import PredictSettings, TrainSettings
 from rulesift.classify.training import TrainingTable, training_table
+from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
 from rulesift.evaluation.cross_validation import run_folds
 from rulesift.evaluation.settings import ValidationSettings
@@ -33,7 +34,7 @@ from rulesift.reading.sources.opening import Input
 from rulesift.reading.tables import load_table
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
-from rulesift.settings import settings_of
+from rulesift.settings import Names, settings_of
 
 _RULES_SCHEMA = (
     "rule_id string, rule string, class string, strength double, n_antecedent long, n_both long, "

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
-from rulesift.api.result import REPORT, TableResult
+from rulesift.api.result import METRICS, REPORT, TableResult
+from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
 from rulesift.labelled.settings import FeatureSettings
 from rulesift.progress import stage
@@ -17,10 +18,8 @@ from rulesift.reading.tables import load_table
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 
-Names = str | Sequence[str]
 SomeFeatureSettings = TypeVar("SomeFeatureSettings", bound=FeatureSettings)
 SomeFigures = TypeVar("SomeFigures", bound="FiguresResult")
-_METRICS = "metrics.json"
 
 
 class FiguresResult(TableResult):
@@ -46,11 +45,11 @@ class FiguresResult(TableResult):
 
     @classmethod
     def opened(cls: type[SomeFigures], stored: StoredResult) -> SomeFigures:
-        return cls.of_metrics(session_for(), json.loads(stored.read_text(_METRICS)), stored.record, stored)
+        return cls.of_metrics(session_for(), json.loads(stored.read_text(METRICS)), stored.record, stored)
 
     def write_files(self, writer: ResultWriter) -> None:
         with stage("Writing the figures and the report"):
-            writer.write_json(_METRICS, self.metrics)
+            writer.write_json(METRICS, self.metrics)
             writer.write_text(REPORT, self.render())
 
 
@@ -73,8 +72,3 @@ def as_frame(source: Input) -> DataFrame:
     if is_spark_frame(source):
         return source
     return load_table(session_for(), source, TableSettings()).frame
-
-
-def is_spark_frame(source: object) -> bool:
-    # Looked up on the class, since a pandas frame answers with a column of that name.
-    return hasattr(type(source), "sparkSession")

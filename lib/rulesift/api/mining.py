@@ -1,7 +1,6 @@
 """The main job: `mine`, `sift`, and `run` for both."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,13 +23,11 @@ from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.results.opening import StoredResult, open_result
 from rulesift.results.writing import ResultWriter
-from rulesift.settings import settings_of
+from rulesift.settings import Names, settings_of
 from rulesift.sifting import sift as sifting
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sifted import Sifted
 from rulesift.sifting.stored import open_sifted, sifting_record, write_sifted
-
-Names = str | Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

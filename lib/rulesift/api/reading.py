@@ -8,17 +8,18 @@ from pyspark.sql import DataFrame, SparkSession
 
 from rulesift.api.recording import recording
 from rulesift.api.result import Result
+from rulesift.engine.quoting import column
 from rulesift.engine.sessions.starting import session_for
 from rulesift.progress import stage
 from rulesift.reading.accounting import describe_input, describe_sizes
 from rulesift.reading.baskets import inspect_baskets, load_keyed_baskets
-from rulesift.reading.columns import column, find_column
+from rulesift.reading.columns import find_column
 from rulesift.reading.settings import InputSettings, InspectSettings, TableSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.reading.tables import load_table
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
-from rulesift.settings import settings_of
+from rulesift.settings import Names, settings_of
 
 # A title, the columns' names, and the rows.
 Section = tuple[str, list[str], Sequence[Sequence[Any]]]
@@ -73,9 +74,9 @@ class Inspection(Result):
 def inspect(
     frame: Input,
     *,
-    basket: str | Sequence[str] = (),
+    basket: Names = (),
     item: str | None = None,
-    items: str | Sequence[str] = (),
+    items: Names = (),
     layout: str | None = None,
     item_name: str | None = None,
     item_separator: str | None = None,
@@ -91,8 +92,8 @@ def inspect(
     ranges: int = InputSettings.ranges,
     max_basket_size: int = InputSettings.max_basket_size,
     where: str | None = None,
-    ignore: str | Sequence[str] = (),
-    as_text: str | Sequence[str] = (),
+    ignore: Names = (),
+    as_text: Names = (),
     time: str | None = None,
     since: Any = None,
     until: Any = None,
@@ -104,7 +105,7 @@ def inspect(
     encoding: str | None = None,
     decimal: str | None = None,
     skip_rows: int | None = None,
-    sheet: str | Sequence[str] = (),
+    sheet: Names = (),
     top: int = InspectSettings.top,
 ) -> Inspection:
     """Show how an input is read: what was cleaned, the baskets' sizes and the commonest items.
@@ -162,9 +163,9 @@ def read_baskets(
     spark: SparkSession,
     source: Input,
     *,
-    basket: str | Sequence[str] = (),
+    basket: Names = (),
     item: str | None = None,
-    items: str | Sequence[str] = (),
+    items: Names = (),
     layout: str | None = None,
     **reading: Any,
 ) -> DataFrame:
@@ -183,8 +184,8 @@ def read_table(
     source: Input,
     *,
     where: str | None = None,
-    ignore: str | Sequence[str] = (),
-    as_text: str | Sequence[str] = (),
+    ignore: Names = (),
+    as_text: Names = (),
     **reading: Any,
 ) -> DataFrame:
     """A table with numbers as numbers and missing values as null, without the columns in `ignore`.

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +11,9 @@ from pyspark.sql import functions as F
 
 from rulesift.api.mining import MinedLike, MineResult, Run, with_rules
 from rulesift.api.recording import recording
-from rulesift.api.result import TableResult
+from rulesift.api.result import METRICS, TableResult
 from rulesift.baskets.labels import Labels
+from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError, task_errors
 from rulesift.mining.naming import has_codes
@@ -29,9 +29,8 @@ from rulesift.recommending.ranking import NO_ITEMS, index_rules, most_popular, s
 from rulesift.recommending.settings import RecommendSettings
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
-from rulesift.settings import settings_of
+from rulesift.settings import Names, settings_of
 
-_METRICS = "metrics.json"
 _FIRST_ROWS = 10
 
 
@@ -55,8 +54,8 @@ class Recommendations(TableResult):
     @classmethod
     def opened(cls, stored: StoredResult) -> "Recommendations":
         found = cls.of(stored.read_table(session_for(), "recommendations"), stored.record, stored)
-        if stored.has(_METRICS):
-            found.evaluation = Evaluation(**json.loads(stored.read_text(_METRICS)))
+        if stored.has(METRICS):
+            found.evaluation = Evaluation(**json.loads(stored.read_text(METRICS)))
         return found
 
     def write_files(self, writer: ResultWriter) -> None:
@@ -70,16 +69,16 @@ class Recommendations(TableResult):
         if not n_served:
             _warn_of_no_match(self.record["recommending"]["rules"])
         if self.evaluation is not None:
-            writer.write_json(_METRICS, self.evaluation)
+            writer.write_json(METRICS, self.evaluation)
 
 
 def recommend(
     rules: MinedLike | DataFrame,
     baskets: Input,
     *,
-    basket: str | Sequence[str] = (),
+    basket: Names = (),
     item: str | None = None,
-    items: str | Sequence[str] = (),
+    items: Names = (),
     top: int = RecommendSettings.top,
     measure: str = RecommendSettings.measure,
     min_confidence: float = RecommendSettings.min_confidence,
@@ -166,7 +165,7 @@ def _keyed_baskets(
     record: dict[str, Any],
 ) -> DataFrame:
     only_names_the_array = settings == InputSettings(items=settings.items[:1])
-    if only_names_the_array and hasattr(type(source), "sparkSession"):
+    if only_names_the_array and is_spark_frame(source):
         by_code = has_codes(rules) and "item_codes" in source.columns
         return with_items(source, next(iter(settings.items), "item_codes" if by_code else "items"))
     # The items are spelt as the rules spell them, whatever is commonest among these baskets.

@@ -24,6 +24,7 @@ else:
     _AnyDataFrame = object
 
 REPORT = "report.html"
+METRICS = "metrics.json"
 _ROWS_IN_A_SUMMARY = 20
 
 SomeResult = TypeVar("SomeResult", bound="Result")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.api.labelled import FiguresResult, Names, as_frame, read_features
+from rulesift.api.labelled import FiguresResult, as_frame, read_features
 from rulesift.api.recording import recording
 from rulesift.api.result import TableResult
 from rulesift.engine.sessions.starting import session_for
@@ -24,7 +24,7 @@ from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sampling.settings import SamplerSettings
 from rulesift.sampling.tables import resample_table
-from rulesift.settings import settings_of
+from rulesift.settings import Names, settings_of
 
 if TYPE_CHECKING:
     from rulesift.evaluation.samplers.comparison import ComparedSamplers

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -127,8 +126,7 @@ def _item_rows(labels: Labels | None, batches: Batches) -> Iterator[pa.RecordBat
         n_items = len(block.items)
         customers = value = pa.nulls(n_items, pa.int64())
         if block.known(CUSTOMER) is not None:
-            purchases = block.voters().astype(np.int64)[block.owners] << 32 | block.codes
-            items_bought = np.asarray(pc.unique(purchases)).astype(np.int32)
+            items_bought, _ = block.purchases_by_voter()
             customers = np.bincount(items_bought, minlength=n_items)
         if block.values is not None:
             value = np.zeros(n_items, np.int64)

@@ -71,6 +71,11 @@ class Block:
         numbers[is_guest] = numbers.max(initial=-1) + 1 + np.arange(np.count_nonzero(is_guest))
         return numbers
 
+    def purchases_by_voter(self) -> tuple[Int32s, Int64s]:
+        """For each voter and each item that they bought: its code, and how many of their baskets hold it."""
+        bought = pc.value_counts(self.voters().astype(np.int64)[self.owners] << 32 | self.codes)
+        return np.asarray(bought.field("values")).astype(np.int32), np.asarray(bought.field("counts"))
+
     def restricted_to(self, vocabulary: pa.Array) -> tuple[Int32s, Int32s]:
         """Offsets, and positions in `vocabulary`, without other items. Every basket keeps its place."""
         positions = pc.index_in(self.items, value_set=vocabulary).fill_null(-1)

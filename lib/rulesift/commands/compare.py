@@ -10,14 +10,13 @@ from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.commands.terminal import print_table, print_text
 from rulesift.comparing.headlines import ITEM_TITLES, Change
-from rulesift.comparing.settings import CompareSettings
+from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.reading.accounting import caveat_on_customers
 from rulesift.report.formats import count, counted, number, percent, shorten
 
 if TYPE_CHECKING:
     from rulesift.api.comparing import Changes
 
-_SIDES = ("old", "new")
 _ITEMS_SHOWN = 5
 
 
@@ -37,7 +36,7 @@ def command(job: Job, old: str, new: str) -> None:
         write(changes)
     _show_ties(changes)
     _show_items(changes)
-    for caveat in {caveat_on_customers(changes.record[side]["input"]) for side in _SIDES} - {None}:
+    for caveat in {caveat_on_customers(changes.record[side]["input"]) for side in SIDES} - {None}:
         print_text(f"\n{caveat}")
 
 
@@ -76,4 +75,4 @@ def _show_items(changes: "Changes") -> None:
 
 
 def _moved(change: Change, figure: str, shown: Callable[[float], str]) -> str:
-    return " → ".join(shown(change[f"{side}_{figure}"]) for side in _SIDES)
+    return " → ".join(shown(change[f"{side}_{figure}"]) for side in SIDES)

@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.comparing.items import ITEM_KINDS, changed_items, pair_items
 from rulesift.comparing.likeness import comparable_items, made_alike
-from rulesift.comparing.recount import COUNTS, SIDES, pair_rules, recount
-from rulesift.comparing.settings import CompareSettings
+from rulesift.comparing.recount import COUNTS, pair_rules, recount
+from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.comparing.ties import TIE_SCHEMA, TieTest
 from rulesift.engine.materialise import materialise, materialised
 from rulesift.engine.transfer import Batches, collect_arrow, from_arrow

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -14,7 +13,7 @@ from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import CUSTOMER, ITEM_COLUMNS, blocks_in
 from rulesift.baskets.labels import Labels
 from rulesift.comparing.evidence import log_odds_ratio, log_p_of_move
-from rulesift.comparing.settings import CompareSettings
+from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.engine.transfer import Batches
 
 ITEM_KINDS = ("new", "gone", "more", "less")
@@ -31,10 +30,7 @@ def pair_items(old: Baskets, new: Baskets) -> DataFrame:
         .select("item", F.lit(side).alias("side"), "count", "squares")
         for side, baskets in (("old", old), ("new", new))
     ]
-    counts = [
-        F.sum(F.when(F.col("side") == side, F.col("count")).otherwise(0)).alias(side)
-        for side in ("old", "new")
-    ]
+    counts = [F.sum(F.when(F.col("side") == side, F.col("count")).otherwise(0)).alias(side) for side in SIDES]
     return parts[0].union(parts[1]).groupBy("item").agg(*counts, F.sum("squares").alias("squares"))
 
 
@@ -63,9 +59,8 @@ def _purchases(batches: Batches) -> Iterator[pa.RecordBatch]:
     for block in blocks_in(batches):
         counts = squares = np.bincount(block.codes, minlength=len(block.items))
         if block.known(CUSTOMER) is not None:
-            bought = pc.value_counts(block.voters().astype(np.int64)[block.owners] << 32 | block.codes)
-            items, times = (np.asarray(bought.field(name)) for name in ("values", "counts"))
-            squares = np.bincount(items.astype(np.int32), times**2, len(block.items)).astype(np.int64)
+            items, times = block.purchases_by_voter()
+            squares = np.bincount(items, times**2, len(block.items)).astype(np.int64)
         yield pa.record_batch([block.items, counts, squares], ["item", "count", "squares"])
 
 

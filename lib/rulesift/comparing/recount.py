@@ -8,11 +8,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
+from rulesift.comparing.settings import SIDES
 from rulesift.mining.counting import count_in_log
 from rulesift.mining.reloading import as_ranks
 from rulesift.mining.vocabulary import Vocabulary
 
-SIDES = ("old", "new")
 COUNTS = ("n_antecedent", "n_consequent", "n_both")
 _RULE = ("rule_id", "antecedent", "consequent")
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from rulesift.settings import Fraction, Number, Settings, Whole, option
 
+# The two logs, as columns and records name them.
+SIDES = ("old", "new")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings(Settings):

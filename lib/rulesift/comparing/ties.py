@@ -17,8 +17,7 @@ from rulesift.baskets.evidence.questions import Evidence, Questions
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.baskets.sides import NO_ITEM, Sides
 from rulesift.comparing.evidence import log_odds_ratio, log_p_of_lifts, log_p_of_move, log_tests_paid_for
-from rulesift.comparing.recount import SIDES
-from rulesift.comparing.settings import CompareSettings
+from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.measures.tails import Floats
 
 TIE_SCHEMA = (
@@ -54,8 +53,8 @@ class TieTest:
             for questions in (forwards, forwards.reversed())
         )
         votes, reverse_votes = _votes(old, new), _votes(*backwards)
-        log_p = np.maximum(log_p_of_move(*votes), log_p_of_move(*reverse_votes))
-        log_p += self._log_cost(rules)
+        log_cost = self._log_cost(rules)
+        log_p = np.maximum(log_p_of_move(*votes), log_p_of_move(*reverse_votes)) + log_cost
         # The lift has only to rule out that both sides sell more. That can mislead only among the items of
         # the rules whose confidences moved, so its test pays for the sets of those alone.
         suspects = np.setdiff1d(sides.items[log_p <= math.log(self.settings.alpha)], NO_ITEM)
@@ -80,7 +79,7 @@ class TieTest:
         for name, column in columns.items():
             rules = rules.append_column(name, column)
         # Items that used to avoid each other, and now meet by chance, have no tie in either log.
-        log_p_of_tie = np.where(moves > 0, new.log_p(), old.log_p()) + self._log_cost(rules)
+        log_p_of_tie = np.where(moves > 0, new.log_p(), old.log_p()) + log_cost
         return rules.filter(agree & (np.maximum(log_p, log_p_of_tie) <= math.log(self.settings.alpha)))
 
     def _log_cost(self, rules: pa.Table | pa.RecordBatch) -> Floats:

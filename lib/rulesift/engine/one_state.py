@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType
 
 from rulesift.engine.materialise import can_cache
+from rulesift.engine.quoting import column
 from rulesift.errors import RulesiftError, as_task_error
 
 _CHANGED = RulesiftError(
@@ -39,5 +40,5 @@ def in_one_state(frame: DataFrame, *, ignoring: Collection[str] = ()) -> DataFra
 
 
 def _hashable(frame: DataFrame, name: str) -> Column:
-    values = F.col(f"`{name.replace('`', '``')}`")
+    values = column(name)
     return values if frame.schema[name].dataType == BinaryType() else values.cast("string")

@@ -9,9 +9,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError
 from rulesift.labelled.settings import FeatureSettings
-from rulesift.reading.columns import column, find_column
+from rulesift.reading.columns import find_column
 
 # Text that stands for a missing value, as in the UCI and Weka tables. So does blank text.
 MISSING_TEXT = ("?",)

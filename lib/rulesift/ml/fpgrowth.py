@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError, task_errors
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.mine import find_itemsets
@@ -21,7 +22,7 @@ from rulesift.mining.splits import Splitter
 from rulesift.ml.item_text import as_text, from_text, is_plain
 from rulesift.ml.params import param
 from rulesift.ml.persistence import SavedWithData
-from rulesift.reading.columns import column, find_column
+from rulesift.reading.columns import find_column
 from rulesift.reading.packing.collecting import pack_baskets
 from rulesift.recommending.matching import all_consequents
 

@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DoubleType
 
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn, is_vector
-from rulesift.reading.columns import column
 
 _ELEMENTS = "_rulesift_elements"
 

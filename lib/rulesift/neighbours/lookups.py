@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.materialise import materialised
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError, LimitError
 from rulesift.labelled.features import choose_features, columns_of, positional
 from rulesift.labelled.rows import CLASS
@@ -20,7 +21,7 @@ from rulesift.neighbours.metric import Integers
 from rulesift.neighbours.search import BorderSearch, NearestSearch
 from rulesift.neighbours.settings import NeighbourSettings
 from rulesift.neighbours.space import measure_space
-from rulesift.reading.columns import column, find_column
+from rulesift.reading.columns import find_column
 
 # The driver keeps each searched row's id and its answer until the search ends: this many values, 400 MB.
 MAX_KEPT_VALUES = 50_000_000

@@ -26,15 +26,6 @@ def find_column(columns: Sequence[str], name: str, option: str) -> str:
     raise InputError(f"{option} is '{name}', but there is no such column.{hint} Columns: {listed(columns)}.")
 
 
-def column(name: str) -> Column:
-    """The column of exactly this name, even if it holds dots or backticks."""
-    return F.col(quoted(name))
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def loosely(name: str) -> str:
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name).casefold())
 

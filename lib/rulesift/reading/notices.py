@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.reading.packing.twins import examples
-from rulesift.reading.values.spelling import Spelling
+from rulesift.reading.values.spelling import Spelling, are_repeated
 
 # Look-alikes are looked for only where that costs next to nothing.
 _FEW_ITEMS = 50_000
@@ -31,10 +31,11 @@ def _look_alikes(baskets: Baskets) -> list[list[str]]:
         return []
     items = baskets.totals["item"].combine_chunks()
     keys = Spelling().key(items)
+    as_typed = _as_typed(keys)
+    is_alike = are_repeated(as_typed)
+    columns = (each.filter(is_alike).to_pylist() for each in (as_typed, keys, items))
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
-    for typed, key, item in sorted(
-        zip(_as_typed(keys).to_pylist(), keys.to_pylist(), items.to_pylist(), strict=True)
-    ):
+    for typed, key, item in sorted(zip(*columns, strict=True)):
         spellings[typed].setdefault(key, item)
     return [list(by_key.values()) for by_key in spellings.values() if len(by_key) > 1]
 

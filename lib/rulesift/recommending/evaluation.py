@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError
-from rulesift.reading.columns import column
 from rulesift.recommending.hits import COUNTS, count_hits
 from rulesift.recommending.recommender import Recommender, popular_only
 

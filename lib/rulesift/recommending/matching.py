@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StringType
 
-from rulesift.reading.columns import column
+from rulesift.engine.quoting import column
 from rulesift.recommending.collecting import collect_rules
 from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree
 

@@ -6,13 +6,14 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DoubleType, FloatType, NumericType, StructType
 
 from rulesift.baskets.labels import Labels
+from rulesift.engine.quoting import column
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import built_in, find_measure
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures
 from rulesift.mining.naming import RULE_CODES, has_codes, spelling_of, with_codes
-from rulesift.reading.columns import column, find_column, listed, loosely
+from rulesift.reading.columns import find_column, listed, loosely
 from rulesift.recommending.collecting import collect_rules
 from rulesift.recommending.recommender import Recommender, build_recommender
 from rulesift.recommending.settings import RecommendSettings

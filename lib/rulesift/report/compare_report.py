@@ -6,6 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from rulesift.comparing.headlines import ITEM_TITLES, Change, Headline
+from rulesift.comparing.settings import SIDES
 from rulesift.reading.accounting import caveat_on_customers, describe_input
 from rulesift.report import formats
 from rulesift.report.canvas import MUTED, add_tips, colour, embed, new_plot, percent_ticks
@@ -34,7 +35,7 @@ def render_compare_report(
         record=record,
         items=items,
         item_titles=ITEM_TITLES,
-        caveats={caveat_on_customers(record[side]["input"]) for side in ("old", "new")} - {None},
+        caveats={caveat_on_customers(record[side]["input"]) for side in SIDES} - {None},
         logs={"Before": _facts(record["old"]), "Now": _facts(record["new"])},
     )
 
@@ -76,5 +77,5 @@ def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
 
 def _tip(change: Change) -> str:
     rule = " → ".join(formats.shorten(", ".join(change[side])) for side in ("antecedent", "consequent"))
-    before, now = (formats.percent(change[f"{side}_confidence"]) for side in ("old", "new"))
+    before, now = (formats.percent(change[f"{side}_confidence"]) for side in SIDES)
     return f"{rule}\n{before} before, {now} now"

@@ -19,6 +19,7 @@ from rulesift.report.reasons import REWARDED
 from rulesift.report.rule_chart import rule_chart
 from rulesift.results.encoding import plain
 from rulesift.results.redaction import redact
+from rulesift.settings import flag_of
 from rulesift.sifting.settings import MAX_TOP
 from rulesift.sifting.sifted import Sifted
 
@@ -92,7 +93,7 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         "size_chart": _size_chart(read["sizes"]) if len(read["sizes"]) > 1 and not is_table else None,
         "mining": record["mining"] | _items_asked_for(record),
         "options": {
-            f"--{name.replace('_', '-')}": value
+            flag_of(name): value
             for name, value in sorted(options.items())
             if name not in _UNSHOWN_SETTINGS and value is not False and value not in (None, [])
         },

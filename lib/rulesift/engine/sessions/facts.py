@@ -1,15 +1,22 @@
 """What a session will say about itself."""
 
 from contextlib import suppress
+from typing import TypeGuard
 
 from pyspark.errors import PySparkException, PySparkRuntimeError
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 
 def active_session() -> SparkSession | None:
     with suppress(PySparkRuntimeError):
         return SparkSession.active()
     return None
+
+
+def is_spark_frame(source: object) -> TypeGuard[DataFrame]:
+    """Classic Spark's or Spark Connect's."""
+    # Looked up on the class, since a pandas frame answers with a column of that name.
+    return hasattr(type(source), "sparkSession")
 
 
 def has_jvm(spark: SparkSession) -> bool:

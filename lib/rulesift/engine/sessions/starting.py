@@ -18,7 +18,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from rulesift.engine.sessions.executors import prepare_executors
-from rulesift.engine.sessions.facts import active_session
+from rulesift.engine.sessions.facts import active_session, is_spark_frame
 from rulesift.engine.sessions.own_spark import conf_folder, job_defaults, local_cores, start_own_spark
 from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.errors import InputError
@@ -37,9 +37,8 @@ atexit.register(_started_for_api.close)
 def session_for(*inputs: object) -> SparkSession:
     """The session of the first Spark frame among the inputs, or else the active one, or else a new one."""
     for each in inputs:
-        # Looked up on the class, since a pandas frame answers with a column of that name.
-        if hasattr(type(each), "sparkSession"):
-            return each.sparkSession  # type: ignore[attr-defined]
+        if is_spark_frame(each):
+            return each.sparkSession
     if active := active_session():
         return active
     # The user may have stopped an earlier one.

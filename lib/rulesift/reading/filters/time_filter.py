@@ -13,9 +13,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
+from rulesift.engine.quoting import column
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.errors import InputError
-from rulesift.reading.columns import column
 from rulesift.reading.filters.window import Window
 from rulesift.reading.rows import FATE, Rows, Tallies, leave_out, live_values
 from rulesift.reading.settings import TableSettings

@@ -10,8 +10,9 @@ from pyspark.errors import AnalysisException, ParseException
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from rulesift.engine.quoting import quoted
 from rulesift.errors import InputError
-from rulesift.reading.columns import find_column, listed, loosely, quoted
+from rulesift.reading.columns import find_column, listed, loosely
 
 # A part of a parsed condition. Its class has had several names.
 Node = Any

@@ -10,9 +10,9 @@ from pyspark.sql import functions as F
 from rulesift.baskets.baskets import Baskets
 from rulesift.engine.folding import values_in
 from rulesift.engine.materialise import materialise, release
+from rulesift.engine.quoting import column
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.reading.accounting import account
-from rulesift.reading.columns import column
 from rulesift.reading.packing.packer import PACKED_SCHEMA, Packer, Summary
 from rulesift.reading.rows import Rows, Tallies, kept_rows
 from rulesift.reading.sources.frames import FrameSource

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
@@ -16,7 +15,7 @@ from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.errors import LimitError
 from rulesift.reading.columns import listed
 from rulesift.reading.values.numbers import matches
-from rulesift.reading.values.spelling import EXACT, PADDED, Spelling
+from rulesift.reading.values.spelling import EXACT, PADDED, Spelling, are_repeated
 
 MAX_TWINS = 2_000_000
 # What kind of names a log has is judged from this many of its commonest items.
@@ -61,8 +60,11 @@ def find_merging(baskets: Baskets, names: Mapping[str, str], *, is_table: bool) 
     notices = []
     if not spelling.padding and (padded := _grouped(counts, replace(EXACT, padding=True))):
         notices.append(f"Many items are numbers with decimals, so these are kept apart {examples(padded)}.")
-    apart = _case_sensitive(twins, typical, baskets, is_table)
-    if apart or _are_scrambled(typical):
+    are_scrambled = _are_scrambled(typical)
+    apart = list(filter(_differ_in_case, twins))
+    if apart and not are_scrambled:
+        apart = _case_sensitive(apart, typical, baskets, is_table)
+    if apart or are_scrambled:
         spelling = replace(spelling, case=False)
     if apart:
         notices.append(
@@ -90,8 +92,7 @@ def examples(groups: list[list[str]]) -> str:
 def _with_twins(baskets: Baskets, spelling: Spelling) -> pa.Table:
     """The `item` and `count` of every item that has a twin."""
     if baskets.totals is not None:
-        keys = spelling.key(baskets.totals["item"].combine_chunks()).dictionary_encode().indices.to_numpy()
-        return baskets.totals.filter(np.bincount(keys)[keys] > 1)
+        return baskets.totals.filter(are_repeated(spelling.key(baskets.totals["item"].combine_chunks())))
     keyed = baskets.item_counts().mapInArrow(
         lambda batches: _keyed(batches, spelling), "item string, count long, key string"
     )
@@ -126,9 +127,6 @@ def _case_sensitive(
     twins: list[list[str]], typical: pa.Array, baskets: Baskets, is_table: bool
 ) -> list[list[str]]:
     """The twins that are codes of their own. Each column of a table is judged by itself."""
-    twins = list(filter(_differ_in_case, twins))
-    if not twins or _are_scrambled(typical):
-        return twins
 
     def column_of(item: str) -> str:
         return item.partition("=")[0] if is_table else ""

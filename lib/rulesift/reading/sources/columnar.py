@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from rulesift.reading.columns import column, quoted
+from rulesift.engine.quoting import column, quoted
 from rulesift.reading.sources.arrow_types import as_spark_takes_it
 from rulesift.reading.sources.failures import file_name, root_cause, unreadable
 from rulesift.reading.sources.listing import Listing

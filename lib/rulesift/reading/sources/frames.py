@@ -27,9 +27,10 @@ from pyspark.sql.types import (
 
 from rulesift.engine.materialise import can_cache
 from rulesift.engine.one_state import in_one_state
+from rulesift.engine.quoting import column
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
-from rulesift.reading.columns import column, listed
+from rulesift.reading.columns import listed
 from rulesift.reading.rows import LINE, Rows
 from rulesift.reading.sources.failures import file_name
 from rulesift.reading.sources.local_parquet import LocalParquet

@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.transfer import from_arrow
 from rulesift.errors import InputError
 from rulesift.reading.sources.arrow_types import as_spark_takes_it
@@ -14,7 +15,7 @@ from rulesift.reading.sources.arrow_types import as_spark_takes_it
 
 def as_spark_frame(spark: SparkSession, frame: Any) -> DataFrame:
     """A Spark frame stays as it is."""
-    if hasattr(type(frame), "sparkSession"):
+    if is_spark_frame(frame):
         return frame
     if hasattr(type(frame), "to_spark"):
         # pandas on Spark.

@@ -13,8 +13,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.engine.quoting import column, quoted
 from rulesift.errors import InputError
-from rulesift.reading.columns import column
 from rulesift.reading.sources.failures import root_cause
 from rulesift.results.locations import has_globs, local_path, resolve, shown, without_globs
 
@@ -158,7 +158,7 @@ def _load(spark: SparkSession, table: _Table) -> tuple[DataFrame, dict[str, Any]
         rows = _resolved(reader.load(table.uri))
         if table.format != _DELTA:
             return rows, {}
-        version = _delta_version(spark, f"delta.`{table.uri.replace('`', '``')}`")
+        version = _delta_version(spark, f"delta.{quoted(table.uri)}")
         return reader.option("versionAsOf", version).load(table.uri), {"version": version}
     except _SPARKS_ERRORS as error:
         raise InputError(

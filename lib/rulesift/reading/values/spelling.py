@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rulesift.baskets.labels import Labels
 from rulesift.reading.values.cleaning import clean_text
@@ -68,10 +69,9 @@ class Matcher:
 
     @classmethod
     def of(cls, spelling: Spelling, known: pa.Array, labels: Labels | None = None) -> "Matcher":
-        keys = spelling.key(known).dictionary_encode()
-        codes = keys.indices.to_numpy()
-        is_alone = np.bincount(codes)[codes] == 1
-        return cls(spelling, known, keys.dictionary.take(codes[is_alone]), known.filter(is_alone), labels)
+        keys = spelling.key(known)
+        is_alone = ~are_repeated(keys)
+        return cls(spelling, known, keys.filter(is_alone), known.filter(is_alone), labels)
 
     def __call__(self, raw: pa.Array) -> pa.Array:
         """Cleaned. An item that matches none that is known, or several, stays as it is."""
@@ -83,3 +83,8 @@ class Matcher:
         if self.labels is not None:
             choices.append(self.labels.codes.take(pc.index_in(items, value_set=self.labels.names)))
         return pc.coalesce(*choices, items)
+
+
+def are_repeated(keys: pa.Array) -> NDArray[np.bool_]:
+    codes = keys.dictionary_encode().indices.to_numpy()
+    return np.bincount(codes)[codes] > 1

@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import in_chunks
 from rulesift.engine.materialise import materialise
+from rulesift.engine.quoting import quoted
 from rulesift.engine.transfer import Batches, collect_arrow, from_arrow
-from rulesift.reading.columns import quoted
 from rulesift.sifting.ranking import best, in_tie_order, lengths
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_SCHEMA, Standard
 

@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, LongType, StringType
 
 from rulesift.engine.one_state import in_one_state
+from rulesift.engine.quoting import column
 from rulesift.errors import InputError
-from rulesift.reading.columns import column
 from rulesift.reading.filters.time_filter import Pruning
 from rulesift.reading.rows import FATE, FILE, LINE, Rows, Step
 from rulesift.reading.settings import TableSettings
