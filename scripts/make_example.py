@@ -1,7 +1,8 @@
-"""Write examples/orders.csv: a made-up grocery's order lines, with known patterns among noise."""
+"""Write examples/: a made-up grocery's order lines and product table, with known patterns among noise."""
 
 import csv
 import random
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -39,6 +40,37 @@ STAPLES = [
 # How often an errand's product is bought without the errand.
 STRAY = 0.008
 STORES = ("Harbour", "Market", "Station")
+N_CUSTOMERS = 300
+# A shopper takes one of these or the other, hardly ever both.
+RIVALS, RIVALS_SHARE = ("cola", "diet cola"), 0.4
+# By category, each product with its price.
+PRODUCTS = {
+    "baby": {"nappies": 8.5, "baby wipes": 1.8},
+    "bakery": {"bread": 1.4, "bagels": 1.9, "burger buns": 1.5, "pitta bread": 1.1, "birthday cake": 11.0},
+    "baking": {"pancake mix": 1.7, "sugar": 1.1, "flour": 0.9},
+    "beer, wine and spirits": {"gin": 17.0, "beer": 5.5, "red wine": 8.0},
+    "breakfast": {"cereal": 2.8, "oats": 1.2},
+    "cheese": {"parmesan": 3.6, "cheddar slices": 2.4, "cream cheese": 1.8, "mozzarella": 1.3},
+    "coffee and tea": {"ground coffee": 4.5, "coffee filters": 1.6, "tea": 2.6},
+    "dairy and eggs": {"milk": 1.2, "eggs": 2.5, "butter": 2.3, "yoghurt": 1.3, "whipping cream": 1.6},
+    "fish": {"smoked salmon": 4.8, "tuna": 1.3},
+    "frozen": {"frozen peas": 1.4, "ice cream": 3.5},
+    "fruit": {"bananas": 1.0, "apples": 1.8, "strawberries": 2.7, "limes": 1.0, "lemons": 1.0, "grapes": 2.2,
+              "pears": 1.9, "avocados": 1.7},
+    "household": {"toilet paper": 4.2, "dish soap": 1.5, "bin bags": 2.0, "batteries": 4.0, "candles": 1.5},
+    "meat": {"beef patties": 4.6, "chicken": 5.2, "ham": 2.4},
+    "pasta and rice": {"spaghetti": 1.1, "jasmine rice": 2.4},
+    "personal care": {"shampoo": 3.0, "conditioner": 3.0, "toothpaste": 2.0},
+    "pets": {"cat food": 5.0, "cat litter": 4.4},
+    "sauces and dips": {"tomato sauce": 1.9, "salsa": 1.8, "curry paste": 2.3, "hummus": 1.5, "mustard": 1.2},
+    "snacks": {"tortilla chips": 1.6, "crisps": 1.7, "chocolate": 1.8, "biscuits": 1.3},
+    "soft drinks": {"tonic water": 1.2, "orange juice": 2.1, "sparkling water": 0.7, "cola": 1.8,
+                    "diet cola": 1.8},
+    "spreads": {"maple syrup": 4.5, "peanut butter": 2.4, "raspberry jam": 1.9, "honey": 3.2},
+    "tins and oils": {"coconut milk": 1.4, "olive oil": 5.5},
+    "vegetables": {"tomatoes": 1.5, "basil": 0.9, "potatoes": 1.6, "onions": 0.9, "carrots": 0.6,
+                   "cucumber": 0.8, "lettuce": 0.9, "mushrooms": 1.3, "broccoli": 0.9, "garlic": 0.5},
+}  # fmt: skip
 
 
 def one_basket(rng: random.Random) -> list[str]:
@@ -51,16 +83,27 @@ def one_basket(rng: random.Random) -> list[str]:
     return rng.sample(sorted(basket), len(basket)) or one_basket(rng)
 
 
-def write_orders(path: Path) -> None:
-    rng = random.Random(SEED)
+def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["order_id", "date", "store", "product", "quantity"])
-        for order in range(N_ORDERS):
-            day, store = FIRST_DAY + timedelta(days=order * N_DAYS // N_ORDERS), rng.choice(STORES)
-            for product in one_basket(rng):
-                writer.writerow([10_001 + order, day, store, product, rng.choices((1, 2, 3), (8, 3, 1))[0]])
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+def order_lines() -> Iterator[list[object]]:
+    rng, people = random.Random(SEED), random.Random(SEED + 1)
+    prices = {name: f"{price:.2f}" for products in PRODUCTS.values() for name, price in products.items()}
+    for order in range(N_ORDERS):
+        day, store = FIRST_DAY + timedelta(days=order * N_DAYS // N_ORDERS), rng.choice(STORES)
+        quantities = {product: rng.choices((1, 2, 3), (8, 3, 1))[0] for product in one_basket(rng)}
+        customer = f"C{people.randrange(N_CUSTOMERS):03}"
+        if people.random() < RIVALS_SHARE:
+            quantities[people.choice(RIVALS)] = 1
+        for product, quantity in quantities.items():
+            yield [10_001 + order, day, store, product, quantity, prices[product], customer]
 
 
 if __name__ == "__main__":
-    write_orders(Path(__file__).resolve().parents[1] / "examples" / "orders.csv")
+    examples = Path(__file__).resolve().parents[1] / "examples"
+    header = ["order_id", "date", "store", "product", "quantity", "price", "customer_id"]
+    write_csv(examples / "orders.csv", header, order_lines())
+    rows = sorted((product, category) for category, products in PRODUCTS.items() for product in products)
+    write_csv(examples / "products.csv", ["product", "category"], rows)

@@ -10,6 +10,7 @@ _PUBLIC = {
     "api.opening": ["open"],
     "api.reading": ["inspect", "read_baskets", "read_table"],
     "api.mining": ["mine", "sift", "run", "render_report"],
+    "api.relating": ["related"],
     "api.recommending": ["recommend", "evaluate_recommendations"],
     "api.comparing": ["compare"],
     "api.classifying": ["train", "predict", "cross_validate", "class_rules"],
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from rulesift.api.opening import open
     from rulesift.api.reading import inspect, read_baskets, read_table
     from rulesift.api.recommending import evaluate_recommendations, recommend
+    from rulesift.api.relating import related
     from rulesift.api.sampling import compare_samplers, find_border, nearest_neighbours, oversample
     from rulesift.classify.model_file import load_classifier, save_classifier
     from rulesift.errors import InputError, LimitError, RulesiftError

@@ -7,15 +7,30 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from rulesift.errors import task_errors
+from rulesift.errors import LimitError, task_errors
 
 log = logging.getLogger("rulesift")
 _records: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("records", default=())
+
+_is_announced: ContextVar[bool] = ContextVar("is_announced", default=True)
+
+
+@contextmanager
+def unannounced() -> Iterator[None]:
+    """Inside a stage, for work that elsewhere has stages of its own."""
+    token = _is_announced.set(False)
+    try:
+        yield
+    finally:
+        _is_announced.reset(token)
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     """Mark a step that a user waits for. Stages follow one another and do not nest."""
+    if not _is_announced.get():
+        yield
+        return
     log.info("%s", name, extra={"stage": name, "seconds": None})
     started = time.perf_counter()
     with task_errors():
@@ -24,6 +39,16 @@ def stage(name: str) -> Iterator[None]:
     log.info("%s: %.1f s", name, seconds, extra={"stage": name, "seconds": seconds})
     for record in _records.get():
         record["stages"].append({"name": name, "seconds": round(seconds, 3)})
+
+
+@contextmanager
+def at_level(column: str) -> Iterator[None]:
+    """Say which category the stages in the block are for, and any limit that they reach."""
+    log.info("At the level of %s:", column)
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(f"At the level of {column}: {error}") from None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ read from a settings file or passed as a keyword. Nothing here imports anything 
 """
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
@@ -22,6 +23,29 @@ class Text:
 
     def checked(self, flag: str, value: Any) -> str:
         return str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class GivenFrame:
+    """A frame in place of a path. It is never shown, since it holds a user's data."""
+
+    frame: Any
+
+    def __str__(self) -> str:
+        return "a DataFrame"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A path or `table:NAME`, or from Python also a frame."""
+
+    metavar: ClassVar[str] = "FILE"
+    parsed_as: ClassVar[type] = str
+
+    def checked(self, flag: str, value: Any) -> str | GivenFrame:
+        if isinstance(value, str | os.PathLike):
+            return os.fspath(value)
+        return value if isinstance(value, GivenFrame) else GivenFrame(value)
 
 
 @dataclass(frozen=True)
@@ -111,13 +135,16 @@ COLUMN = Text("COL")
 Names = str | Sequence[str]
 
 
+Kind = Text | Table | Switch | Choice | Whole | Number | Fraction
+
+
 @dataclass(frozen=True)
 class Option:
-    kind: Text | Switch | Choice | Whole | Number | Fraction
+    kind: Kind
     help: str
 
 
-def option(default: Any, kind: Text | Switch | Choice | Whole | Number | Fraction, help: str) -> Any:
+def option(default: Any, kind: Kind, help: str) -> Any:
     """A field of a `Settings` class. With a tuple as its default, it takes one value or several."""
     return field(default=default, metadata={"option": Option(kind, help)})
 
@@ -153,6 +180,11 @@ class Settings:
     def values(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each, _ in self.options()}
 
+    def recorded(self) -> dict[str, Any]:
+        """The values for run.json, which holds no frame."""
+        tables = [each.name for each, declared in self.options() if isinstance(declared.kind, Table)]
+        return self.values() | {name: tuple(map(str, getattr(self, name))) for name in tables}
+
 
 def settings_of(named: Mapping[str, Any], more: Mapping[str, Any], *kinds: type[Settings]) -> list[Any]:
     """One of each kind, for a function of the API. `named` is its `locals()`, and `more` its `**options`."""
@@ -170,5 +202,7 @@ def _checked(declared: Field, option: Option, value: Any) -> Any:
         return declared.default
     if not isinstance(declared.default, tuple):
         return option.kind.checked(flag, value)
-    several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    # A frame can be iterated over too.
+    is_several = isinstance(value, list | tuple if isinstance(option.kind, Table) else Iterable)
+    several = value if is_several and not isinstance(value, str) else [value]
     return tuple(dict.fromkeys(option.kind.checked(flag, each) for each in several)) or declared.default

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rulesift.baskets.evidence.contrasts import log_p_of_lifts, log_p_of_move
 from rulesift.baskets.evidence.questions import Evidence
-from rulesift.comparing.evidence import log_p_of_lifts, log_p_of_move
 from rulesift.comparing.headlines import headlines
 from rulesift.comparing.settings import CompareSettings
 from rulesift.errors import InputError

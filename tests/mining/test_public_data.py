@@ -9,7 +9,7 @@ import pytest
 from mlxtend.frequent_patterns import association_rules, fpgrowth
 from mlxtend.preprocessing import TransactionEncoder
 
-from rulesift.mining.mine import counted_rules, find_itemsets
+from rulesift.mining.finding import counted_rules, find_itemsets
 from rulesift.mining.settings import MiningSettings
 from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import InputSettings

@@ -5,7 +5,7 @@ from functools import cached_property
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.api.mining import MinedLike, with_rules
+from rulesift.api.mining import MinedLike, of_one_log
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, TableResult
 from rulesift.comparing.changes import compare_mined
@@ -94,7 +94,7 @@ def compare(
         top: How many headlines to pick.
     """
     [settings] = settings_of(locals(), {}, CompareSettings)
-    logs = {"old": with_rules(old), "new": with_rules(new)}
+    logs = {"old": of_one_log(old), "new": of_one_log(new)}
     with recording("compare", session_for(logs["new"].itemsets), [old, new], settings) as record:
         with stage("Counting every rule in both logs"):
             comparison = compare_mined(logs["old"], logs["new"], settings)

@@ -1,14 +1,14 @@
 """The main job: `mine`, `sift`, and `run` for both."""
 
 import os
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from rulesift.api.recording import recording
-from rulesift.api.result import REPORT, Result
+from rulesift.api.rule_results import MineResult, Run, SiftResult, render
+from rulesift.baskets.baskets import Baskets
 from rulesift.engine.background_compiler import await_kernels
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
@@ -16,110 +16,20 @@ from rulesift.measures.settings import MeasureSettings
 from rulesift.mining.mine import mine_baskets, rescored
 from rulesift.mining.mined import Mined
 from rulesift.mining.settings import MiningSettings
-from rulesift.mining.stored import open_mined, write_mined
-from rulesift.progress import stage
+from rulesift.mining.typed_items import Asked
+from rulesift.progress import at_level, stage
 from rulesift.reading.baskets import load_baskets
-from rulesift.reading.settings import InputSettings
+from rulesift.reading.settings import LogSettings
 from rulesift.reading.sources.opening import Input
-from rulesift.results.opening import StoredResult, open_result
-from rulesift.results.writing import ResultWriter
+from rulesift.results.opening import open_result
 from rulesift.settings import Names, settings_of
 from rulesift.sifting import sift as sifting
+from rulesift.sifting.beneath import with_rules_beneath
+from rulesift.sifting.brief import level_to_cross
+from rulesift.sifting.groups import sift_groups
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sifted import Sifted
-from rulesift.sifting.stored import open_sifted, sifting_record, write_sifted
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class MineResult(Mined, Result):
-    """`.itemsets`, `.rules` and `.items` as DataFrames, and the thresholds as resolved in `.summary`."""
-
-    record: dict[str, Any]
-    stored: StoredResult | None = None
-
-    @classmethod
-    def opened(cls, stored: StoredResult) -> "MineResult":
-        return cls(**vars(open_mined(session_for(), stored)), record=stored.record, stored=stored)
-
-    def write_files(self, writer: ResultWriter) -> None:
-        write_mined(writer, self)
-
-    def catalog_frames(self) -> dict[str, DataFrame]:
-        return {} if self.rules is None else {"rules": self.rules}
-
-    def shown_tables(self) -> dict[str, DataFrame]:
-        if self.rules is None:
-            return {"The commonest itemsets": self.itemsets.orderBy(self.itemsets["count"].desc(), "items")}
-        commonest = self.rules.orderBy(self.rules["n_both"].desc(), "rule_id")
-        return {"The commonest rules": commonest.select("antecedent", "consequent", "n_antecedent", "n_both")}
-
-    def __repr__(self) -> str:
-        return f"<rulesift.mine: {self.summary.n_itemsets:,} itemsets in {self.summary.n:,} baskets>"
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class SiftResult(Sifted, Result):
-    """`.shortlist`, `.sound_rules`, and the measures' `.correlation`, `.strong` and `.weak` clusters."""
-
-    record: dict[str, Any] = field(compare=False)
-    stored: StoredResult | None = field(default=None, compare=False)
-
-    @classmethod
-    def opened(cls, stored: StoredResult) -> "SiftResult":
-        return cls(**vars(open_sifted(stored)), record=stored.record, stored=stored)
-
-    def write_files(self, writer: ResultWriter) -> None:
-        with stage("Writing the report"):
-            write_sifted(writer, self)
-            writer.write_text(REPORT, _render(self, writer.record))
-
-    def catalog_frames(self) -> dict[str, DataFrame]:
-        return {"shortlist": self.shortlist.to_frame(session_for())}
-
-    def render(self) -> str:
-        return _render(self, self.record)
-
-    def __repr__(self) -> str:
-        lines = (
-            f"{pick.rank:3}. {' + '.join(pick.rule.antecedent)} → {' + '.join(pick.rule.consequent)}"
-            for pick in self.shortlist.picks
-        )
-        return "\n".join(lines) or str(self.shortlist.why_short)
-
-
-class Run(Result):
-    """The results of both steps: `.mined` and `.sifted`."""
-
-    def __init__(self, record: dict[str, Any], sifted: SiftResult, mined: MineResult | None = None) -> None:
-        self.record, self.sifted, self.stored, self._mined = record, sifted, sifted.stored, mined
-
-    @classmethod
-    def opened(cls, stored: StoredResult) -> "Run":
-        return cls(stored.record, SiftResult.opened(stored))
-
-    @cached_property
-    def mined(self) -> MineResult:
-        # A stored result's tables need Spark, which its report and shortlist do not.
-        return self._mined if self.stored is None else MineResult.opened(self.stored)  # type: ignore[return-value]
-
-    def release(self) -> None:
-        """Free what Spark holds."""
-        self.mined.release()
-        self.sifted.release()
-
-    def write_files(self, writer: ResultWriter) -> None:
-        self.mined.write_files(writer)
-        self.sifted.write_files(writer)
-
-    def catalog_frames(self) -> dict[str, DataFrame]:
-        return self.mined.catalog_frames() | self.sifted.catalog_frames()
-
-    def render(self) -> str:
-        return _render(self.sifted, self.record)
-
-    def __repr__(self) -> str:
-        return repr(self.sifted)
-
+from rulesift.sifting.stored import sifting_record
 
 # What stands for mined rules: a result, or the folder of one.
 MinedLike = MineResult | Run | str | os.PathLike[str]
@@ -132,13 +42,18 @@ def mine(
     item: str | None = None,
     items: Names = (),
     layout: str | None = None,
-    item_name: str | None = None,
+    item_name: Names = (),
+    join: Input | Sequence[Input] = (),
+    on: Names = (),
+    category: Names = (),
+    by: str | None = None,
     where: str | None = None,
     min_support: float | None = None,
     min_count: int | None = None,
     min_confidence: float = MiningSettings.min_confidence,
     max_length: int | None = None,
     itemsets: str = MiningSettings.itemsets,
+    antecedent: Names = (),
     consequent: Names = (),
     exclude: Names = (),
     max_consequent: int = MiningSettings.max_consequent,
@@ -155,13 +70,18 @@ def mine(
         item: The item's column, in a log with one row per order line.
         items: The column that lists a basket's items, or several that hold one each.
         layout: `lines`, `table` or `onehot`, for other inputs.
-        item_name: The column of the names that items are shown by.
+        item_name: The column, or columns, of the names that items are shown by.
+        join: A product, store or customer table, or a list of them. Any option can name their columns.
+        on: What `join` matches, as `"LOG_COL=TABLE_COL"`. By default, the columns that both have.
+        category: The columns of the items' categories, from finest to coarsest. Each gives one of `.levels`.
+        by: Mine each value of this column apart. Every table gains the column.
         where: A Spark SQL condition on the rows.
         min_support: The least share of baskets that an itemset is in. By default the data decides.
         min_count: The same, as a number of baskets.
         min_confidence: The least share of the antecedent's baskets that hold the consequent.
         max_length: The most items in an itemset; 0 for no limit.
         itemsets: `all`, `closed` or `maximal`.
+        antecedent: Find only the rules that start from one of these items, given by code, name or category.
         consequent: Find only the rules that lead to these items, given by code or name.
         exclude: Items to leave out, by code or name.
         max_consequent: The most items on the right of a rule; 0 for no limit.
@@ -170,7 +90,7 @@ def mine(
         measures: The measures' names. By default, the 40.
         **reading: Any other option of `rulesift.inspect`, such as `customer`, `since` or `delimiter`.
     """
-    input_settings, settings = settings_of(locals(), reading, InputSettings, MiningSettings)
+    input_settings, settings = settings_of(locals(), reading, LogSettings, MiningSettings)
     return _mine(frame, input_settings, settings, to_be_sifted=False)
 
 
@@ -178,6 +98,8 @@ def sift(
     mined: MinedLike,
     *,
     top: int = SiftSettings.top,
+    rank_by: str | None = None,
+    across: str | None = None,
     alpha: float = SiftSettings.alpha,
     min_adjusted_lift: float = SiftSettings.min_adjusted_lift,
     strong_distance: float = SiftSettings.strong_distance,
@@ -189,6 +111,8 @@ def sift(
     Args:
         mined: The result of `mine` or `run`, or its folder.
         top: The most rules on the shortlist.
+        rank_by: `value`, `measures` or a measure's name. By default, `value` where the log has money.
+        across: The category that a shortlisted rule must cross. By default, the finest.
         alpha: The accepted chance that any rule is called sound by luck.
         min_adjusted_lift: The least adjusted lift of a sound rule.
         strong_distance: The strong clustering keeps distances (1 - correlation) up to this.
@@ -196,15 +120,7 @@ def sift(
         measures: Score the rules again with these. By default, they keep the measures that were mined.
     """
     settings, scoring = settings_of(locals(), {}, SiftSettings, MeasureSettings)
-    found = with_rules(mined)
-    with recording("sift", session_for(found.itemsets), [mined], settings, scoring) as record:
-        record.update(input=found.record["input"], mining=found.record["mining"])
-        if scoring.measures:
-            min_support = found.record["settings"].get("min_support")
-            found = replace(found, rules=rescored(found, scoring.measures, min_support))
-        sifted = sifting.sift(found, settings)
-        record["sifting"] = sifting_record(sifted)
-    return SiftResult(**vars(sifted), record=record)
+    return _sift(with_rules(mined), mined, settings, scoring)
 
 
 def run(
@@ -214,16 +130,23 @@ def run(
     item: str | None = None,
     items: Names = (),
     layout: str | None = None,
-    item_name: str | None = None,
+    item_name: Names = (),
+    join: Input | Sequence[Input] = (),
+    on: Names = (),
+    category: Names = (),
+    by: str | None = None,
     where: str | None = None,
     min_support: float | None = None,
     min_count: int | None = None,
     min_confidence: float = MiningSettings.min_confidence,
     max_length: int | None = None,
+    antecedent: Names = (),
     consequent: Names = (),
     exclude: Names = (),
     measures: Names = (),
     top: int = SiftSettings.top,
+    rank_by: str | None = None,
+    across: str | None = None,
     alpha: float = SiftSettings.alpha,
     min_adjusted_lift: float = SiftSettings.min_adjusted_lift,
     **options: Any,
@@ -234,10 +157,11 @@ def run(
     The arguments are those of `rulesift.mine` and `rulesift.sift`, and `**options` takes their others.
     """
     input_settings, mining, picking = settings_of(
-        locals(), options, InputSettings, MiningSettings, SiftSettings
+        locals(), options, LogSettings, MiningSettings, SiftSettings
     )
     if mining.no_rules:
         raise InputError("`run` picks among rules, which --no-rules leaves out. Use `mine` with it.")
+    level_to_cross(picking.across, list(input_settings.category))
     with recording("run", session_for(frame), [frame], input_settings, mining, picking) as record:
         mined = _mine(frame, input_settings, mining, to_be_sifted=True)
         sifted = sift(mined, **picking.values())
@@ -247,7 +171,20 @@ def run(
 
 def render_report(sifted: Sifted, mined: Mined) -> str:
     """The report as HTML, which `sifted.report()` also gives."""
-    return _render(sifted, {"input": mined.baskets.record(), "mining": mined.summary})
+    return render(
+        sifted, {"input": mined.baskets.record(), "mining": mined.summary}, getattr(sifted, "levels", {})
+    )
+
+
+def of_one_log(mined: MinedLike) -> MineResult:
+    """The same as `with_rules`, for work that takes the rules of a whole log."""
+    found = with_rules(mined)
+    if found.groups:
+        raise InputError(
+            f"{found.stored or 'The log'} was mined with --by, so each group has rules of its own. "
+            "Mine it without --by, or mine one group with --where."
+        )
+    return found
 
 
 def with_rules(mined: MinedLike) -> MineResult:
@@ -264,26 +201,65 @@ def with_rules(mined: MinedLike) -> MineResult:
     return mined
 
 
-def _mine(frame: Input, reading: InputSettings, settings: MiningSettings, to_be_sifted: bool) -> MineResult:
+def _mine(frame: Input, reading: LogSettings, settings: MiningSettings, to_be_sifted: bool) -> MineResult:
     spark = session_for(frame)
-    with recording("mine", spark, [frame], reading, settings) as record:
+    with recording("mine", spark, [frame], reading, settings) as record, ExitStack() as on_failure:
         with stage("Reading"):
             baskets = load_baskets(spark, frame, reading)
             await_kernels()
-        try:
-            mined = mine_baskets(baskets, settings, keeps_rules=to_be_sifted)
-        except BaseException:
-            baskets.release()
-            raise
-        record.update(input=baskets.record(), mining=asdict(mined.summary))
-        if baskets.labels is not None:
-            named = [*mined.summary.consequents, *mined.summary.excluded]
-            record["input"]["names_asked_for"] = dict(zip(named, baskets.labels.of(named), strict=True))
-    return MineResult(**vars(mined), record=record)
+        for each in (baskets, *baskets.levels.values()):
+            on_failure.callback(each.release)
+        asked = Asked.of(baskets, settings)
+        mined = _mine_level(baskets, settings, asked, to_be_sifted, record)
+        on_failure.callback(mined.release)
+        levels = {}
+        for at, (column, level) in enumerate(baskets.levels.items(), 1):
+            assert baskets.categories is not None
+            as_items = replace(reading, item=column, item_name=(), category=reading.category[at:])
+            with at_level(column), recording("mine", spark, [frame], as_items, settings) as own:
+                found = _mine_level(
+                    level, settings, asked.at_level(baskets.categories, column), to_be_sifted, own
+                )
+            on_failure.callback(found.release)
+            levels[column] = MineResult(**vars(found), record=own)
+        on_failure.pop_all()
+    return MineResult(**vars(mined), record=record, levels=levels)
 
 
-def _render(sifted: Sifted, record: dict[str, Any]) -> str:
-    # Bokeh takes a second to load, which `mine` need not wait for.
-    from rulesift.report.sift_report import render_sift_report
+def _mine_level(
+    baskets: Baskets, settings: MiningSettings, asked: Asked, to_be_sifted: bool, record: dict[str, Any]
+) -> Mined:
+    mined = mine_baskets(baskets, settings, asked, keeps_rules=to_be_sifted)
+    record.update(input=baskets.record(), mining=asdict(mined.summary))
+    if baskets.labels is not None:
+        named = [*asked.antecedents, *asked.consequents, *asked.excluded]
+        record["input"]["names_asked_for"] = dict(zip(named, baskets.labels.of(named), strict=True))
+    return mined
 
-    return render_sift_report(sifted, record)
+
+def _sift(
+    mined: MineResult, source: MinedLike, settings: SiftSettings, scoring: MeasureSettings
+) -> SiftResult:
+    with recording("sift", session_for(mined.itemsets), [source], settings, scoring) as record:
+        record.update(input=mined.record["input"], mining=mined.record["mining"])
+        if scoring.measures:
+            min_support = mined.record["settings"].get("min_support")
+            mined = replace(mined, rules=rescored(mined, scoring.measures, min_support))
+        sifted = sift_groups(mined, settings) if mined.groups else sifting.sift(mined, settings)
+        record["sifting"] = sifting_record(sifted)
+        levels = {}
+        for column, level in mined.levels.items():
+            # At and above the category that was named, a rule crosses the next one.
+            across = (
+                sifted.shortlist.across
+                if sifted.shortlist.across in level.record["input"]["categories"]
+                else None
+            )
+            with at_level(column):
+                levels[column] = _sift(level, source, replace(settings, across=across), scoring)
+        if levels and not mined.groups:
+            lists = with_rules_beneath(
+                {column: each.shortlist for column, each in levels.items()}, mined, sifted.kept[0]
+            )
+            levels = {column: replace(each, shortlist=lists[column]) for column, each in levels.items()}
+    return SiftResult(**vars(sifted), record=record, levels=levels)

@@ -9,11 +9,12 @@ from rulesift.results.opening import open_result
 
 # The module and class of each command's result. Only the one that is needed gets imported.
 _RESULTS = {
-    "run": ("mining", "Run"),
-    "mine": ("mining", "MineResult"),
-    "sift": ("mining", "SiftResult"),
+    "run": ("rule_results", "Run"),
+    "mine": ("rule_results", "MineResult"),
+    "sift": ("rule_results", "SiftResult"),
     "inspect": ("reading", "Inspection"),
     "recommend": ("recommending", "Recommendations"),
+    "related": ("relating", "Relations"),
     "compare": ("comparing", "Changes"),
     "train": ("classifying", "TrainedClassifier"),
     "predict": ("classifying", "Predictions"),

@@ -78,7 +78,11 @@ def inspect(
     item: str | None = None,
     items: Names = (),
     layout: str | None = None,
-    item_name: str | None = None,
+    item_name: Names = (),
+    join: Input | Sequence[Input] = (),
+    on: Names = (),
+    category: Names = (),
+    by: str | None = None,
     item_separator: str | None = None,
     quantity: str | None = None,
     customer: str | None = None,
@@ -118,7 +122,11 @@ def inspect(
         item: The item's column, in a log with one row per order line.
         items: The column that lists a basket's items, or several that hold one each.
         layout: `lines`, `table` or `onehot`, for other inputs.
-        item_name: The column of the names that items are shown by.
+        item_name: The column, or columns, of the names that items are shown by.
+        join: A product, store or customer table, or a list of them. Any option can name their columns.
+        on: What `join` matches, as `"LOG_COL=TABLE_COL"`. By default, the columns that both have.
+        category: For `mine` and `run`, the columns of the items' categories, from finest to coarsest.
+        by: For `mine` and `run`, the column whose values are mined apart.
         item_separator: What stands between the items of one cell.
         quantity: The column in which zero or less marks a return.
         customer: The column of who bought.
@@ -155,7 +163,8 @@ def inspect(
         items, counts = baskets.commonest(settings.top).to_pydict().values()
         top_items = list(zip(baskets.labels.of(items) if baskets.labels else items, counts, strict=True))
         record.update(input=baskets.record(), n_items=baskets.count_distinct_items(), top_items=top_items)
-        baskets.release()
+        for each in (baskets, *baskets.levels.values()):
+            each.release()
     return Inspection(record)
 
 

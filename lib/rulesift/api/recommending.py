@@ -9,9 +9,10 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.api.mining import MinedLike, MineResult, Run, with_rules
+from rulesift.api.mining import MinedLike, of_one_log
 from rulesift.api.recording import recording
 from rulesift.api.result import METRICS, TableResult
+from rulesift.api.rule_results import MineResult, Run
 from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
@@ -109,7 +110,7 @@ def recommend(
     """
     settings, input_settings = settings_of(locals(), reading, RecommendSettings, InputSettings)
     spark = session_for(rules, baskets)
-    mined = with_rules(rules) if isinstance(rules, MineResult | Run | str | os.PathLike) else None
+    mined = of_one_log(rules) if isinstance(rules, MineResult | Run | str | os.PathLike) else None
     with recording("recommend", spark, [rules, baskets], settings, input_settings) as record:
         table = as_spark_frame(spark, rules if mined is None else mined.rules)
         with stage("Reading"):

@@ -24,7 +24,7 @@ def recording(
     command: str, spark: "SparkSession", inputs: Iterable[object], *settings: Settings
 ) -> Iterator[dict[str, Any]]:
     """The frame around a function's work. It gives the record, which the function adds its findings to."""
-    values = {name: value for each in settings for name, value in each.values().items()}
+    values = {name: value for each in settings for name, value in each.recorded().items()}
     record = {
         "command": command,
         "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),

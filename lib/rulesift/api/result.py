@@ -1,6 +1,8 @@
 """What every function of the API gives back: a result that can be saved, reported and shown."""
 
 import os
+from collections.abc import Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache
 from html import escape
@@ -9,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rulesift.engine.sessions.facts import active_session
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
-from rulesift.progress import noted_in
+from rulesift.progress import at_level, noted_in
 from rulesift.results.catalog import write_tables
+from rulesift.results.folder import LEVELS
 from rulesift.results.opening import StoredResult
 from rulesift.results.publishing import publishing
 from rulesift.results.settings import CatalogSettings
@@ -70,12 +73,19 @@ class Result:
 
     def write_to(self, writer: ResultWriter) -> None:
         """Put everything into a folder that is being published."""
-        writer.record.update(deepcopy(self.record))
-        if self.stored is not None:
-            _copy(self.stored, writer)
-            return
-        with noted_in(writer.record):
-            self.write_files(writer)
+        writer.record.update(deepcopy({key: each for key, each in self.record.items() if key != LEVELS}))
+        with noted_in(writer.record) if self.stored is None else nullcontext():
+            if self.stored is None:
+                self.write_files(writer)
+            else:
+                _copy(self.stored, writer)
+            for column, level in self.inner_results().items():
+                with at_level(column), writer.level(column) as inner:
+                    level.write_to(inner)
+
+    def inner_results(self) -> Mapping[str, "Result"]:
+        """Those at each level of `category`."""
+        return {}
 
     def write_files(self, writer: ResultWriter) -> None:
         raise NotImplementedError
@@ -134,7 +144,7 @@ def _with_frame_class(result_class: type, frame_class: type) -> type:
 
 def _copy(stored: StoredResult, writer: ResultWriter) -> None:
     paths = stored.record["files"]
-    for name in sorted({path.partition("/")[0] for path in paths}):
+    for name in sorted({path.partition("/")[0] for path in paths} - {LEVELS}):
         if name in paths:
             writer.write_text(name, stored.read_text(name))
         else:

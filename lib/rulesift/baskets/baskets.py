@@ -5,38 +5,30 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.block import (
     BLOCK_SCHEMA,
-    CUSTOMER,
     ITEM_COLUMNS,
-    VALUE_SCALE,
     WHOLE_COLUMNS,
+    Block,
     blocks_in,
 )
+from rulesift.baskets.categories import Categories
 from rulesift.baskets.labels import Labels, translated
 from rulesift.engine.materialise import release
 from rulesift.engine.transfer import Batches, collect_arrow
 
-# Up to here, one task is done sooner than a shuffle is set up.
-_ONE_TASK_PURCHASES = 1_000_000
 
+class Log:
+    """What is known of some baskets, wherever they are."""
 
-@dataclass(frozen=True)
-class Baskets:
-    # Rows of BLOCK_SCHEMA.
-    blocks: DataFrame
     # How many baskets hold each number of items.
     sizes: dict[int, int]
     # How the input was read and where its rows went, for run.json and the report.
-    facts: dict[str, Any] = field(default_factory=dict)
-    # Each `item` with its `count`, if they are few enough to be on the driver.
-    totals: pa.Table | None = None
-    labels: Labels | None = None
+    facts: dict[str, Any]
 
     @property
     def n(self) -> int:
@@ -55,6 +47,43 @@ class Baskets:
     @property
     def has_context(self) -> bool:
         return any(role in self.roles for role in ("customer", "store", "time"))
+
+    @property
+    def has_money(self) -> bool:
+        return "value" in self.roles or "price" in self.roles
+
+
+@dataclass(frozen=True)
+class HeldBaskets(Log):
+    """Baskets that are few enough for one task: those of a small group."""
+
+    block: Block
+    sizes: dict[int, int]
+    facts: dict[str, Any]
+    # Each `item` with its `count`.
+    totals: pa.Table
+
+    @classmethod
+    def of(cls, block: Block, facts: dict[str, Any]) -> "HeldBaskets":
+        return cls(
+            block, block.size_counts, facts, pa.table({"item": block.items, "count": block.item_counts})
+        )
+
+
+@dataclass(frozen=True)
+class Baskets(Log):
+    # Rows of BLOCK_SCHEMA.
+    blocks: DataFrame
+    sizes: dict[int, int]
+    facts: dict[str, Any] = field(default_factory=dict)
+    # Each `item` with its `count`, if they are few enough to be on the driver.
+    totals: pa.Table | None = None
+    labels: Labels | None = None
+    categories: Categories | None = None
+    # The same log with each category in place of the items, by the category's column.
+    levels: dict[str, "Baskets"] = field(default_factory=dict)
+    # With --by, the number of purchases in each group.
+    groups: dict[str, int] = field(default_factory=dict)
 
     def record(self) -> dict[str, Any]:
         """What run.json holds under `input`."""
@@ -82,20 +111,6 @@ class Baskets:
         found = self.blocks.select("items").mapInArrow(partial(_wanted_items, is_wanted), "item string")
         return sorted(row.item for row in found.distinct().collect())
 
-    def item_table(self) -> DataFrame:
-        """Each item's `code`, `name`, `baskets`, `customers` and `value`. What the log lacks is null."""
-        per_block = self.blocks.select(WHOLE_COLUMNS).mapInArrow(
-            partial(_item_rows, self.labels),
-            "code string, name string, baskets long, customers long, value long",
-        )
-        if self.n_purchases <= _ONE_TASK_PURCHASES:
-            per_block = per_block.coalesce(1)
-        return per_block.groupBy("code", "name").agg(
-            F.sum("baskets").alias("baskets"),
-            F.sum("customers").alias("customers"),
-            (F.sum("value") / VALUE_SCALE).alias("value"),
-        )
-
     def renamed(self, old: pa.Array, new: pa.Array) -> "Baskets":
         """With new[i] in place of each item old[i]. No new name may be another item's."""
         blocks = self.blocks.select(WHOLE_COLUMNS).mapInArrow(partial(_renamed, old, new), BLOCK_SCHEMA)
@@ -119,27 +134,6 @@ def _wanted_items(is_wanted: Callable[[pa.Array], pa.Array], batches: Batches) -
     for batch in batches:
         items = batch["items"].flatten()
         yield pa.record_batch([items.filter(is_wanted(items))], ["item"])
-
-
-def _item_rows(labels: Labels | None, batches: Batches) -> Iterator[pa.RecordBatch]:
-    for block in blocks_in(batches):
-        n_items = len(block.items)
-        customers = value = pa.nulls(n_items, pa.int64())
-        if block.known(CUSTOMER) is not None:
-            items_bought, _ = block.purchases_by_voter()
-            customers = np.bincount(items_bought, minlength=n_items)
-        if block.values is not None:
-            value = np.zeros(n_items, np.int64)
-            np.add.at(value, block.codes, block.values)
-        yield pa.RecordBatch.from_pydict(
-            {
-                "code": block.items,
-                "name": block.items if labels is None else labels.shown(block.items),
-                "baskets": np.bincount(block.codes, minlength=n_items),
-                "customers": customers,
-                "value": value,
-            }
-        )
 
 
 def _renamed(old: pa.Array, new: pa.Array, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
-from rulesift.engine.transfer import binary_cells, cell_array, from_cell, list_column, to_cell
+from rulesift.engine.transfer import binary_cells, cell_array, from_cell, list_column, split_by, to_cell
 
 BLOCK_SCHEMA = (
     "items array<string>, counts array<long>, offsets binary, codes binary, context binary, values binary"
 )
+ADDRESSED_SCHEMA = f"{BLOCK_SCHEMA}, task int"
 BLOCK_COLUMNS = ["items", "counts", "offsets", "codes", "context", "values"]
 # What a task needs of a block to see its items, and to see all that it knows.
 ITEM_COLUMNS = ["items", "offsets", "codes"]
@@ -55,11 +56,26 @@ class Block:
         """The basket that each code is in."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    @property
+    def size_counts(self) -> dict[int, int]:
+        """How many baskets hold each number of items."""
+        return dict(np.column_stack(np.unique(self.sizes, return_counts=True)).tolist())
+
+    @property
+    def item_counts(self) -> Int64s:
+        return np.bincount(self.codes, minlength=len(self.items))
+
     def known(self, name: str) -> pa.Array | None:
         """A column of the context, if there is one."""
         if self.context is None or name not in self.context.column_names:
             return None
         return self.context[name].combine_chunks()
+
+    @property
+    def groups(self) -> pa.DictionaryArray:
+        """Each basket's group, for a log that has them."""
+        assert self.context is not None
+        return self.context[GROUP].combine_chunks().dictionary_encode()
 
     def voters(self) -> Int32s:
         """A number for each basket's customer. A basket with no customer has a number of its own."""
@@ -82,13 +98,15 @@ class Block:
         return recode(self.offsets, self.codes, np.array(positions, np.int32), len(vocabulary))
 
     def renamed(self, names: pa.Array) -> "Block":
-        """With a new name for each item. Items that get the same name become one."""
+        """With a new name for each item. Items that get the same name become one, and those with none go."""
         if names.equals(self.items):
             return self
         merged = names.dictionary_encode()
-        recoding = self.offsets, self.codes, np.array(merged.indices, np.int32), len(merged.dictionary)
+        new_codes = np.array(merged.indices.fill_null(-1), np.int32)
+        recoding = self.offsets, self.codes, new_codes, len(merged.dictionary)
         values = None if self.values is None else recode_values(*recoding, self.values)
-        return Block(merged.dictionary, *recode(*recoding), self.context, values)
+        block = Block(merged.dictionary, *recode(*recoding), self.context, values)
+        return block.take(np.flatnonzero(block.sizes)) if names.null_count else block
 
     def take(self, baskets: NDArray[np.int64]) -> "Block":
         """Those baskets, in that order, with only the items that they hold."""
@@ -104,6 +122,12 @@ class Block:
             None if self.values is None else self.values[places],
         )
 
+    def by_group(self) -> Iterator[tuple[str, "Block"]]:
+        """Each group's name and baskets."""
+        coded = self.groups
+        for code, baskets in split_by(np.asarray(coded.indices)):
+            yield coded.dictionary[code].as_py(), self.take(baskets)
+
     def with_known(self, name: str, column: pa.Array | None) -> "Block":
         """With another column of that name in the context, or with none."""
         context = (
@@ -117,10 +141,9 @@ class Block:
     def as_columns(self) -> dict[str, pa.Array]:
         """One row of BLOCK_SCHEMA."""
         whole = np.array([0, len(self.items)])
-        counts = np.bincount(self.codes, minlength=len(self.items))
         return {
             "items": list_column(whole, self.items.cast(pa.string())),
-            "counts": list_column(whole, pa.array(counts, pa.int64())),
+            "counts": list_column(whole, pa.array(self.item_counts, pa.int64())),
             "offsets": binary_cells([self.offsets]),
             "codes": binary_cells([self.codes]),
             "context": pa.array([None if self.context is None else to_cell(self.context)], pa.binary()),
@@ -145,6 +168,14 @@ def blocks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
     """The blocks that a `mapInArrow` task receives, but for any that hold no basket."""
     blocks = (block_at(batch, row) for batch in batches for row in range(batch.num_rows))
     return filter(len, blocks)
+
+
+def addressed(block: Block, tasks: NDArray) -> Iterator[pa.RecordBatch]:
+    """Rows of ADDRESSED_SCHEMA, in which basket i goes to tasks[i], or nowhere if that is -1."""
+    for task, baskets in split_by(tasks):
+        if task >= 0:
+            address = {"task": pa.array([task], pa.int32())}
+            yield pa.RecordBatch.from_pydict(block.take(baskets).as_columns() | address)
 
 
 def joined(blocks: Sequence[Block]) -> Block:

@@ -8,16 +8,18 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import ITEM_COLUMNS, Block, blocks_in, joined
-from rulesift.baskets.block_kernels import Int32s, Int64s
-from rulesift.baskets.counting_kernel import count_itemsets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
+from rulesift.baskets.block import BLOCK_SCHEMA, ITEM_COLUMNS, VALUE_SCALE, Block, blocks_in, joined
+from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines
+from rulesift.baskets.counting_kernel import count_itemsets, sum_values
 from rulesift.baskets.sides import Sides
 from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.measures.distinct import distinct_rows
+from rulesift.measures.tails import Floats
 
 BAND_RATIO = 1.25
 # A log that packs into this many bytes is sent to the rules. Otherwise rules are sent to the log.
@@ -36,14 +38,19 @@ class BasketCounter:
     band_starts: Int64s
 
     @classmethod
-    def of(cls, baskets: Baskets, n_items: int) -> "BasketCounter":
+    def of(cls, baskets: Baskets | HeldBaskets, n_items: int, *, with_money: bool = False) -> "BasketCounter":
         starts = np.array([0] if baskets.facts.get("layout") == "table" else band_starts(baskets.sizes))
-        blocks = baskets.blocks.select(*ITEM_COLUMNS, *(["context"] if baskets.has_context else []))
+        if isinstance(baskets, HeldBaskets):
+            return cls(baskets.block, starts)
+        known = {"context": baskets.has_context or baskets.groups, "values": with_money}
+        blocks = baskets.blocks.select(
+            *ITEM_COLUMNS, *(name for name, is_wanted in known.items() if is_wanted)
+        )
         n_bytes = 4 * (baskets.n_purchases + baskets.n)
         n_bytes += _BYTES_PER_NAME * n_items + (_BYTES_PER_CONTEXT * baskets.n if baskets.has_context else 0)
         if n_bytes > PORTABLE_BYTES:
             return cls(blocks, starts)
-        # About PORTABLE_BYTES at most.
+        # About PORTABLE_BYTES at most, or three times that with money.
         return cls(joined(list(blocks_in(collect_arrow(blocks).to_batches()))), starts)
 
     @property
@@ -63,6 +70,21 @@ class BasketCounter:
         choose = partial(_holding_each, anchors=anchors)
         counts = self.total(partial(_count, vocabulary=rules.vocabulary, itemsets=distinct, choose=choose))
         return counts[:, places]
+
+    def spent(self, vocabulary: pa.Array, itemsets: Int32s) -> Floats:
+        """For each itemset, the money spent on its items in the baskets that hold them all."""
+        distinct, places = distinct_itemsets(itemsets)
+        return self.total(partial(_spent, vocabulary=vocabulary, itemsets=distinct))[places] / VALUE_SCALE
+
+    def changed(self, change: Callable[[Block], Block], starts: Int64s | None = None) -> "BasketCounter":
+        """For the log with that done to each block. If baskets may shrink, `starts` must allow for it."""
+        log = self.log
+        log = (
+            change(log)
+            if isinstance(log, Block)
+            else log.mapInArrow(partial(_changed, change), BLOCK_SCHEMA).drop("counts")
+        )
+        return BasketCounter(log, self.band_starts if starts is None else starts)
 
     def total(self, of_block: Callable[[Block], Sum], add: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
         """A figure that adds up across blocks, for the whole log."""
@@ -91,6 +113,18 @@ def distinct_itemsets(itemsets: Int32s) -> tuple[Int32s, Int32s]:
 
 def _each_block(batches: Iterable[pa.RecordBatch], of_block: Callable[[Block], Sum]) -> Iterator[Sum]:
     return map(of_block, blocks_in(batches))
+
+
+def _changed(change: Callable[[Block], Block], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (pa.RecordBatch.from_pydict(change(block).as_columns()) for block in blocks_in(batches))
+
+
+def _spent(block: Block, vocabulary: pa.Array, itemsets: Int32s) -> Int64s:
+    assert block.values is not None
+    items = np.array(pc.index_in(block.items, value_set=vocabulary).fill_null(-1), np.int32)[block.codes]
+    bounds, holders = group_lines(items, block.owners.astype(np.int32), len(vocabulary))
+    _, values = group_lines(items, block.values, len(vocabulary))
+    return sum_values(bounds, holders, values, itemsets)
 
 
 def _count(

@@ -1,4 +1,4 @@
-"""Counting given itemsets in given baskets, with bitsets."""
+"""Counting given itemsets in given baskets, and adding up their money."""
 
 import numpy as np
 
@@ -60,3 +60,26 @@ def count_itemsets(starts: Int32s, ends: Int32s, codes: Int32s, itemsets: Int32s
         if item >= 0:
             slot_of[item] = 0
     return counts
+
+
+@kernel
+def sum_values(bounds: Int32s, holders: Int32s, values: Int64s, itemsets: Int32s) -> Int64s:
+    """For each row of `itemsets`, the sum of its items' values in the baskets that hold it.
+
+    Item j is in the baskets holders[bounds[j]:bounds[j + 1]], which ascend, and `values` stands beside them.
+    """
+    sums = np.zeros(len(itemsets), np.int64)
+    for row in range(len(itemsets)):
+        rarest = itemsets[row, 0]
+        for item in itemsets[row]:
+            if item >= 0 and bounds[item + 1] - bounds[item] < bounds[rarest + 1] - bounds[rarest]:
+                rarest = item
+        for basket in holders[bounds[rarest] : bounds[rarest + 1]]:
+            in_basket, holds_all = 0, True
+            for item in itemsets[row]:
+                if item >= 0 and holds_all:
+                    at = bounds[item] + np.searchsorted(holders[bounds[item] : bounds[item + 1]], basket)
+                    holds_all = at < bounds[item + 1] and holders[at] == basket
+                    in_basket += values[at] if holds_all else 0
+            sums[row] += in_basket if holds_all else 0
+    return sums

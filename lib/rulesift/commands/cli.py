@@ -20,6 +20,7 @@ _MODULES = {
     "mine": "mine",
     "sift": "sift",
     "inspect": "inspect_input",
+    "related": "related",
     "recommend": "recommend",
     "compare": "compare",
     "train": "train",

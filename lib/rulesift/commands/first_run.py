@@ -31,7 +31,7 @@ def compile_kernels() -> None:
     vocabulary = Vocabulary(pa.array(["a", "b"]), np.ones(2, np.int64))
     block = Block(vocabulary.names, np.array([0, 2], np.int32), np.array([0, 1], np.int32))
     plan = ShardPlan(vocabulary, np.zeros(2, np.int32), n_shards=1)
-    shard = plan.join([pa.py_buffer(rows.tobytes()) for _, rows in plan.cut(block)])
+    shard = plan.lone_shard(block)
     list(ShardSearch(shard, vocabulary.counts, plan.shard_of == 0, Goal(ALL, 1, 2, 0)).batches())
     print("Mining can start.", flush=True)
     one = np.ones(1)

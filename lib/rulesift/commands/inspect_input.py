@@ -9,7 +9,7 @@ from rulesift.commands.terminal import print_table
 from rulesift.reading.settings import InspectSettings
 
 
-@job_command("inspect", InspectSettings, writes=False)
+@job_command("inspect", InspectSettings, out="none")
 @click.argument("source", metavar="INPUT")
 def command(job: Job, source: str) -> None:
     """Show how INPUT is read, what is cleaned, basket sizes and top items."""

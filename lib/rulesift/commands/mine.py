@@ -6,10 +6,10 @@ import rulesift
 from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.mining.settings import MiningSettings
-from rulesift.reading.settings import InputSettings
+from rulesift.reading.settings import LogSettings
 
 
-@job_command("mine", InputSettings, MiningSettings, tables=("rules_table",))
+@job_command("mine", LogSettings, MiningSettings, tables=("rules_table",))
 @click.argument("source", metavar="INPUT")
 def command(job: Job, source: str) -> None:
     """Find frequent itemsets and scored rules."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import Field
 from inspect import get_annotations
-from typing import Any
+from typing import Any, Literal
 
 import click
 from click.core import ParameterSource
@@ -13,6 +13,9 @@ from rulesift.commands.job import Job
 from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.results.settings import CatalogSettings
 from rulesift.settings import Option, Settings, Switch, flag_of
+
+# Whether a command takes --out.
+Out = Literal["required", "optional", "none"]
 
 # Ways of saying one thing. A flag for one of them also wins over a settings file's value for another.
 _RIVALS = [
@@ -27,7 +30,7 @@ _RIVALS = [
 
 
 def job_command(
-    name: str, *kinds: type[Settings], writes: bool = True, tables: Sequence[str] = ()
+    name: str, *kinds: type[Settings], out: Out = "required", tables: Sequence[str] = ()
 ) -> Callable[[Callable[..., Any]], click.Command]:
     """A command with an option for each field of the settings.
 
@@ -35,19 +38,19 @@ def job_command(
     checked by then, so a mistake costs no start of Spark. `tables` names the fields of `CatalogSettings`
     that the command offers.
     """
-    return click.command(name, cls=_JobCommand, kinds=kinds, writes=writes, tables=tables)
+    return click.command(name, cls=_JobCommand, kinds=kinds, out=out, tables=tables)
 
 
 class _JobCommand(click.Command):
     def __init__(
-        self, *args: Any, kinds: Sequence[type[Settings]], writes: bool, tables: Sequence[str], **kwargs: Any
+        self, *args: Any, kinds: Sequence[type[Settings]], out: Out, tables: Sequence[str], **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
         self._kinds = kinds
         self._own = [str(parameter.name) for parameter in self.params]
         declared = {each.name: (each, option) for kind in kinds for each, option in _most_wanted_first(kind)}
         self.params.extend(_as_flag(*each) for each in declared.values())
-        self.params.extend(_output_options() if writes else [])
+        self.params.extend([] if out == "none" else _output_options(out == "required"))
         self.params.extend(_as_flag(*each) for each in CatalogSettings.options() if each[0].name in tables)
         self.params.append(_config_option())
         self.params.extend(_as_flag(*each) for each in SessionSettings.options())
@@ -98,10 +101,10 @@ def _as_flag(field: Field, option: Option) -> click.Option:
     )
 
 
-def _output_options() -> list[click.Option]:
+def _output_options(is_required: bool) -> list[click.Option]:
     return [
         click.Option(
-            ["--out"], required=True, metavar="FOLDER", help="Where the result goes: a path or URI."
+            ["--out"], required=is_required, metavar="FOLDER", help="Where the result goes: a path or URI."
         ),
         click.Option(
             ["--overwrite/--no-overwrite"],

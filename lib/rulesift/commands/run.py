@@ -7,11 +7,11 @@ from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.commands.sift import SIFT_IMPORTS, show_shortlist
 from rulesift.mining.settings import MiningSettings
-from rulesift.reading.settings import InputSettings
+from rulesift.reading.settings import LogSettings
 from rulesift.sifting.settings import SiftSettings
 
 
-@job_command("run", InputSettings, MiningSettings, SiftSettings, tables=("rules_table", "shortlist_table"))
+@job_command("run", LogSettings, MiningSettings, SiftSettings, tables=("rules_table", "shortlist_table"))
 @click.argument("source", metavar="INPUT")
 def command(job: Job, source: str) -> None:
     """Mine a log, then pick and report the few rules worth acting on."""

@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import CUSTOMER, ITEM_COLUMNS, blocks_in
+from rulesift.baskets.evidence.contrasts import log_odds_ratio, log_p_of_move
 from rulesift.baskets.labels import Labels
-from rulesift.comparing.evidence import log_odds_ratio, log_p_of_move
 from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.engine.transfer import Batches
 

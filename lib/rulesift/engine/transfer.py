@@ -1,6 +1,7 @@
 """Moving data between Spark, Arrow and NumPy."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,11 @@ def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | str) -
     return spark.createDataFrame(list(rows), schema)
 
 
+def stacked(frames: Iterable[DataFrame]) -> DataFrame:
+    """The rows of one or more frames that have the same columns."""
+    return reduce(lambda one, other: one.union(other), frames)
+
+
 def binary_cells(arrays: Sequence[NDArray]) -> pa.Array:
     """A binary column with one array in each cell, which Spark moves without looking at its elements."""
     return pa.array([array.tobytes() for array in arrays], pa.binary())
@@ -57,6 +63,13 @@ def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: 
             pending, total = [], 0
     if pending:
         yield pa.Table.from_batches(pending)
+
+
+def split_by(labels: NDArray) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """Each distinct label with its positions."""
+    order = np.argsort(labels, kind="stable")
+    for same in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []:
+        yield int(labels[same[0]]), same
 
 
 def to_cell(table: pa.Table) -> bytes:

@@ -32,7 +32,7 @@ def _defined_in(*modules: ModuleType) -> list[Measure]:
 DEFAULT = _defined_in(directed, informational, symmetric)
 FURTHER = _defined_in(further)
 _GROUPS = ("default", "all")
-_RESERVED = (*_GROUPS, *COUNT_COLUMNS, "rule_id", "antecedent", "consequent", "measure")
+_RESERVED = (*_GROUPS, *COUNT_COLUMNS, "rule_id", "antecedent", "consequent", "measure", "value")
 _registered: dict[str, Measure] = {}
 
 

@@ -1,6 +1,7 @@
 """Adding measure columns to rules that carry the four counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from rulesift.measures.sub_rules import SUB_RULE_CONFIDENCE, with_sub_rule_confi
 
 # Column metadata that lets a later process rank by a user's measure without its code.
 LOWER_IS_BETTER = "rulesift.lower_is_better"
-_SCORES = "_rulesift_scores"
+_SCORES, _SUPPORT = "_rulesift_scores", "_rulesift_support"
 
 
 def add_measures(
@@ -34,16 +35,35 @@ def add_measures(
     A column that has a measure's name is replaced. 0/0 is null, and x/0 is infinite.
     `min_support` and `min_confidence` are the mining thresholds, for std_lift; `level` is for hyper_lift.
     """
+    return _with_scores(rules, resolve_measures(measures), Parameters(min_support, min_confidence, level))
+
+
+def add_measures_by_group(
+    rules: DataFrame, measures: Iterable[str], by: str, supports: Mapping[str, float], min_confidence: float
+) -> DataFrame:
+    """A rule is compared with those of its group, in the column `by`. Each group has its own support."""
     chosen = resolve_measures(measures)
-    parameters = Parameters(min_support, min_confidence, level)
+    if any(measure.needs == "parameters" for measure in chosen.values()):
+        own = rules.sparkSession.createDataFrame(list(supports.items()), f"{by} string, {_SUPPORT} double")
+        rules = rules.join(F.broadcast(own), by)
+    return _with_scores(rules, chosen, Parameters(min_confidence=min_confidence), by)
+
+
+def _with_scores(
+    rules: DataFrame, chosen: dict[str, Measure], parameters: Parameters, by: str | None = None
+) -> DataFrame:
     _check_counts(rules)
     inputs = list(COUNT_COLUMNS)
     if any(measure.needs == "sub-rules" for measure in chosen.values()):
-        rules = with_sub_rule_confidence(rules)
+        rules = with_sub_rule_confidence(rules, by)
         inputs.append(SUB_RULE_CONFIDENCE)
+    has_own_supports = _SUPPORT in rules.columns
+    if has_own_supports:
+        inputs.append(_SUPPORT)
 
     def score(*columns: pd.Series) -> pd.DataFrame:
-        values = score_rows(np.column_stack(columns), list(chosen.values()), parameters)
+        scoring = _score_by_support if has_own_supports else score_rows
+        values = scoring(np.column_stack(columns), list(chosen.values()), parameters)
         return pd.DataFrame(values.T, columns=list(chosen), copy=False)
 
     schema = StructType([StructField(name, DoubleType()) for name in chosen])
@@ -53,7 +73,7 @@ def add_measures(
         rules.withColumn(_SCORES, scores)
         .drop(*(name for name in rules.columns if name.lower() in replaced))
         .select("*", f"{_SCORES}.*")
-        .drop(_SCORES, SUB_RULE_CONFIDENCE)
+        .drop(_SCORES, _SUPPORT, SUB_RULE_CONFIDENCE)
     )
     for name, measure in chosen.items():
         if not built_in(name):
@@ -77,6 +97,15 @@ def score_rows(rows: Floats, measures: Sequence[Measure], parameters: Parameters
     values = np.array([measure(counts) for measure in measures], np.float64)
     values[:, missing] = np.nan
     return values.take(places, axis=1)
+
+
+def _score_by_support(rows: Floats, measures: Sequence[Measure], parameters: Parameters) -> Floats:
+    """The last column is each row's minimum support."""
+    values = np.empty((len(measures), len(rows)))
+    for support in np.unique(rows[:, -1]):
+        own = rows[:, -1] == support
+        values[:, own] = score_rows(rows[own, :-1], measures, replace(parameters, min_support=support))
+    return values
 
 
 def _check_counts(rules: DataFrame) -> None:

@@ -17,8 +17,8 @@ _NONE = -1.0
 _Node = dict[str | None, Any]
 
 
-def with_sub_rule_confidence(rules: DataFrame) -> DataFrame:
-    """Add that confidence as a column, null where the set holds no such rule.
+def with_sub_rule_confidence(rules: DataFrame, by: str | None = None) -> DataFrame:
+    """Add that confidence as a column, null where the set, or its group in the column `by`, has no such rule.
 
     A rule meets, under each of its items, the rules whose antecedent starts with that item. They are held
     in a trie, so a long antecedent costs the sub-rules that exist and not all its subsets.
@@ -29,7 +29,10 @@ def with_sub_rule_confidence(rules: DataFrame) -> DataFrame:
             "improvement, boost and LIC compare rules with one another, so they need the array columns "
             "antecedent and consequent. Add those, or leave these measures out."
         )
-    sides = "array_sort(cast(antecedent as array<string>)) x, array_sort(cast(consequent as array<string>)) y"
+    right = "array_sort(cast(consequent as array<string>))"
+    if by is not None:
+        right = f"concat(array({by}), {right})"
+    sides = f"array_sort(cast(antecedent as array<string>)) x, {right} y"
     keyed = rules.withColumn(_RULE, F.expr(f"struct({sides})"))
     confidence = "try_divide(double(n_both), double(n_antecedent)) confidence"
     visits = (

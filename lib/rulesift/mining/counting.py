@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.counting_kernel import count_itemsets
 from rulesift.engine.placement import place
+from rulesift.engine.transfer import split_by
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.shard_kernels import Int32s, index_rows
 from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
@@ -20,7 +21,6 @@ from rulesift.mining.tables import (
     by_length,
     distinct_rows,
     gathered,
-    split_by,
     table_at,
 )
 
@@ -37,6 +37,17 @@ def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None =
     together = requests.unionByName(shard_cells(baskets, plan), allowMissingColumns=True)
     counted = place(together, "shard", plan.n_shards).mapInArrow(partial(_answer, plan=plan), TABLE_SCHEMA)
     return Itemsets(counted, wanted.vocabulary, 0, max(len(wanted.vocabulary), 1))
+
+
+def count_held_sides(itemsets: Itemsets, baskets: HeldBaskets, splitter: Splitter) -> list[ItemsetTable]:
+    """The same for the antecedents and consequents, where both itemsets and baskets are held."""
+    sides = _sides((table.ascending() for table in itemsets.tables()), splitter)
+    longer = by_length(part for part in sides if part.width > 1 and len(part))
+    if not longer:
+        return []
+    rows = plan_shards(baskets, itemsets.vocabulary).lone_shard(baskets.block)
+    wanted = [distinct_rows(table.ranks) for table in longer.values()]
+    return count_in_shard(rows, wanted, len(itemsets.vocabulary))
 
 
 def count_in_shard(rows: Int32s, wanted: list[Int32s], n_items: int) -> list[ItemsetTable]:

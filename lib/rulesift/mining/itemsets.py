@@ -5,17 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Generic, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import parallelism, place
 from rulesift.mining.budget import lowest_threshold, search_within, tally_rungs
 from rulesift.mining.search import ShardSearch
-from rulesift.mining.search_kernels import ALL, Goal
+from rulesift.mining.search_kernels import ALL, Goal, Int32s
 from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
 from rulesift.mining.tables import NO_TABLE, TABLE_COLUMNS, TABLE_SCHEMA, ItemsetTable, gathered, tables_in
 from rulesift.mining.vocabulary import Vocabulary
@@ -24,14 +25,16 @@ from rulesift.mining.vocabulary import Vocabulary
 _BUDGET_RECORDS = 1 << 17
 # Writing this many itemsets takes longer than a shuffle of their packed tables.
 _WORTH_DEALING = 100_000
-_ITEMSETS_SCHEMA = "items array<string>, count long"
+ITEMSETS_SCHEMA = "items array<string>, count long"
+
+Cells = TypeVar("Cells", DataFrame, list[ItemsetTable])
 
 
 @dataclass(frozen=True)
-class Itemsets:
-    """Itemsets as ranks of a vocabulary, many to a row."""
+class Itemsets(Generic[Cells]):
+    """Itemsets as ranks of a vocabulary: in Spark, many to a row, or as tables for baskets that are held."""
 
-    cells: DataFrame
+    cells: Cells
     vocabulary: Vocabulary
     # The cells may also stand for rarer and longer itemsets, which reading them leaves out.
     min_count: int
@@ -40,10 +43,17 @@ class Itemsets:
     n_naming_tasks: int | None = None
     min_length: int = 1
     # The itemsets past max_length, if those were found at a threshold of their own.
-    longer: "Itemsets | None" = None
+    longer: "Itemsets[Cells] | None" = None
+
+    def tables(self: "Itemsets[list[ItemsetTable]]") -> Iterator[ItemsetTable]:
+        """With one itemset to a row."""
+        yield from _expanded(self.cells, self.min_count, range(self.min_length, self.max_length + 1))
+        yield from self.longer.tables() if self.longer else []
 
     def map_tables(
-        self, function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]], schema: str
+        self: "Itemsets[DataFrame]",
+        function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]],
+        schema: str,
     ) -> DataFrame:
         """Run a function in each task over its tables, which have one itemset to a row."""
         lengths = range(self.min_length, self.max_length + 1)
@@ -53,17 +63,18 @@ class Itemsets:
         )
         return own if self.longer is None else own.union(self.longer.map_tables(function, schema))
 
-    def named(self) -> DataFrame:
+    def named(self: "Itemsets[DataFrame]") -> DataFrame:
         """`items` and `count`."""
         dealt = (
             replace(self, cells=self.cells.repartition(self.n_naming_tasks)) if self.n_naming_tasks else self
         )
-        return dealt.map_tables(partial(_name, vocabulary=self.vocabulary), _ITEMSETS_SCHEMA)
+        return dealt.map_tables(partial(name_tables, vocabulary=self.vocabulary), ITEMSETS_SCHEMA)
 
     @property
     def kept(self) -> list[DataFrame]:
         """What Spark holds on to."""
-        return [self.cells, *(self.longer.kept if self.longer else [])]
+        own: list[DataFrame] = [] if isinstance(self.cells, list) else [self.cells]
+        return [*own, *(self.longer.kept if self.longer else [])]
 
     def release(self) -> None:
         for cells in self.kept:
@@ -111,7 +122,7 @@ class SearchReport:
 
 
 def search_up_to(
-    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, limit: int
+    baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal, limit: int
 ) -> tuple[Itemsets, SearchReport]:
     """All itemsets that meet the goal. If there are more than `limit`, only enough of them to show that."""
     plan = _plan(baskets, vocabulary, goal)
@@ -126,7 +137,7 @@ def search_up_to(
 
 
 def search_commonest(
-    baskets: Baskets, vocabulary: Vocabulary, goal: Goal, budget: int
+    baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal, budget: int
 ) -> tuple[Itemsets, SearchReport]:
     """The itemsets at the lowest threshold, from the goal's up, that keeps them within the budget."""
     plan = _plan(baskets, vocabulary, goal)
@@ -135,7 +146,7 @@ def search_commonest(
     return Itemsets(itemsets.cells, vocabulary, report.min_count, goal.max_length), report
 
 
-def _plan(baskets: Baskets, vocabulary: Vocabulary, goal: Goal) -> ShardPlan:
+def _plan(baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal) -> ShardPlan:
     return plan_shards(baskets, vocabulary, whole_baskets=goal.kind != ALL, targeted=goal.n_targets > 0)
 
 
@@ -143,9 +154,14 @@ Strategy = Callable[[Callable[..., ShardSearch], SearchReport], Iterator[Itemset
 
 
 def _search(
-    baskets: Baskets, plan: ShardPlan, goal: Goal, strategy: Strategy
+    baskets: Baskets | HeldBaskets, plan: ShardPlan, goal: Goal, strategy: Strategy
 ) -> tuple[Itemsets, SearchReport]:
     report = SearchReport(goal.min_count)
+    if isinstance(baskets, HeldBaskets):
+        tables = []
+        if len(plan.vocabulary):
+            tables = list(strategy(_start(plan, plan.lone_shard(baskets.block), 0, goal), report))
+        return Itemsets(tables, plan.vocabulary, goal.min_count, goal.max_length), report
     if not len(plan.vocabulary):
         cells = baskets.blocks.sparkSession.createDataFrame([], TABLE_SCHEMA)
         return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
@@ -170,11 +186,14 @@ def _search_shards(
         for shard, rows in zip(batch["shard"].to_pylist(), batch["rows"], strict=True):
             cells_of[shard].append(rows.as_buffer())
     for shard, cells in cells_of.items():
-        start = partial(ShardSearch, plan.join(cells), plan.vocabulary.counts, plan.shard_of == shard, goal)
         report = SearchReport(goal.min_count)
-        for table in strategy(start, report):
+        for table in strategy(_start(plan, plan.join(cells), shard, goal), report):
             yield table.as_batch(report=pa.nulls(1, pa.string()))
         yield NO_TABLE.as_batch(report=pa.array([json.dumps(vars(report))]))
+
+
+def _start(plan: ShardPlan, rows: Int32s, shard: int, goal: Goal) -> Callable[..., ShardSearch]:
+    return partial(ShardSearch, rows, plan.vocabulary.counts, plan.shard_of == shard, goal)
 
 
 def _up_to(start: Callable[..., ShardSearch], report: SearchReport, limit: int) -> Iterator[ItemsetTable]:
@@ -207,11 +226,15 @@ def _on_expanded(
     min_count: int,
     lengths: range,
 ) -> Iterator[pa.RecordBatch]:
-    frequent = (table.at_least(min_count) for table in tables_in(batches))
+    return function(_expanded(tables_in(batches), min_count, lengths))
+
+
+def _expanded(tables: Iterable[ItemsetTable], min_count: int, lengths: range) -> Iterator[ItemsetTable]:
+    frequent = (table.at_least(min_count) for table in tables)
     parts = (part for table in frequent for part in table.expanded(lengths[-1]))
-    return function(gathered(part for part in parts if part.width in lengths))
+    return gathered(part for part in parts if part.width in lengths)
 
 
-def _name(tables: Iterator[ItemsetTable], vocabulary: Vocabulary) -> Iterator[pa.RecordBatch]:
+def name_tables(tables: Iterator[ItemsetTable], vocabulary: Vocabulary) -> Iterator[pa.RecordBatch]:
     for table in tables:
         yield pa.RecordBatch.from_pydict({"items": vocabulary.named(table.ranks), "count": table.counts})

@@ -1,11 +1,14 @@
 """What mining hands to the steps after it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
 from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.labels import Labels
 from rulesift.engine.materialise import release
+from rulesift.mining.items_table import items_table
+from rulesift.mining.naming import GROUP_COLUMN, free_name
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,21 @@ class MiningSummary:
     n_itemsets: int
     # The threshold for three items or more, where the budget made it higher than that for pairs.
     min_count_longer: int | None = None
+    antecedents: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bare:
+    """Itemsets, and rules with their counts, by their items' codes. With groups, GROUP_COLUMN leads both."""
+
+    itemsets: DataFrame
+    rules: DataFrame | None
+    summary: MiningSummary
+    # For at least the items that they hold.
+    labels: Labels | None
+    # What Spark holds on to for them.
+    kept: list[DataFrame]
+    groups: dict[str, MiningSummary] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,11 +63,24 @@ class Mined:
     # What Spark holds on to for the frames above.
     kept: tuple[DataFrame, ...] = ()
     stored_items: DataFrame | None = None
+    # With --by, each group's own summary. The one above then has the totals, and the lowest threshold.
+    groups: dict[str, MiningSummary] = field(default_factory=dict)
+
+    @property
+    def by(self) -> str | None:
+        """With --by, the column that names each row's group."""
+        return free_name(self.baskets.facts["by"]) if self.groups else None
 
     @property
     def items(self) -> DataFrame:
-        """Each item's `code`, `name`, `baskets`, `customers` and `value`."""
-        return self.baskets.item_table() if self.stored_items is None else self.stored_items
+        """Each item's `code`, `name`, categories, `baskets`, `customers` and `value`."""
+        return items_table(self.baskets) if self.stored_items is None else self.stored_items
+
+    def with_public_group(self, frame: DataFrame) -> DataFrame:
+        return frame.withColumnRenamed(GROUP_COLUMN, self.by) if self.by else frame
+
+    def with_inner_group(self, frame: DataFrame) -> DataFrame:
+        return frame.withColumnRenamed(self.by, GROUP_COLUMN) if self.by else frame
 
     def release(self) -> None:
         """Free what Spark holds. The frames still work, by reading the input again."""

@@ -10,6 +10,7 @@ from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
 from rulesift.baskets.labels import Labels
 from rulesift.engine.transfer import Batches
+from rulesift.measures.catalogue import built_in
 from rulesift.reading.values.spelling import Spelling
 
 # Each column of items, and the one that has their codes where it shows their names.
@@ -17,6 +18,21 @@ RULE_CODES = {"antecedent": "antecedent_codes", "consequent": "consequent_codes"
 ITEMSET_CODES = {"items": "item_codes"}
 # In the metadata of `antecedent`, so that a bare frame of rules still says how its items were spelt.
 _OVERLOOKED = "rulesift.overlooked"
+# A group's column inside a job. Users' names may hold characters that `mapInArrow` trips over.
+GROUP_COLUMN = "_group"
+# The columns of a result's tables, but for the measures and those that start with `n_`.
+_TAKEN = (
+    "items item_codes count code name baskets customers value rule_id antecedent consequent antecedent_codes "
+    "consequent_codes n rank adjusted_lift p_value chosen_by direction min_count min_count_longer max_length "
+    "is_too_small"
+)
+
+
+def free_name(column: str) -> str:
+    """The name that a user's column of groups or categories has in a result's tables."""
+    name = column.lower()
+    is_taken = name in _TAKEN.split() or name.startswith(("_", "n_", "rest_")) or built_in(name)
+    return f"by_{column}" if is_taken else column
 
 
 def with_names(frame: DataFrame, labels: Labels | None, codes: Mapping[str, str] = RULE_CODES) -> DataFrame:

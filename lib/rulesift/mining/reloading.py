@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import collect_arrow, split_by
 from rulesift.mining.itemsets import Itemsets
-from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable, split_by
+from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable
 from rulesift.mining.vocabulary import ItemCounts, Vocabulary
 
 

@@ -12,11 +12,13 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.placement import parallelism, place
 from rulesift.errors import LimitError
+from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.splits import Splits, Splitter
 from rulesift.mining.tables import CHUNK_SLOTS, TABLE_SCHEMA, ItemsetTable, by_length, positions, table_at
@@ -29,7 +31,7 @@ _SLOTS_WORTH_A_CORE = 250_000
 # How many item ranks of itemsets one task aims to hold.
 _SHARD_SLOTS = 8_000_000
 _ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, shard int, is_side boolean"
-_RULES_SCHEMA = (
+RULES_SCHEMA = (
     "antecedent array<string>, consequent array<string>, n_antecedent long, n_consequent long, n_both long"
 )
 
@@ -62,37 +64,45 @@ class _RuleMaker:
             for row, shard in enumerate(batch["shard"].to_pylist()):
                 (sides if batch["is_side"][row].as_py() else itemsets)[shard].append(table_at(batch, row))
         for shard in list(itemsets):
-            known = by_length(sides.pop(shard, []))
-            # Each look-up hashes a whole table of sides, so it should serve at least as many splits.
-            chunk_slots = max([CHUNK_SLOTS, *(2 * table.ranks.size for table in known.values())])
-            for table in by_length(itemsets.pop(shard)).values():
-                for splits in self.splitter.split(table, chunk_slots):
-                    yield from self._rules(
-                        splits.take(splits.antecedents[:, -1] % self.n_shards == shard), known
-                    )
+            yield from self.of_shard(shard, by_length(itemsets.pop(shard)), by_length(sides.pop(shard, [])))
+
+    def of_shard(
+        self, shard: int, itemsets: Mapping[int, ItemsetTable], known: Mapping[int, ItemsetTable]
+    ) -> Iterator[pa.RecordBatch]:
+        """Both tables are by length, with ascending ranks. `known` counts the sides."""
+        # Each look-up hashes a whole table of sides, so it should serve at least as many splits.
+        chunk_slots = max([CHUNK_SLOTS, *(2 * table.ranks.size for table in known.values())])
+        for table in itemsets.values():
+            for splits in self.splitter.split(table, chunk_slots):
+                yield from self._rules(splits.take(splits.antecedents[:, -1] % self.n_shards == shard), known)
+
+    def _counts(self, sides: NDArray[np.int32], known: Mapping[int, ItemsetTable]) -> NDArray[np.int64]:
+        if sides.shape[1] == 1:
+            return self.vocabulary.counts[sides[:, 0]]
+        table = known[sides.shape[1]]
+        return table.counts[positions(sides, table.ranks)]
 
     def _rules(self, splits: Splits, known: Mapping[int, ItemsetTable]) -> Iterator[pa.RecordBatch]:
         if not len(splits.n_both):
             return
-        if splits.antecedents.shape[1] == 1:
-            n_antecedent = self.vocabulary.counts[splits.antecedents[:, 0]]
-        else:
-            sides = known[splits.antecedents.shape[1]]
-            n_antecedent = sides.counts[positions(splits.antecedents, sides.ranks)]
+        n_antecedent = self._counts(splits.antecedents, known)
         # Division rounds once, so a share that equals the typed decimal compares equal to it.
         confident = np.flatnonzero(splits.n_both / n_antecedent >= self.min_confidence)
         step = max(CHUNK_SLOTS // 4 // splits.antecedents.shape[1], 1)
         for start in range(0, len(confident), step):
             rows = confident[start : start + step]
             rules = splits.take(rows)
-            one_item = rules.consequents.shape[1] == 1
-            n_consequent = self.vocabulary.counts[rules.consequents[:, 0]]
+            # A longer consequent may be counted in another shard.
+            is_at_hand = rules.consequents.shape[1] == 1 or self.n_shards == 1
+            n_consequent = (
+                self._counts(rules.consequents, known) if is_at_hand else pa.nulls(len(rows), pa.int64())
+            )
             yield pa.RecordBatch.from_pydict(
                 {
                     "antecedent": self.vocabulary.named(rules.antecedents),
                     "consequent": self.vocabulary.named(rules.consequents),
                     "n_antecedent": n_antecedent[rows],
-                    "n_consequent": n_consequent if one_item else pa.nulls(len(rows), pa.int64()),
+                    "n_consequent": n_consequent,
                     "n_both": rules.n_both,
                 }
             )
@@ -127,21 +137,28 @@ def make_rules(
         tables = tables.union(
             sides.map_tables(partial(maker.address, as_itemsets=False, as_sides=True), _ADDRESSED_SCHEMA)
         )
-    rules = place(tables, "shard", n_shards).mapInArrow(maker.make, _RULES_SCHEMA)
+    rules = place(tables, "shard", n_shards).mapInArrow(maker.make, RULES_SCHEMA)
     if splitter.longest_consequent(maker.longest) > 1:
         counted = sides.named().select(F.col("items").alias("consequent"), "count")
         rules = rules.join(counted, "consequent", "left").withColumn(
             "n_consequent", F.coalesce("n_consequent", "count")
         )
-    return rules.select(
-        rule_id(F.col("antecedent"), F.col("consequent")).alias("rule_id"),
-        "antecedent",
-        "consequent",
-        F.lit(n).cast("long").alias("n"),
-        "n_antecedent",
-        "n_consequent",
-        "n_both",
-    )
+    return identified(rules.withColumn("n", F.lit(n).cast("long")))
+
+
+def held_rules(
+    itemsets: Itemsets, sides: list[ItemsetTable] | None, splitter: Splitter, min_confidence: float
+) -> Iterator[pa.RecordBatch]:
+    """Rows of RULES_SCHEMA, from itemsets that are held. With no `sides`, they count their own."""
+    tables = by_length(table.ascending() for table in itemsets.tables() if table.width > 1)
+    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, 1, max(tables, default=0))
+    return maker.of_shard(0, tables, tables if sides is None else by_length(sides))
+
+
+def identified(rules: DataFrame, *leading: str) -> DataFrame:
+    """Those columns, and then each rule's id, sides and counts."""
+    ids = rule_id(F.col("antecedent"), F.col("consequent")).alias("rule_id")
+    return rules.select(*leading, ids, "antecedent", "consequent", *COUNT_COLUMNS)
 
 
 def rule_id(antecedent: Column, consequent: Column) -> Column:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rulesift.engine.transfer import split_by
 from rulesift.mining.search_kernels import (
     MAX_OPTIONAL,
     N_RECORDS,
@@ -19,7 +20,7 @@ from rulesift.mining.search_kernels import (
     search_keys,
 )
 from rulesift.mining.shard_kernels import index_rows
-from rulesift.mining.tables import ItemsetTable, split_by
+from rulesift.mining.tables import ItemsetTable
 
 # 128 MB, of which a search touches only what it needs.
 _BITSET_WORDS = 1 << 24

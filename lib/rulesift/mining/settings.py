@@ -39,6 +39,7 @@ class MiningSettings(MeasureSettings):
     itemsets: str = option(
         "all", Choice(ITEMSET_KINDS), "Which frequent itemsets to find and make rules from."
     )
+    antecedent: tuple[str, ...] = option((), Text("ITEM"), "Only rules that start from this. Repeatable.")
     consequent: tuple[str, ...] = option((), Text("ITEM"), "Only rules that lead to this. Repeatable.")
     exclude: tuple[str, ...] = option((), Text("ITEM"), "Leave this item out. Repeatable.")
     max_consequent: int = option(1, _NO_LIMIT, "Most items on the right of a rule; 0 for no limit.")

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.block import ITEM_COLUMNS, Block, blocks_in
 from rulesift.engine.placement import parallelism
 from rulesift.engine.transfer import binary_cells
@@ -58,6 +58,11 @@ class ShardPlan:
         for shard in range(self.n_shards):
             yield shard, merged_rows(ranks, spans[bounds[shard] : bounds[shard + 1]]).astype(self.wire_type)
 
+    def lone_shard(self, block: Block) -> Int32s:
+        """For a plan of one shard, and a log of one block."""
+        [(_, rows)] = self.cut(block)
+        return rows.astype(np.int32)
+
     def join(self, cells: list[pa.Buffer]) -> Int32s:
         """One whole shard. Empties `cells`, to free their memory."""
         if sum(map(len, cells)) // self.wire_type().itemsize > _MAX_SHARD_SLOTS:
@@ -71,9 +76,15 @@ class ShardPlan:
 
 
 def plan_shards(
-    baskets: Baskets, vocabulary: Vocabulary, *, whole_baskets: bool = False, targeted: bool = False
+    baskets: Baskets | HeldBaskets,
+    vocabulary: Vocabulary,
+    *,
+    whole_baskets: bool = False,
+    targeted: bool = False,
 ) -> ShardPlan:
-    """One shard per core, or as many more as keep each shard near SHARD_SLOTS."""
+    """One shard per core, or as many more as keep each shard near SHARD_SLOTS. Held baskets are one shard."""
+    if isinstance(baskets, HeldBaskets):
+        return ShardPlan(vocabulary, np.zeros(len(vocabulary), np.int32), 1, whole_baskets, targeted)
     loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
     n_keys, all_rows = int(vocabulary.counts.sum()), float(loads.sum())
     cores = parallelism(baskets.blocks.sparkSession, n_keys // _KEYS_WORTH_A_CORE)

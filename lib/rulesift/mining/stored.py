@@ -1,27 +1,41 @@
 """What mining keeps in a result folder."""
 
-from pyspark.sql import SparkSession
+from dataclasses import replace
+
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import BLOCK_COLUMNS, BLOCK_SCHEMA
-from rulesift.baskets.labels import Labels
-from rulesift.engine.transfer import collect_arrow
+from rulesift.mining.items_table import descriptions_in
 from rulesift.mining.mined import Mined, MiningSummary
-from rulesift.mining.naming import with_spelling
+from rulesift.mining.naming import GROUP_COLUMN, with_spelling
 from rulesift.progress import log, stage
 from rulesift.reading.values.spelling import Spelling
 from rulesift.results.folder import FORMAT_WITH_CODES
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 
+# What groups/ says of each group's own summary.
+_GROUP_CELLS = (
+    "n",
+    "n_items",
+    "n_frequent_items",
+    "min_count",
+    "min_count_longer",
+    "max_length",
+    "n_itemsets",
+)
+
 
 def write_mined(result: ResultWriter, mined: Mined) -> None:
-    if mined.baskets.labels is not None:
+    if mined.baskets.labels is not None or mined.groups:
         result.record["format_version"] = FORMAT_WITH_CODES
     with stage("Writing itemsets"):
         result.write_table("itemsets", mined.itemsets)
         result.write_table("items", mined.items)
+        if mined.groups:
+            result.write_table("groups", _groups_table(mined))
     if mined.rules is None:
         return
     with stage("Scoring and writing rules"):
@@ -34,10 +48,9 @@ def write_mined(result: ResultWriter, mined: Mined) -> None:
 def open_mined(spark: SparkSession, stored: StoredResult) -> Mined:
     facts = stored.record["input"]
     items = stored.read_table(spark, "items") if stored.has("items") else None
-    labels = None
-    if items is not None and facts.get("item_name"):
-        # Reading held them on the driver too.
-        labels = Labels.in_table(collect_arrow(items.select("code", "name")))
+    labels = categories = None
+    if items is not None:
+        labels, categories = descriptions_in(items, bool(facts.get("item_name")), facts.get("categories", []))
     rules, blocks = None, spark.createDataFrame([], BLOCK_SCHEMA)
     if stored.has("rules"):
         rules = with_spelling(stored.read_table(spark, "rules"), Spelling.recorded_in(facts))
@@ -47,9 +60,30 @@ def open_mined(spark: SparkSession, stored: StoredResult) -> Mined:
             "*",
             *(F.lit(None).cast("binary").alias(name) for name in BLOCK_COLUMNS if name not in blocks.columns),
         )
-    baskets = Baskets(blocks, dict(facts["sizes"]), facts, labels=labels)
     summary = MiningSummary(**stored.record["mining"])
-    return Mined(stored.read_table(spark, "itemsets"), rules, baskets, summary, stored_items=items)
+    groups, purchases = {}, {}
+    if stored.has("groups"):
+        # At most MAX_GROUPS rows.
+        for group, n_purchases, *own in sorted(stored.read_table(spark, "groups").collect()):
+            groups[group] = replace(summary, **dict(zip(_GROUP_CELLS, own, strict=True)))
+            purchases[group] = n_purchases
+    baskets = Baskets(
+        blocks, dict(facts["sizes"]), facts, labels=labels, categories=categories, groups=purchases
+    )
+    return Mined(
+        stored.read_table(spark, "itemsets"), rules, baskets, summary, stored_items=items, groups=groups
+    )
+
+
+def _groups_table(mined: Mined) -> DataFrame:
+    rows = [
+        (group, mined.baskets.groups[group], *(getattr(summary, name) for name in _GROUP_CELLS))
+        for group, summary in mined.groups.items()
+    ]
+    schema = ", ".join(
+        [f"{GROUP_COLUMN} string, n_purchases long", *(f"{name} long" for name in _GROUP_CELLS)]
+    )
+    return mined.with_public_group(mined.itemsets.sparkSession.createDataFrame(rows, schema).coalesce(1))
 
 
 def names_as_identity(baskets: Baskets) -> dict[str, str] | None:

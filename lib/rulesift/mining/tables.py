@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import binary_cells, cell_array
+from rulesift.engine.transfer import binary_cells, cell_array, split_by
 
 TABLE_SCHEMA = "width int, n_optional int, ranks binary, counts binary"
 TABLE_COLUMNS = ["width", "n_optional", "ranks", "counts"]
@@ -86,13 +86,6 @@ class ItemsetTable:
 
 # Fills the table's columns in a row that carries something else.
 NO_TABLE = ItemsetTable(np.empty((0, 0), np.int32), np.empty(0, np.int64))
-
-
-def split_by(labels: NDArray) -> Iterator[tuple[int, NDArray[np.int64]]]:
-    """Each distinct label with its positions."""
-    order = np.argsort(labels, kind="stable")
-    for same in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []:
-        yield int(labels[same[0]]), same
 
 
 def table_at(batch: pa.RecordBatch, row: int) -> ItemsetTable:

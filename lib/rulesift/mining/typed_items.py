@@ -1,13 +1,16 @@
-"""The items that a user means by --consequent and --exclude: a code or a name, spelt as people type."""
+"""The items that a user means: a code, a name or a category, spelt as people type."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.categories import Categories
 from rulesift.errors import InputError
+from rulesift.mining.settings import MiningSettings
 from rulesift.progress import log
 from rulesift.reading.values.cleaning import clean_cell
 from rulesift.reading.values.spelling import Spelling
@@ -15,23 +18,50 @@ from rulesift.reading.values.spelling import Spelling
 _SUGGESTED_FROM = 50_000
 
 
-def targets_and_excluded(
-    baskets: Baskets, consequents: Sequence[str], exclusions: Sequence[str]
-) -> tuple[list[str], list[str]]:
-    """The codes of both. A consequent that is in no basket is an error."""
-    targets: set[str] = set()
-    excluded: set[str] = set()
-    for typed in consequents:
-        if not (codes := find_items(baskets, typed)):
-            raise InputError(f"--consequent {typed!r} is in no basket.{_suggestion(baskets, typed)}")
-        targets.update(codes)
-    for typed in exclusions:
-        if not (codes := find_items(baskets, typed)):
-            log.warning("--exclude %r is in no basket.%s", typed, _suggestion(baskets, typed))
-        excluded.update(codes)
-    for item in sorted(targets & excluded):
-        raise InputError(f"{item!r} is both a --consequent and an --exclude. Give it as only one.")
-    return sorted(targets), sorted(excluded)
+@dataclass(frozen=True)
+class Asked:
+    """The codes of --antecedent, --consequent and --exclude."""
+
+    antecedents: list[str]
+    consequents: list[str]
+    excluded: list[str]
+
+    @classmethod
+    def of(cls, baskets: Baskets, settings: MiningSettings) -> "Asked":
+        """An antecedent or a consequent that is in no basket is an error."""
+        sides = {"--antecedent": settings.antecedent, "--consequent": settings.consequent}
+        wanted = {flag: _required(baskets, flag, typed) for flag, typed in sides.items()}
+        excluded: set[str] = set()
+        for typed in settings.exclude:
+            if not (codes := _items_or_members(baskets, typed)):
+                log.warning("--exclude %r is in no basket.%s", typed, suggestion(baskets, typed))
+            excluded.update(codes)
+        for flag, codes in wanted.items():
+            for item in sorted(excluded.intersection(codes)):
+                raise InputError(f"{item!r} is both a {flag} and an --exclude. Give it as only one.")
+        return cls(wanted["--antecedent"], wanted["--consequent"], sorted(excluded))
+
+    @property
+    def targets(self) -> list[str]:
+        """Every itemset that gives a wanted rule holds one of these."""
+        return self.consequents or self.antecedents
+
+    def at_level(self, categories: Categories, level: str) -> "Asked":
+        """An item stands for its category. A category is left out if all its items are."""
+
+        def categories_of(codes: Sequence[str] | pa.Array) -> set[str]:
+            return set(categories.of(level, pa.array(codes, pa.string())).drop_null().to_pylist())
+
+        is_excluded = pc.is_in(categories.codes, value_set=pa.array(self.excluded, pa.string()))
+        excluded = categories_of(self.excluded) - categories_of(
+            categories.codes.filter(pc.invert(is_excluded))
+        )
+        # An item with no category is in no basket of that level, which then has no rule.
+        sides = (sorted(categories_of(side)) or side for side in (self.antecedents, self.consequents))
+        return Asked(next(sides), next(sides), sorted(excluded))
+
+
+NOTHING_ASKED = Asked([], [], [])
 
 
 def find_items(baskets: Baskets, typed: str) -> list[str]:
@@ -50,7 +80,18 @@ def find_items(baskets: Baskets, typed: str) -> list[str]:
     return baskets.items_where(lambda items: pc.is_in(items, value_set=named))
 
 
-def _suggestion(baskets: Baskets, typed: str) -> str:
+def find_category(baskets: Baskets, typed: str) -> tuple[str, str] | None:
+    """The finest level that has a category of that name, and its spelling there."""
+    loose = Spelling()
+    key = loose.key(pa.array([clean_cell(typed)]))[0]
+    for level, column in baskets.categories.columns.items() if baskets.categories else ():
+        names = column.unique().drop_null().sort()
+        if found := names.filter(pc.equal(loose.key(names), key)).to_pylist():
+            return level, typed if typed in found else found[0]
+    return None
+
+
+def suggestion(baskets: Baskets, typed: str) -> str:
     items = baskets.commonest(_SUGGESTED_FROM)["item"].to_pylist()
     items += baskets.labels.of(items) if baskets.labels else []
     spellings = {item.casefold(): item for item in reversed(items)}
@@ -59,3 +100,19 @@ def _suggestion(baskets: Baskets, typed: str) -> str:
     return (
         f" Did you mean {spellings[nearest[0]]!r}?" if nearest else " `rulesift inspect` lists the top items."
     )
+
+
+def _required(baskets: Baskets, flag: str, all_typed: Sequence[str]) -> list[str]:
+    found: set[str] = set()
+    for typed in all_typed:
+        if not (codes := _items_or_members(baskets, typed)):
+            raise InputError(f"{flag} {typed!r} is in no basket.{suggestion(baskets, typed)}")
+        found.update(codes)
+    return sorted(found)
+
+
+def _items_or_members(baskets: Baskets, typed: str) -> list[str]:
+    if codes := find_items(baskets, typed):
+        return codes
+    category = find_category(baskets, typed)
+    return baskets.categories.members(category[0], [category[1]]) if category and baskets.categories else []

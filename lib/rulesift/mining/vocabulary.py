@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.engine.materialise import materialised
 from rulesift.engine.transfer import collect_arrow, list_column
 from rulesift.errors import LimitError
@@ -21,7 +21,7 @@ MAX_FREQUENT_ITEMS = 5_000_000
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Rank r is the item names[r]. Requested consequents come first, then the rest by falling count."""
+    """Rank r is the item names[r]. The requested items come first, then the rest by falling count."""
 
     names: pa.Array
     counts: NDArray[np.int64]
@@ -60,15 +60,20 @@ class ItemCounts:
         table = self.table.filter(pc.invert(_is_among(self.table["item"], excluded)))
         table = table.append_column("is_target", _is_among(table["item"], targets))
         table = table.sort_by([("is_target", "descending"), ("count", "descending"), ("item", "ascending")])
-        return Vocabulary(table["item"].combine_chunks(), np.array(table["count"]), len(targets))
+        return Vocabulary(
+            table["item"].combine_chunks(),
+            np.array(table["count"]),
+            table["is_target"].combine_chunks().true_count,
+        )
 
 
 def count_items(
-    baskets: Baskets, min_count: int, named: Sequence[str], commonest_will_do: bool
+    baskets: Baskets | HeldBaskets, min_count: int, named: Sequence[str], commonest_will_do: bool
 ) -> ItemCounts:
     """Count at least the `named` items and those that reach min_count, of which there may be too many."""
     if baskets.totals is not None:
         return ItemCounts(baskets.totals, len(baskets.totals))
+    assert isinstance(baskets, Baskets)
     with materialised(baskets.item_counts()) as counts:
         is_named = F.col("item").isin(list(named))
         frequent = counts.where((F.col("count") >= min_count) & ~is_named)

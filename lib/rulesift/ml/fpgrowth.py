@@ -13,8 +13,8 @@ from pyspark.sql.types import ArrayType
 
 from rulesift.engine.quoting import column
 from rulesift.errors import InputError, task_errors
+from rulesift.mining.finding import find_itemsets
 from rulesift.mining.itemsets import Itemsets
-from rulesift.mining.mine import find_itemsets
 from rulesift.mining.reloading import ranked_itemsets
 from rulesift.mining.rules import make_rules
 from rulesift.mining.settings import MiningSettings, least_count

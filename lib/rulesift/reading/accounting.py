@@ -29,6 +29,7 @@ COUNTS = {
     "customers": "Customers",
     "guest_baskets": "Baskets with no customer",
     "stores": "Stores",
+    "groups": "Groups",
     # Only in results of the first release.
     "negative_quantities": "Lines with a negative quantity, kept",
 }
@@ -45,6 +46,8 @@ _FACTS = {
     "basket": "Basket key",
     "item": "Items",
     "item_name": "Item names",
+    "categories": "Categories",
+    "by": "Mined apart by",
     "ignored": "Ignored columns",
     "where": "Condition",
     "window": "Time window",
@@ -73,6 +76,9 @@ def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
         if value := record.get(key):
             shown = ", ".join(value) if isinstance(value, list) else str(value)
             lines.append((label, _DELIMITERS.get(shown, shown) if key == "delimiter" else shown))
+    for join in record.get("joins", []):
+        on = " and ".join(join["on"])
+        lines.append((f"Joined: {join['table']}", f"on {on}; lines with no match: {join['unmatched']:,}"))
     lines += [(role.capitalize(), name) for role, name in record.get("roles", {}).items()]
     lines += [(f"Passed over: {name}", reason) for name, reason in record.get("passed_over", {}).items()]
     counted = [("Rows read", record["rows"]), ("Rows used", record["rows_used"])]

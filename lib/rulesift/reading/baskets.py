@@ -1,6 +1,5 @@
 """From a log in any layout to cleaned baskets."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,26 +10,22 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, DataType
 
 from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import CUSTOMER, PERIOD, STORE
 from rulesift.engine.placement import parallelism
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.accounting import account, describe_roles, why_nothing_is_left
+from rulesift.reading.joining.joined import with_tables
 from rulesift.reading.layouts.choosing import NoLayoutError
-from rulesift.reading.layouts.item_names import commonest_names, distinct_labels
 from rulesift.reading.layouts.planning import Plan
 from rulesift.reading.notices import basket_notices
 from rulesift.reading.packing.collecting import collect_baskets
-from rulesift.reading.packing.finishing import Finish, finish_baskets
 from rulesift.reading.packing.packer import Summary, UnnamedBasketError
-from rulesift.reading.packing.twins import Merging, find_merging
-from rulesift.reading.roles.judging import ReusedKeyError, check_for_reuse, count_reused, unfit_roles
+from rulesift.reading.roles.judging import ReusedKeyError
 from rulesift.reading.rows import LINE
 from rulesift.reading.settings import InputSettings
+from rulesift.reading.settling import Settling
 from rulesift.reading.sources.failures import Lessons, RereadError, read_with_lessons, reading_errors
 from rulesift.reading.sources.opening import Input, open_source
-
-_CONTEXT_OF_ROLE = {"customer": CUSTOMER, "store": STORE, "time": PERIOD}
 
 
 @dataclass(frozen=True)
@@ -96,14 +91,14 @@ def _read(
     keyed: bool,
     lessons: Lessons,
 ) -> KeyedBaskets:
-    opened = open_source(spark, source, settings, lessons)
+    opened = with_tables(spark, open_source(spark, source, settings, lessons), settings)
     with reading_errors(opened.files):
         plan = Plan(opened, settings, like or {}, keyed=keyed, guesses_quantity=not lessons.quantity_unfit)
         packed, summary = collect_baskets(plan.packed())
         try:
             summary.tallies += opened.left_out
             _check_rows(plan, summary, packed.n)
-            baskets = _finished(plan, packed, summary, settings, merges=like is None)
+            baskets = Settling(plan, packed, summary, settings, merges=like is None).baskets()
         except BaseException:
             packed.release()
             raise
@@ -125,51 +120,3 @@ def _check_rows(plan: Plan, summary: Summary, n: int) -> None:
     plan.check_files(tallies)
     if not n:
         raise InputError(why_nothing_is_left(plan.source.facts | account(tallies)))
-
-
-def _finished(
-    plan: Plan, packed: Baskets, summary: Summary, settings: InputSettings, merges: bool
-) -> Baskets:
-    """`merges` is False for baskets that will be matched to the spellings of another log."""
-    n, visits, roles = packed.n, summary.visits, plan.roles
-    unfit = unfit_roles(roles, visits, n)
-    taken = {role: name for role, name in roles.columns.items() if role not in (*unfit, "till")}
-    notices = list(plan.source.notices)
-    if plan.refuses_reuse:
-        n_reused = count_reused(visits, n, knows_customers="customer" in taken)
-        notices += check_for_reuse(n_reused, n, roles, visits, plan.source.facts["basket"])
-    merging = Merging()
-    if merges and not settings.exact_items:
-        names = {} if plan.name_counts is None else commonest_names(plan.name_counts)
-        merging = find_merging(packed, names, is_table=plan.layout == "table")
-    finish = Finish(merging, [], None)
-    if not plan.keyed:
-        guests = visits.guests(n) if "customer" in taken else None
-        finish = Finish(merging, [_CONTEXT_OF_ROLE[role] for role in unfit], guests)
-    baskets, tallies = packed, summary.tallies
-    if finish.changes_anything:
-        baskets, second = finish_baskets(packed, summary.n_blocks, finish)
-        packed.release()
-        tallies += second.tallies
-    tallies += _merging_tallies(plan, packed, baskets, merging)
-    facts = plan.source.facts | account(tallies)
-    facts |= {
-        "overlooked": merging.spelling.overlooked,
-        "roles": taken,
-        "passed_over": plan.passed_over | {roles.columns[role]: reason for role, reason in unfit.items()},
-        "notices": notices + merging.notices,
-    }
-    if "store" in taken:
-        facts["counts"]["stores"] = len(visits.stores)
-    if plan.name_counts is None:
-        return replace(baskets, facts=facts)
-    counts = plan.name_counts.set_column(0, "code", merging.apply(plan.name_counts["code"].combine_chunks()))
-    own_names = {code: code for code in counts["code"].to_pylist()}
-    return replace(baskets, facts=facts, labels=distinct_labels(own_names | commonest_names(counts)))
-
-
-def _merging_tallies(plan: Plan, before: Baskets, after: Baskets, merging: Merging) -> Counter[str]:
-    """Twins in one basket became one item."""
-    n_before, n_after = before.n_purchases, after.n_purchases
-    repeats = "repeat" if plan.has_order_lines else "repeated_items"
-    return Counter({"items_used": n_after, repeats: n_before - n_after, "merged_spellings": len(merging.old)})

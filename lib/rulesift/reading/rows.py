@@ -23,6 +23,8 @@ FATE = "_fate"
 FATES = {reason: code for code, reason in enumerate(REASONS, 1)}
 # Where a row came from, for an input that has no key.
 FILE, LINE = "_file", "_line"
+# With a joined table's number after it, the column that marks the rows which have no match there.
+UNMATCHED = "_unmatched"
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,14 @@ def kept_rows(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
     """The step that counts every row and drops those that are left out."""
     for batch in batches:
         tallies["rows"] += batch.num_rows
-        if FATE not in batch.schema.names:
-            yield batch
-            continue
-        fates = np.asarray(batch[FATE])
         kept = batch.select([name for name in batch.schema.names if name != FATE])
-        if fates.any():
+        if FATE in batch.schema.names and (fates := np.asarray(batch[FATE])).any():
             counts = np.bincount(fates, minlength=len(FATES) + 1)
             tallies.update({reason: int(counts[code]) for reason, code in FATES.items()})
             kept = kept.filter(pa.array(fates == 0))
+        tallies.update(
+            {name: kept[name].true_count for name in kept.schema.names if name.startswith(UNMATCHED)}
+        )
         if kept.num_rows:
             yield kept
 

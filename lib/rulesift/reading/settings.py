@@ -6,7 +6,18 @@ from typing import ClassVar
 
 from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window, resolve_window
-from rulesift.settings import COLUMN, Choice, Settings, Switch, Text, Whole, flag_of, option
+from rulesift.settings import (
+    COLUMN,
+    Choice,
+    GivenFrame,
+    Settings,
+    Switch,
+    Table,
+    Text,
+    Whole,
+    flag_of,
+    option,
+)
 
 LAYOUTS = ("lines", "table", "onehot")
 FORMATS = ("csv", "dat", "jsonl", "orc", "parquet", "xlsx")
@@ -85,7 +96,15 @@ class InputSettings(TableSettings):
         Choice(LAYOUTS),
         "lines: a basket per line. table: each cell is an item column=value. onehot: item columns.",
     )
-    item_name: str | None = option(None, COLUMN, "Show this column's product names in place of codes.")
+    item_name: tuple[str, ...] = option(
+        (), COLUMN, "Show this column's names in place of codes. Repeat to join type, brand and size."
+    )
+    join: tuple[str | GivenFrame, ...] = option(
+        (), Table(), "Add the columns of a product, store or customer table. Repeatable."
+    )
+    on: tuple[str, ...] = option(
+        (), Text("LOG_COL=TABLE_COL"), "What --join matches. Repeatable.  [default: the columns in both]"
+    )
     item_separator: str | None = option(None, Text("TEXT"), "What separates the items, when --items is text.")
     quantity: str | None = option(None, COLUMN, f"Lines with zero or less here are returns.  {_FOUND}")
     customer: str | None = option(None, COLUMN, f"Who bought.  {_FOUND}")
@@ -103,15 +122,19 @@ class InputSettings(TableSettings):
     ranges: int = option(4, Whole(2), "Quantile ranges for each numeric column of --layout table.")
     max_basket_size: int = option(10_000, Whole(1), "Stop at a basket with more items than this.")
 
+    # Only a log that is mined has levels and groups.
+    category: tuple[str, ...] = field(default=(), init=False)
+    by: str | None = field(default=None, init=False)
     has_seasons: ClassVar[bool] = True
 
     @property
     def named_columns(self) -> list[str]:
         roles = (self.quantity, self.customer, self.store, self.value, self.price)
-        single = [name for name in (self.item, self.item_name, *roles) if name is not None]
+        single = [name for name in (self.item, *self.item_name, *self.category, self.by, *roles) if name]
         # Patterns are not names.
         items = [name for name in self.items if "*" not in name]
-        return [*self.basket, *items, *single, *super().named_columns]
+        # With a joined table, any of them may be the table's.
+        return [] if self.join else [*self.basket, *items, *single, *super().named_columns]
 
     def check(self) -> None:
         super().check()
@@ -125,8 +148,10 @@ class InputSettings(TableSettings):
             raise InputError("--item needs --basket COL, the column that says which basket a line is in.")
         if self.item is not None and self.item in self.basket:
             raise InputError(f"--basket and --item are both '{self.item}'. Name two different columns.")
-        for name in ("item_name", "quantity", "value", "price", "reused_keys"):
-            if getattr(self, name) is not None and self.item is None:
+        if self.on and not self.join:
+            raise InputError("--on says what --join matches. Give --join FILE with it.")
+        for name in ("item_name", "category", "quantity", "value", "price", "reused_keys"):
+            if getattr(self, name) and self.item is None:
                 raise InputError(
                     f"{flag_of(name)} is for order lines. Give --basket COL and --item COL with it."
                 )
@@ -136,7 +161,7 @@ class InputSettings(TableSettings):
             raise InputError("--ignore-case merges what --exact-items keeps apart. Give only one of them.")
         if self.item_separator is not None and not self.items and self.layout != "lines":
             raise InputError("--item-separator needs --items COL, the column that lists a basket's items.")
-        if self.layout == "lines" and (self.named_columns or self.where):
+        if self.layout == "lines" and (self.named_columns or self.where or self.join):
             raise InputError(
                 "--layout lines reads a file that has no columns, so --basket, --ignore, --time and --where "
                 "do not apply. Leave them out."
@@ -144,5 +169,15 @@ class InputSettings(TableSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectSettings(InputSettings):
+class LogSettings(InputSettings):
+    """Also the levels and the groups that are mined."""
+
+    category: tuple[str, ...] = option(
+        (), COLUMN, "The item's group, which gets a result of its own. Repeat from finest to coarsest."
+    )
+    by: str | None = option(None, COLUMN, "Mine each value of this column apart, such as each store.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectSettings(LogSettings):
     top: int = option(20, Whole(1, 100_000), "Items to list.")

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from rulesift.report.formats import FILTERS, setting, shorten
 
-NUMERIC_KINDS = ("count", "number", "percent", "p_value")
+NUMERIC_KINDS = ("count", "number", "money", "percent", "p_value")
 _MOST_ITEMS = 30
 
 

@@ -51,6 +51,13 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{max(decimals, 0)}f}"
 
 
+def money(value: float | None) -> str:
+    """Whole units, but for a small amount."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return f"{value:,.{0 if abs(value) >= 100 else 2}f}"
+
+
 def percent(share: float | None, decimals: int = 1) -> str:
     """A fraction as 12.3%. Only none is shown as 0%, and only all as 100%."""
     if share is None or not math.isfinite(share):
@@ -85,5 +92,5 @@ def setting(value: object) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show for show in (shorten, count, number, percent, p_value, counted, setting)
+    show.__name__: show for show in (shorten, count, number, money, percent, p_value, counted, setting)
 }

@@ -44,11 +44,19 @@ class Room:
         return Room(picks, self.related // 2, self.sound // 2, self.per_cluster // 2)
 
 
-def render_sift_report(sifted: Sifted, record: Mapping[str, Any]) -> str:
-    """`record` is run.json, of which `input` and `mining` are needed. The page has at most MAX_BYTES."""
+def render_sift_report(
+    sifted: Sifted,
+    record: Mapping[str, Any],
+    levels: Mapping[str, tuple[Sifted, Mapping[str, Any]]] | None = None,
+) -> str:
+    """`record` is run.json, of which `input` and `mining` are needed. The page has at most MAX_BYTES.
+
+    `levels` has the same two for each category's column.
+    """
     shortlist = sifted.shortlist
     context = _about_the_run(plain(record, redact), sifted) | _about_the_measures(sifted)
-    context |= {"sifted": sifted, "shortlist": shortlist, "network": shortlist_network(shortlist.picks)}
+    context |= {"sifted": sifted, "shortlist": shortlist, "levels": levels or {}}
+    context["network"] = None if sifted.groups else shortlist_network(shortlist.picks)
     room = Room()
     while True:
         sound = shortlist.sound[: room.sound]
@@ -83,6 +91,7 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         "unit": "row" if is_table else "basket",
         "read": read,
         "has_customers": "customer" in read.get("roles", {}),
+        "money": _money(read.get("roles", {})),
         "caveat": caveat_on_customers(read),
         "likeness": _likeness(read, sifted.shortlist.n_bands),
         "row_fates": _row_fates(read),
@@ -101,6 +110,13 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
     }
 
 
+def _money(roles: dict[str, str]) -> str | None:
+    """Where a line's money comes from."""
+    if "price" in roles and "quantity" in roles:
+        return f"{roles['price']} times {roles['quantity']}"
+    return roles.get("value") or roles.get("price")
+
+
 def _likeness(read: dict[str, Any], n_bands: int) -> str:
     """What a basket is compared with others by, such as "size, store and month". It may be nothing."""
     roles = read.get("roles", {})
@@ -111,9 +127,8 @@ def _likeness(read: dict[str, Any], n_bands: int) -> str:
 def _items_asked_for(record: dict[str, Any]) -> dict[str, list[str]]:
     """By their names, where they have any."""
     names = record["input"].get("names_asked_for", {})
-    return {
-        key: [names.get(code, code) for code in record["mining"][key]] for key in ("consequents", "excluded")
-    }
+    asked = {key: record["mining"].get(key, []) for key in ("antecedents", "consequents", "excluded")}
+    return {key: [names.get(code, code) for code in codes] for key, codes in asked.items()}
 
 
 def _source_name(source: str) -> str:

@@ -1,9 +1,10 @@
 """How a result's small files are spelled."""
 
 import dataclasses
+import io
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -41,6 +42,23 @@ def csv_text(table: "pd.DataFrame") -> str:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].map(_cell)
     return safe.rename(columns=_cell).to_csv(index=False, lineterminator="\r\n")
+
+
+def csv_table(text: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
+    """The reverse, but lists stay JSON. The `text_columns` are text as it was, even if they spell numbers."""
+    import pandas as pd
+
+    kinds = dict.fromkeys(text_columns, str)
+    table = pd.read_csv(
+        io.StringIO(text), dtype=kinds, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    for name in kinds:
+        table[name] = table[name].map(_unguarded, na_action="ignore")
+    return table
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if _cell(cell[1:]) == cell else cell
 
 
 def _cell(value: Any) -> Any:

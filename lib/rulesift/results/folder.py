@@ -11,11 +11,14 @@ from rulesift.results.locations import file_system, shown
 
 FORMAT = "rulesift-result"
 FORMAT_VERSION = 1
-# With --item-name, the baskets hold codes while the rules show names, which format 1 does not allow.
+# With --item-name, the baskets hold codes while the rules show names, and with --by a rule stands once for
+# each group. Format 1 allows neither.
 FORMAT_WITH_CODES = NEWEST_FORMAT = 2
 
 # Written last: a folder that has it is whole.
 RECORD = "run.json"
+# Holds a whole result for each level of --category.
+LEVELS = "levels"
 # Each run writes into a folder of its own inside --out, which Spark's readers skip for its underscore.
 STAGING_PREFIX = "_rulesift-unfinished-"
 LOCK = "_rulesift-lock"

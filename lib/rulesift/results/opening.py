@@ -1,17 +1,19 @@
 """Opening a result that an earlier command wrote."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rulesift import __version__
 from rulesift.errors import InputError
-from rulesift.results.folder import FORMAT, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.encoding import csv_table
+from rulesift.results.folder import FORMAT, LEVELS, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
 from rulesift.results.journal import read_journal
 from rulesift.results.locations import resolve, without_globs
 
 if TYPE_CHECKING:
+    import pandas as pd
     from pyspark.sql import DataFrame, SparkSession
 
 
@@ -44,6 +46,16 @@ class StoredResult:
             return self.folder.read_text(name)
         except (FileNotFoundError, UnicodeDecodeError):
             raise self._damaged(f"{name} is missing or is not UTF-8 text") from None
+
+    def read_csv(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
+        return csv_table(self.read_text(name), text_columns)
+
+    def levels(self) -> dict[str, "StoredResult"]:
+        """The results inside it, by their category's column."""
+        return {
+            level: open_result((self.folder / path).uri)
+            for level, path in self.record.get(LEVELS, {}).items()
+        }
 
     def _require(self, name: str) -> None:
         if not self.has(name):

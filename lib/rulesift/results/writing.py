@@ -1,9 +1,12 @@
 """The result that a command is writing."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rulesift.results.encoding import csv_text, json_text, plain
-from rulesift.results.folder import FORMAT, FORMAT_VERSION, RECORD, Folder
+from rulesift.results.folder import FORMAT, FORMAT_VERSION, LEVELS, RECORD, Folder
 from rulesift.results.locations import without_globs
 from rulesift.results.redaction import redact
 from rulesift.results.sharing import require_shared, write_checked
@@ -46,6 +49,19 @@ class ResultWriter:
 
     def write_csv(self, name: str, table: "pd.DataFrame") -> None:
         self.write_text(name, csv_text(table))
+
+    @contextmanager
+    def level(self, column: str) -> Iterator["ResultWriter"]:
+        """The result inside this one for a level of --category. The record says which folder has it."""
+        # Spark passes over a name that starts with a dot or an underscore, and reads some signs as a pattern.
+        name = re.sub(r"[^\w .-]", "_", column).strip("_. ") or "level"
+        paths = self.record.setdefault(LEVELS, {})
+        while f"{LEVELS}/{name}".lower() in map(str.lower, paths.values()):
+            name += "_"
+        path = paths[column] = f"{LEVELS}/{name}"
+        inner = ResultWriter(self.out / path, self._staging / path, self.record["command"])
+        yield inner
+        inner.seal()
 
     def seal(self) -> None:
         """Write run.json, with the list of all other files."""

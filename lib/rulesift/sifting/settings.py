@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from rulesift.settings import Fraction, Number, Settings, Whole, option
+from rulesift.settings import COLUMN, Fraction, Number, Settings, Text, Whole, option
 
 MAX_TOP = 500
+# What --rank-by takes beside a measure's name.
+BY_VALUE, BY_MEASURES = "value", "measures"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +15,14 @@ class SiftSettings(Settings):
         20,
         Whole(1, MAX_TOP, "sound_rules/ has all that passed."),
         "Most rules on the shortlist.",
+    )
+    rank_by: str | None = option(
+        None,
+        Text("value|measures|MEASURE"),
+        "The shortlist's order.  [default: value where there is money, else the measures' turns]",
+    )
+    across: str | None = option(
+        None, COLUMN, "The category that a shortlisted rule must cross.  [default: the finest]"
     )
     alpha: float = option(
         0.05,
@@ -29,3 +39,7 @@ class SiftSettings(Settings):
         0.15, Fraction(), "The strong clustering keeps distances (1 - correlation) up to this."
     )
     weak_distance: float = option(0.15, Fraction(), "The weak clustering keeps distances above this.")
+
+    def check(self) -> None:
+        if self.rank_by is not None and self.rank_by.lower() in (BY_VALUE, BY_MEASURES):
+            object.__setattr__(self, "rank_by", self.rank_by.lower())

@@ -4,25 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import fold, in_chunks
-from rulesift.errors import InputError
-from rulesift.measures.counts import Floats
 from rulesift.mining.mined import Mined
-from rulesift.mining.naming import with_codes
 from rulesift.progress import log, stage
-from rulesift.sifting.clustering.branches import cluster_measures
+from rulesift.sifting.brief import Brief
+from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
 from rulesift.sifting.clustering.survey import survey_rules
-from rulesift.sifting.ranking import RULE_COLUMNS
-from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist.candidates import Choosers
-from rulesift.sifting.shortlist.critical import CriticalValues
 from rulesift.sifting.shortlist.picking import NO_RULES, pick_shortlist
 from rulesift.sifting.shortlist.soundness import Standard
 from rulesift.sifting.shortlist.testing import (
@@ -31,11 +24,8 @@ from rulesift.sifting.shortlist.testing import (
     assess_all,
     assessed_schema,
 )
-from rulesift.sifting.sifted import Correlation, Sifted, named
-from rulesift.sifting.stored import sound_rules_table
-
-# Picks the shortlist when no measure varies, and so there is no medoid.
-_LONE_CHOOSER = "lift"
+from rulesift.sifting.sifted import Sifted, named
+from rulesift.sifting.stored import sound_rules_table, with_places
 
 
 def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
@@ -43,57 +33,42 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
 
     It takes three passes over the rules and one over the baskets, and more only for a large input.
     """
-    settings = settings or SiftSettings()
-    if mined.rules is None:
-        raise InputError("There are no rules to sift, as they were mined with --no-rules. Mine without it.")
-    scorer = Scorer.of(mined.rules.schema)
-    if not scorer.names:
-        raise InputError("The rules carry no measure to sift them by. Score them with rulesift.add_measures.")
-    rules = with_codes(mined.rules).select(*RULE_COLUMNS, *scorer.inputs)
+    brief = Brief.of(mined, settings or SiftSettings())
+    assert mined.rules is not None
+    rules = brief.narrowed(mined.rules)
     with stage("Clustering the measures"):
-        survey = survey_rules(rules, scorer)
-        directions = list(scorer.signs.values())
-        signs = np.outer(directions, directions)
-        matrix = survey.moments.correlation() * signs + 0.0 if survey else signs * np.nan
-        branches = cluster_measures(scorer.names, matrix, settings)
-        correlation = _correlation(scorer.names, matrix)
+        survey = survey_rules(rules, brief.scorer)
+        correlation, branches = clustered(survey, brief.scorer, brief.settings)
     if survey is None:
         none = rules.sparkSession.createDataFrame([], assessed_schema(rules))
-        return _sifted(Sifted(settings, NO_RULES, correlation, *branches), none, mined)
+        return _sifted(Sifted(brief.settings, NO_RULES, correlation, *branches), none, brief, mined)
     with stage("Picking the shortlist"):
         baskets, summary = mined.baskets, mined.summary
-        scales = Scales.of(baskets, summary.n_items)
-        critical = CriticalValues.of(summary, max(baskets.sizes), settings.alpha)
-        standard = Standard(critical, settings.min_adjusted_lift, "customer" in baskets.roles)
-        search = LeaderSearch(branches, survey, scorer)
+        scales = Scales.of(baskets, summary.n_items, with_money=baskets.has_money)
+        standard = Standard.of(baskets, summary, brief.settings, brief.categories)
+        search = LeaderSearch(branches, survey, brief.scorer)
         screening = Screening.of(standard, scales)
         found = fold(rules, partial(_summarise, search, screening), partial(_merge, search, screening))
         assert found is not None
         leaders, screened = found
         strong, weak = with_rule_lists(branches, leaders, search, rules, survey)
         tested = assess_all(rules, screened, standard, scales)
-        choosers = Choosers.among(scorer, [cluster.medoid for cluster in strong.clusters] or [_LONE_CHOOSER])
-        shortlist = pick_shortlist(
-            tested, survey.n_rules, screened, choosers, standard, scales, summary.consequents, settings.top
-        )
+        picker = brief.picker(scales.counter, lambda: strong)
+        shortlist = pick_shortlist(tested, survey.n_rules, screened, picker, standard, scales)
     if n_untested := screened.n_untested:
         log.warning(
             f"Every pair rule was tested, but only the {screening.limit:,} likeliest of the longer rules. "
             f"Another {n_untested:,} may be sound too, and are not in sound_rules/."
         )
-    return _sifted(Sifted(settings, shortlist, correlation, strong, weak), tested, mined)
+    return _sifted(Sifted(brief.settings, shortlist, correlation, strong, weak), tested, brief, mined)
 
 
-def _sifted(sifted: Sifted, tested: DataFrame, mined: Mined) -> Sifted:
-    """With its table of sound rules, and with names for the items."""
+def _sifted(sifted: Sifted, tested: DataFrame, brief: Brief, mined: Mined) -> Sifted:
+    """With its table of sound rules, and with names and categories for the items."""
     labels = mined.baskets.labels
-    table = partial(sound_rules_table, tested, sifted.shortlist, labels)
-    return named(replace(sifted, find_sound_rules=table, kept=tested), labels)
-
-
-def _correlation(names: list[str], matrix: Floats) -> Correlation:
-    rows = [[None if np.isnan(value) else value for value in row] for row in matrix.tolist()]
-    return Correlation(names, rows, [name for at, name in enumerate(names) if rows[at][at] is None])
+    table = partial(sound_rules_table, with_places(tested, sifted.shortlist), labels)
+    shortlist = brief.with_categories(sifted.shortlist, mined.baskets.categories)
+    return named(replace(sifted, shortlist=shortlist, find_sound_rules=table, kept=(tested,)), labels)
 
 
 def _summarise(

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from rulesift.baskets.labels import Labels
 from rulesift.engine.materialise import release
+from rulesift.engine.quoting import quoted
+from rulesift.errors import InputError
 from rulesift.mining.naming import RULE_CODES
 from rulesift.sifting.settings import SiftSettings
 
+Found = TypeVar("Found")
 Way = Literal["medoid", "common", "scaled"]
 Resemblance = Literal["longer", "same_items", "same_baskets", "item_used_twice"]
 
@@ -32,6 +35,7 @@ PICK_CELLS = {
     "p_value": "double",
     "chosen_by": "string",
     "customers": "long",
+    "value": "double",
 }
 
 
@@ -46,6 +50,15 @@ class Rule:
     n_both: int
     # Where the sides show names, the codes of the antecedent and of the consequent, in the same order.
     codes: tuple[tuple[str, ...], tuple[str, ...]] | None = field(default=None, kw_only=True)
+
+    @property
+    def sides(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.antecedent, self.consequent
+
+    @property
+    def item_codes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those of each side. Without names, an item is shown by its code."""
+        return self.codes or self.sides
 
     @property
     def support(self) -> float:
@@ -76,6 +89,8 @@ class AssessedRule(Rule):
     critical_value: float
     # How many bought all its items together. None if the log has no customers.
     customers: int | None = None
+    # The money spent on its items beyond chance. None if the log has no money, or the rule is not sound.
+    value: float | None = None
 
 
 @dataclass(frozen=True)
@@ -87,25 +102,42 @@ class Related:
 
 
 @dataclass(frozen=True)
+class Beneath:
+    """The pair rules of items that lie under a rule of categories, each pair once."""
+
+    # The first few of each: the sound ones, and then the commonest others.
+    sound: list[AssessedRule]
+    others: list[Rule]
+    n_sound: int
+
+
+@dataclass(frozen=True)
 class Pick:
     rank: int
     rule: AssessedRule
-    # The medoid whose turn it was, and its value for the rule that it chose: this one, or the longer form
-    # that leads `related`. The value may be infinite, and is None if it is undefined or few back the rule.
+    # What the list is ranked by, or the medoid whose turn it was, and its figure for the rule. A medoid's is
+    # for the rule that it chose, which may be the longer form that leads `related`. The figure may be
+    # infinite, and is None if it is undefined or few back the rule.
     chosen_by: str
     value: float | None
     # The best few of the n_related rules that are folded under this one, among those that were drawn.
     related: list[Related]
     n_related: int
+    # At the level of a category.
+    beneath: Beneath | None = None
+    # With --by.
+    group: str | None = None
 
     def cells(self) -> tuple:
         return (
+            *([] if self.group is None else [self.group]),
             self.rank,
             *self.rule.cells(),
             self.rule.adjusted_lift,
             self.rule.p_value,
             self.chosen_by,
             self.rule.customers,
+            self.rule.value,
             *map(list, self.rule.codes or ()),
         )
 
@@ -120,6 +152,8 @@ class Funnel:
     # Below n_screened when a large log has more longer rules than are tested.
     n_tested: int
     n_sound: int
+    # Those of them that stay inside a category.
+    n_variants: int = 0
 
 
 @dataclass(frozen=True)
@@ -136,19 +170,31 @@ class Shortlist:
     n_bands: int
     # Whether the rules show names, and so have codes too.
     has_codes: bool = False
+    # The same kind of list, of the rules that stay inside a category.
+    variants: list[Pick] = field(default_factory=list)
+    # The category that the picks cross, and each listed item's categories by its code, finest first.
+    across: str | None = None
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    # With --by, the column of the groups. The lists then hold those of every group in turn.
+    by: str | None = None
 
     @property
     def _cells(self) -> dict[str, str]:
-        return PICK_CELLS | (dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {})
+        codes = dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {}
+        return ({self.by: "string"} if self.by else {}) | PICK_CELLS | codes
 
     def to_pandas(self) -> pd.DataFrame:
         """The picks, with the columns of shortlist.csv."""
         table = pd.DataFrame([pick.cells() for pick in self.picks], columns=list(self._cells))
-        return table.astype({"customers": "Int64"})
+        return table.astype({"customers": "Int64", "value": float})
+
+    def variants_to_pandas(self) -> pd.DataFrame:
+        """The same for variants.csv."""
+        return replace(self, picks=self.variants).to_pandas()
 
     def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
-        """The same as a Spark DataFrame, by default in the active session."""
-        schema = ", ".join(f"{name} {kind}" for name, kind in self._cells.items())
+        """The picks as a Spark DataFrame, by default in the active session."""
+        schema = ", ".join(f"{quoted(name)} {kind}" for name, kind in self._cells.items())
         return (spark or SparkSession.active()).createDataFrame([pick.cells() for pick in self.picks], schema)
 
 
@@ -213,6 +259,43 @@ class Correlation:
 
 
 @dataclass(frozen=True)
+class GroupFunnel:
+    """One group's share of a result."""
+
+    n: int
+    # A basket with no customer counts as one.
+    n_customers: int
+    n_rules: int
+    n_sound: int
+    # Whether it has too few customers for any difference to show.
+    is_too_small: bool
+
+
+@dataclass(frozen=True)
+class Groups:
+    """With --by, what is known of the groups beside their shortlists."""
+
+    funnels: dict[str, GroupFunnel]
+    # Below this many customers, a group is too small to tell.
+    fewest_customers: int
+    find_differences: Callable[[], DataFrame] = field(compare=False)
+    n_differences: int = 0
+    # The surest rows of differences/.
+    surest: list[dict[str, Any]] = field(default_factory=list, compare=False)
+
+    def each_pair_once(self) -> list[dict[str, Any]]:
+        """The surest differences, without a rule that has an earlier one's group and items."""
+        firsts: dict[tuple, dict[str, Any]] = {}
+        for row in self.surest:
+            firsts.setdefault((row["group"], frozenset(row["antecedent"] + row["consequent"])), row)
+        return list(firsts.values())
+
+    @property
+    def too_small(self) -> list[str]:
+        return [group for group, funnel in self.funnels.items() if funnel.is_too_small]
+
+
+@dataclass(frozen=True)
 class Sifted:
     settings: SiftSettings
     shortlist: Shortlist
@@ -221,7 +304,8 @@ class Sifted:
     weak: Branch
     find_sound_rules: Callable[[], DataFrame] | None = field(default=None, compare=False)
     # What Spark holds on to for them.
-    kept: DataFrame | None = field(default=None, compare=False)
+    kept: tuple[DataFrame, ...] = field(default=(), compare=False)
+    groups: Groups | None = None
 
     @property
     def sound_rules(self) -> DataFrame:
@@ -229,16 +313,23 @@ class Sifted:
         assert self.find_sound_rules is not None
         return self.find_sound_rules()
 
+    @property
+    def differences(self) -> DataFrame:
+        """With `by`, the rules that are truly stronger or weaker in a group than in the rest."""
+        if self.groups is None:
+            raise InputError("Only a log that was mined with --by COL has groups that may differ.")
+        return self.groups.find_differences()
+
     def release(self) -> None:
         """Free what Spark holds. `sound_rules` still works, by testing the rules again."""
-        if self.kept is not None:
-            release(self.kept)
+        for frame in self.kept:
+            release(frame)
 
 
-def named(sifted: Sifted, labels: Labels | None) -> Sifted:
-    """With every rule showing its items' names in place of their codes."""
+def named(found: Found, labels: Labels | None) -> Found:
+    """With every rule in it showing its items' names in place of their codes."""
     if labels is None:
-        return sifted
+        return found
     name_of = dict(zip(labels.codes.to_pylist(), labels.names.to_pylist(), strict=True))
 
     def visit(part: Any) -> Any:
@@ -247,8 +338,10 @@ def named(sifted: Sifted, labels: Labels | None) -> Sifted:
             left, right = map(tuple, sides)
             antecedent, consequent = (tuple(name_of[code] for code in side) for side in (left, right))
             return replace(part, antecedent=antecedent, consequent=consequent, codes=(left, right))
-        if isinstance(part, Sifted | Shortlist | Pick | Related | Branch | Cluster | RuleList):
+        if isinstance(part, Shortlist):
+            part = replace(part, has_codes=True)
+        if isinstance(part, Sifted | Shortlist | Pick | Related | Beneath | Branch | Cluster | RuleList):
             return replace(part, **{name: visit(inner) for name, inner in vars(part).items()})
         return list(map(visit, part)) if isinstance(part, list) else part
 
-    return visit(replace(sifted, shortlist=replace(sifted.shortlist, has_codes=True)))
+    return visit(found)

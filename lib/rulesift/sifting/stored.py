@@ -1,9 +1,8 @@
 """What sifting keeps in a result folder."""
 
-import io
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from typing import Any, get_args
 
 import pandas as pd
@@ -13,7 +12,7 @@ from pyspark.sql import functions as F
 from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.starting import session_for
 from rulesift.measures.counts import COUNT_COLUMNS
-from rulesift.mining.naming import with_names
+from rulesift.mining.naming import GROUP_COLUMN, with_names
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.settings import SiftSettings
@@ -25,6 +24,8 @@ from rulesift.sifting.sifted import (
     Cluster,
     Correlation,
     Funnel,
+    GroupFunnel,
+    Groups,
     Pick,
     Rule,
     RuleList,
@@ -38,31 +39,43 @@ from rulesift.sifting.sifted import (
 def sifting_record(sifted: Sifted) -> dict[str, Any]:
     """What run.json holds under `sifting`."""
     shortlist = sifted.shortlist
-    return {
+    record = {
         **asdict(shortlist.funnel),
         "n_picks": len(shortlist.picks),
         "why_short": shortlist.why_short,
         "n_bands": shortlist.n_bands,
+        "across": shortlist.across,
     }
+    if (groups := sifted.groups) is not None:
+        record |= {
+            "by": shortlist.by,
+            "n_differences": groups.n_differences,
+            "fewest_customers": groups.fewest_customers,
+        }
+    return record
 
 
-def sound_rules_table(tested: DataFrame, shortlist: Shortlist, labels: Labels | None) -> DataFrame:
-    """`rank` and `chosen_by` are null for a rule that is not on the shortlist."""
+def with_places(tested: DataFrame, shortlist: Shortlist) -> DataFrame:
+    """The sound rules, with `rank` and `chosen_by`, which are null for one that is not on the shortlist."""
 
     def of_picks(name: str) -> Column:
         pairs = [F.lit(each) for pick in shortlist.picks for each in (pick.rule.rule_id, getattr(pick, name))]
-        return F.create_map(*pairs)[F.col("rule_id")] if pairs else F.lit(None)
+        return (F.create_map(*pairs)[F.col("rule_id")] if pairs else F.lit(None)).cast(PICK_CELLS[name])
 
+    return tested.where("sound").withColumns({name: of_picks(name) for name in ("rank", "chosen_by")})
+
+
+def sound_rules_table(sound: DataFrame, labels: Labels | None) -> DataFrame:
+    """From rules that have their places, and perhaps a group."""
     n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
     derived = {
-        "rank": of_picks("rank"),
-        "chosen_by": of_picks("chosen_by"),
         "support": n_both / n,
         "confidence": n_both / n_antecedent,
         "lift": n * n_both / (n_antecedent * n_consequent),
     }
     columns = [derived.get(name, F.col(name)).cast(kind).alias(name) for name, kind in PICK_CELLS.items()]
-    return with_names(tested.where("sound").select(columns), labels)
+    leading = [GROUP_COLUMN] if GROUP_COLUMN in sound.columns else []
+    return with_names(sound.select(*leading, *columns), labels)
 
 
 def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
@@ -70,27 +83,43 @@ def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
     branches = (sifted.strong, sifted.weak)
     result.write_csv("shortlist.csv", sifted.shortlist.to_pandas())
     result.write_csv("correlation.csv", _correlation_table(sifted.correlation))
-    result.write_csv("cluster_rules.csv", _cluster_rules_table(branches))
+    if sifted.shortlist.across:
+        result.write_csv("variants.csv", sifted.shortlist.variants_to_pandas())
+    if sifted.groups is None:
+        result.write_csv("cluster_rules.csv", _cluster_rules_table(branches))
+    else:
+        result.write_table("differences", sifted.differences)
+        rows = [{sifted.shortlist.by: group, **asdict(each)} for group, each in sifted.groups.funnels.items()]
+        result.write_csv("groups.csv", pd.DataFrame(rows))
     result.write_json("clusters.json", {each.name: _branch_record(each, sifted) for each in branches})
 
 
 def open_sifted(stored: StoredResult) -> Sifted:
     """What the files hold. The rules folded under each pick, and the unconfirmed, are only in the report."""
     record, n = stored.record["sifting"], stored.record["mining"]["n"]
-    rows = _read_csv(stored, "shortlist.csv")
-    picks = [_pick(row, n) for row in rows.to_dict("records")]
-    funnel = Funnel(record["n_rules"], record["n_screened"], record["n_tested"], record["n_sound"])
+    by, groups = record.get("by"), _open_groups(stored)
+    sizes = {group: funnel.n for group, funnel in groups.funnels.items()} if groups else {}
+
+    def picks_in(name: str) -> list[Pick]:
+        rows = stored.read_csv(name, filter(None, [by])).to_dict("records") if stored.has(name) else []
+        return [replace(_pick(row, sizes[row[by]] if by else n), group=row.get(by)) for row in rows]
+
+    picks = picks_in("shortlist.csv")
     shortlist = Shortlist(
         picks,
         record["why_short"],
         [pick.rule for pick in picks],
         [],
-        funnel,
+        Funnel(*(record.get(each.name, 0) for each in fields(Funnel))),
         record["n_bands"],
-        "antecedent_codes" in rows,
+        "antecedent_codes" in stored.read_csv("shortlist.csv"),
+        picks_in("variants.csv"),
+        record.get("across"),
+        by=by,
     )
-    clusters, listed = json.loads(stored.read_text("clusters.json")), _read_csv(stored, "cluster_rules.csv")
-    table = _read_csv(stored, "correlation.csv").set_index("measure")
+    clusters = json.loads(stored.read_text("clusters.json"))
+    listed = stored.read_csv("cluster_rules.csv") if groups is None else _cluster_rules_table(())
+    table = stored.read_csv("correlation.csv").set_index("measure")
     matrix = [[_or_none(value) for value in row] for row in table.to_numpy().tolist()]
     strong, weak = (
         _branch(name, clusters[name], listed[listed["branch"] == name], n) for name in ("strong", "weak")
@@ -102,6 +131,23 @@ def open_sifted(stored: StoredResult) -> Sifted:
         strong,
         weak,
         lambda: stored.read_table(session_for(), "sound_rules"),
+        groups=groups,
+    )
+
+
+def _open_groups(stored: StoredResult) -> Groups | None:
+    record = stored.record["sifting"]
+    if "by" not in record:
+        return None
+    rows = stored.read_csv("groups.csv", [record["by"]]).to_dict("records")
+    funnels = {
+        row[record["by"]]: GroupFunnel(*(row[each.name] for each in fields(GroupFunnel))) for row in rows
+    }
+    return Groups(
+        funnels,
+        record["fewest_customers"],
+        lambda: stored.read_table(session_for(), "differences"),
+        record["n_differences"],
     )
 
 
@@ -134,11 +180,6 @@ def _branch_record(branch: Branch, sifted: Sifted) -> dict[str, Any]:
     }
 
 
-def _read_csv(stored: StoredResult, name: str) -> pd.DataFrame:
-    text = io.StringIO(stored.read_text(name))
-    return pd.read_csv(text, keep_default_na=False, na_values=[""], float_precision="round_trip")
-
-
 def _rule(row: dict[str, Any], n: int) -> Rule:
     """The counts of the two sides follow from the confidence and the lift."""
     antecedent, consequent = (tuple(json.loads(row[side])) for side in ("antecedent", "consequent"))
@@ -156,6 +197,8 @@ def _pick(row: dict[str, Any], n: int) -> Pick:
     tests = {"adjusted_lift": row["adjusted_lift"], "p_value": row["p_value"], "critical_value": math.nan}
     if not pd.isna(row.get("customers")):
         tests["customers"] = int(row["customers"])
+    if not pd.isna(row.get("value")):
+        tests["value"] = row["value"]
     return Pick(row["rank"], AssessedRule(**vars(_rule(row, n)), **tests), row["chosen_by"], None, [], 0)
 
 

@@ -42,6 +42,11 @@ class Levels:
     def __len__(self) -> int:
         return sum(map(len, self.values.values()))
 
+    def numbers_of(self, kind: str) -> Int64s:
+        """Those of the levels in values[kind]."""
+        earlier = list(self.values)[: list(self.values).index(kind)]
+        return sum(len(self.values[each]) for each in earlier) + np.arange(len(self.values[kind]))
+
     def look_up(self, block: Block) -> Block:
         """With a context of LEVEL_COLUMNS and the customers."""
         levels = _numbered(_standing(self.band_starts, block), self.values)

@@ -6,16 +6,17 @@ items is fitted to those alone, so in a large log they are first brought togethe
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.block import BLOCK_SCHEMA, Block, blocks_in, joined
+from rulesift.baskets.block import ADDRESSED_SCHEMA, Block, blocks_in, joined
 from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines
 from rulesift.baskets.counter import BasketCounter, distinct_itemsets
 from rulesift.baskets.evidence import voting_kernels as kernels
@@ -32,6 +33,9 @@ from rulesift.measures.tails import Floats
 _MOST_FACTORS = 6_000_000
 # How many baskets one task aims to be brought.
 _GATHERED_BASKETS = 3_000_000
+
+# A kernel that is called as `voting_kernels.vote_among_all` is, and gives sums for each cause.
+Ballot = Callable[..., Floats]
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,16 @@ class Electorate:
         return kernels.count_by_level(self.index, self.coded(vocabulary, effects), n_levels)
 
     def vote_among_all(
-        self, vocabulary: pa.Array, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats
+        self,
+        ballot: Ballot,
+        vocabulary: pa.Array,
+        causes: Int32s,
+        effect_of: Int32s,
+        effects: Int32s,
+        factors: Floats,
     ) -> Floats:
         causes, effects = (self.coded(vocabulary, each) for each in (causes, effects))
-        return kernels.vote_among_all(self.index, causes, effect_of, effects, factors)
+        return ballot(self.index, causes, effect_of, effects, factors)
 
     def vote_among_some(self, vocabulary: pa.Array, questions: Questions, n_levels: int) -> Floats:
         parts = [distinct_itemsets(each) for each in (questions.given, questions.causes, questions.effects)]
@@ -94,7 +104,7 @@ class Poll:
         answers = np.zeros((len(questions), N_ANSWERS))
         among_all = (questions.given == NO_ITEM).all(axis=1)
         if among_all.any():
-            answers[among_all] = self._among_all(vocabulary, questions.take(among_all))
+            answers[among_all] = self.among_all(vocabulary, questions.take(among_all), _plain_vote)
         if not among_all.all():
             answers[~among_all] = self._among_some(vocabulary, questions.take(~among_all))
         return np.ascontiguousarray(answers.T)
@@ -109,11 +119,12 @@ class Poll:
             return of_electorate(self._electorate)
         return self.counter.total(partial(_on_block, self.levels, of_electorate))
 
-    def _among_all(self, vocabulary: pa.Array, questions: Questions) -> Floats:
+    def among_all(self, vocabulary: pa.Array, questions: Questions, ballot: Ballot) -> Floats:
+        """The ballot's sums for one or more questions in which nothing is given."""
         effects, effect_of = distinct_itemsets(questions.effects)
         causes, cause_of = distinct_itemsets(questions.causes)
         order = np.argsort(effect_of, kind="stable")
-        answers = np.empty((len(questions), N_ANSWERS))
+        answers = []
         step = max(_MOST_FACTORS // len(self.levels), 1)
         for first in range(0, len(effects), step):
             start, end = np.searchsorted(effect_of[order], [first, first + step])
@@ -122,23 +133,25 @@ class Poll:
                 {"vocabulary": vocabulary, "effects": effects[first : first + step]},
             )
             counts = self._total(partial(Electorate.count_by_level, **shared, n_levels=len(self.levels)))
-            answers[rows] = self._total(
+            found = self._total(
                 partial(
                     Electorate.vote_among_all,
+                    ballot=ballot,
                     **shared,
                     causes=causes[cause_of[rows]],
                     effect_of=(effect_of[rows] - first).astype(np.int32),
                     factors=kernels.fit_factors(self.levels.cells, self.levels.cell_sizes, counts),
                 )
             )
-        return answers
+            answers.append(found)
+        return np.concatenate(answers)[np.argsort(order)]
 
     def _among_some(self, vocabulary: pa.Array, questions: Questions) -> Floats:
         blocks = self.counter.log
         if isinstance(blocks, Block):
             return self._electorate.vote_among_some(vocabulary, questions, len(self.levels))
         gathering = _Gathering.of(self.counter, blocks, self.levels, vocabulary, questions)
-        pieces = blocks.mapInArrow(gathering.cut, f"{BLOCK_SCHEMA}, task int").drop("counts")
+        pieces = blocks.mapInArrow(gathering.cut, ADDRESSED_SCHEMA).drop("counts")
         answered = place(pieces, "task", gathering.n_tasks).mapInArrow(gathering.answer, VALUE_SCHEMA)
         answers = np.zeros((len(questions), N_ANSWERS))
         # Five numbers for each question.
@@ -210,6 +223,11 @@ class _Gathering:
             items = np.unique([each[own] for each in vars(self.questions).values()])
             needs[task] = np.unique(self.keys[own]), self.vocabulary.take(items[items != NO_ITEM])
         return needs
+
+
+def _plain_vote(*arguments: Any) -> Floats:
+    """A function travels to a task by its name, while a kernel would be copied and compiled again."""
+    return kernels.vote_among_all(*arguments)
 
 
 def _on_block(levels: Levels, of_electorate: partial, block: Block) -> Floats:

@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 
 _ROUNDS = 2
 N_ANSWERS = 5
+# Those of an Evidence, and then the trials and those of them that hold the effect.
+N_GROUP_ANSWERS = N_ANSWERS + 2
 
 
 class Index(NamedTuple):
@@ -114,6 +116,127 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
     return answers
 
 
+@kernel
+def vote_by_group(
+    group_of: Int32s, index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats
+) -> Floats:
+    """As `vote_among_all`, for each group and for the rest beside it: answers[question, group, 0 or 1].
+
+    `group_of` gives the group of each store's level. A customer of several groups has one vote in the rest.
+    """
+    n_groups = group_of.max() + 1
+    answers = np.zeros((len(causes), n_groups, 2, N_GROUP_ANSWERS))
+    found = np.empty(len(index.voters), np.int32)
+    marks = np.full(len(index.voters), -1, np.int32)
+    # The trials, hits and chances of one customer in each group, and the groups that they have been in.
+    own, visited = np.zeros((n_groups, 3)), np.empty(n_groups, np.int32)
+    for row in range(len(causes)):
+        effect = effect_of[row]
+        if row == 0 or effect != effect_of[row - 1]:
+            for basket in _holding(index, effects[effect], found):
+                marks[basket] = effect
+        trials = _holding(index, causes[row], found)
+        whole = np.zeros(N_GROUP_ANSWERS)
+        n_visited = 0
+        n_trials = n_hits = chances = 0.0
+        for at in range(len(trials)):
+            basket = trials[at]
+            group, chance = group_of[index.levels[basket, 1]], _chance(index, basket, factors[effect])
+            is_hit = marks[basket] == effect
+            if own[group, 0] == 0:
+                visited[n_visited] = group
+                n_visited += 1
+            own[group, 0] += 1
+            own[group, 1] += is_hit
+            own[group, 2] += chance
+            n_trials, n_hits, chances = n_trials + 1, n_hits + is_hit, chances + chance
+            if at + 1 < len(trials) and index.voters[trials[at + 1]] == index.voters[basket]:
+                continue
+            _cast(whole, 1.0, n_trials, n_hits, chances)
+            for group in visited[:n_visited]:
+                _cast(answers[row, group, 0], 1.0, own[group, 0], own[group, 1], own[group, 2])
+                # The rest is the whole, with this customer's vote replaced by that of their other baskets.
+                rest = answers[row, group, 1]
+                _cast(rest, -1.0, n_trials, n_hits, chances)
+                _cast(rest, 1.0, n_trials - own[group, 0], n_hits - own[group, 1], chances - own[group, 2])
+                own[group] = 0
+            n_visited = 0
+            n_trials = n_hits = chances = 0.0
+        for other in range(n_groups):
+            for place in range(N_GROUP_ANSWERS):
+                answers[row, other, 1, place] += whole[place]
+    return answers
+
+
+@kernel
+def count_meetings(
+    index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats
+) -> Floats:
+    """Among the customers who bought both of two items: how often those meet, and how often they should.
+
+    A customer's purchases of the effect are shared out among their baskets by its chances there. The columns
+    are those customers, the baskets with both, the expected number, and those two again with no customer
+    expecting more than 1.
+    """
+    answers = np.zeros((len(causes), 5))
+    firsts = np.searchsorted(index.voters, np.arange(index.voters[-1] + 2))
+    for row in range(len(causes)):
+        cause, effect, rates = causes[row, 0], effects[effect_of[row], 0], factors[effect_of[row]]
+        with_cause = index.holders[index.bounds[cause] : index.bounds[cause + 1]]
+        with_effect = index.holders[index.bounds[effect] : index.bounds[effect + 1]]
+        start = 0
+        while start < len(with_effect):
+            voter = index.voters[with_effect[start]]
+            first, end = firsts[voter], firsts[voter + 1]
+            own_effects = with_effect[start : np.searchsorted(with_effect, end)]
+            own_causes = with_cause[np.searchsorted(with_cause, first) : np.searchsorted(with_cause, end)]
+            start += len(own_effects)
+            # An item that is in all of a customer's baskets leaves nothing to chance.
+            if len(own_causes) == 0 or max(len(own_causes), len(own_effects)) == end - first:
+                continue
+            in_all = 0.0
+            for basket in range(first, end):
+                in_all += _chance(index, basket, rates)
+            for basket in own_causes:
+                in_all -= _chance(index, basket, rates) / _size(index, basket)
+            met = expected = 0.0
+            for basket in own_causes:
+                # The cause has taken one of the basket's places.
+                chance = _chance(index, basket, rates) * (1 - 1 / _size(index, basket))
+                expected += min(len(own_effects) * chance / in_all, 1.0) if chance > 0 else 0.0
+                met += _holds(index, basket, effects[effect_of[row]])
+            answers[row, 0] += 1
+            answers[row, 1] += met
+            answers[row, 2] += expected
+            answers[row, 3] += met / max(expected, 1.0)
+            answers[row, 4] += min(expected, 1.0)
+    return answers
+
+
+@register_jitable
+def _size(index: Index, basket: int) -> int:
+    return index.offsets[basket + 1] - index.offsets[basket]
+
+
+@register_jitable
+def _chance(index: Index, basket: int, factors: Floats) -> float:
+    levels = index.levels[basket]
+    return min(factors[levels[0]] * factors[levels[1]] * factors[levels[2]], 1.0)
+
+
+@register_jitable
+def _cast(answer: Floats, sign: float, n_trials: float, n_hits: float, chances: float) -> None:
+    """Add one customer's vote to a group's answers, or take it away."""
+    if n_trials > 0:
+        answer[0] += sign
+        answer[1] += sign * n_hits / n_trials
+        answer[2] += sign * chances / n_trials
+        answer[3] += sign * chances
+        answer[4] += sign * (n_hits > 0)
+        answer[5] += sign * n_trials
+        answer[6] += sign * n_hits
+
+
 @register_jitable
 def _vote(
     index: Index, trials: Int32s, marks: Int32s, mark: np.int32, factors: Floats, answer: Floats
@@ -123,8 +246,7 @@ def _vote(
     chances = 0.0
     for at in range(len(trials)):
         basket = trials[at]
-        levels = index.levels[basket]
-        chances += min(factors[levels[0]] * factors[levels[1]] * factors[levels[2]], 1.0)
+        chances += _chance(index, basket, factors)
         n_trials += 1
         n_hits += marks[basket] == mark
         if at + 1 == len(trials) or index.voters[trials[at + 1]] != index.voters[basket]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.counter import BasketCounter
 from rulesift.baskets.evidence.questions import Evidence, Questions
 from rulesift.baskets.evidence.voting import Poll
@@ -13,7 +13,6 @@ from rulesift.measures.tails import Floats
 
 # How many counts, or items of itemsets, one round of counting may hold.
 _CELLS = 12_000_000
-# Sums are rounded to this many bits, which hides the order in which blocks were added.
 _KEPT_BITS = 36
 
 
@@ -26,8 +25,8 @@ class Scales:
     poll: Poll | None = None
 
     @classmethod
-    def of(cls, baskets: Baskets, n_items: int) -> "Scales":
-        counter = BasketCounter.of(baskets, n_items)
+    def of(cls, baskets: Baskets | HeldBaskets, n_items: int, *, with_money: bool = False) -> "Scales":
+        counter = BasketCounter.of(baskets, n_items, with_money=with_money)
         return cls(counter, Poll.of(counter) if baskets.has_context else None)
 
     @property
@@ -37,7 +36,7 @@ class Scales:
 
     def weigh(self, vocabulary: pa.Array, questions: Questions) -> Evidence:
         if self.poll is not None:
-            return Evidence(*_rounded(self.poll.ask(vocabulary, questions)))
+            return Evidence(*rounded(self.poll.ask(vocabulary, questions)))
         width = max(len(self.counter.band_starts), questions.causes.shape[1])
         size = max(_CELLS // (4 * width), 1)
         parts = [questions.take(slice(start, start + size)) for start in range(0, len(questions), size)]
@@ -58,6 +57,7 @@ class Scales:
         return np.array([totals[with_cause], totals[with_both], expected, expected, totals[with_both]])
 
 
-def _rounded(sums: Floats) -> Floats:
+def rounded(sums: Floats) -> Floats:
+    """Sums of fractions, which no longer depend on the order in which blocks were added."""
     fractions, exponents = np.frexp(sums)
     return np.ldexp(np.rint(np.ldexp(fractions, _KEPT_BITS)), exponents - _KEPT_BITS)

@@ -39,8 +39,8 @@ class Selection:
             self._window = None
         if self.time is not None and not isinstance(source.types[self.time], AtomicType):
             raise InputError(f"--time is '{self.time}', which holds no single dates. Name another column.")
-        if isinstance(source, FrameSource):
-            self._push_down(source)
+        if isinstance(frame := source.owner_of([]), FrameSource):
+            self._push_down(frame)
 
     def rows(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
         """Those columns, perhaps with more. Follow with `kept_rows`."""
@@ -58,7 +58,7 @@ class Selection:
         as_text = {source.find(name, "--as-text") for name in self._settings.as_text}
 
         def holds_numbers(name: str) -> bool:
-            if source.typed or name in as_text or name not in source.sample.column_names:
+            if source.owner_of([name]).typed or name in as_text or name not in source.sample.column_names:
                 return False
             numbers = parse_numbers(source.sample[name].combine_chunks(), self._settings.decimal)
             return int(np.count_nonzero(~np.isnan(numbers.values))) > len(numbers.others)
@@ -69,12 +69,13 @@ class Selection:
 
     def _push_down(self, source: FrameSource) -> None:
         conditions: dict[str, Column] = {}
-        if self._condition is not None and not self._condition.numbers:
+        is_own = self.source.owner_of(self.condition_columns) is source
+        if self._condition is not None and not self._condition.numbers and is_own:
             with condition_errors(self._condition.as_typed, source.columns):
                 conditions["where"] = F.expr(self._condition.sql)
                 source.frame.where(conditions["where"]).schema  # noqa: B018 (Spark Connect checks only now.)
             self._condition = None
-        if self._window and self.time and isinstance(source.types[self.time], TIME_TYPES):
+        if self._window and self.time and isinstance(source.types.get(self.time), TIME_TYPES):
             conditions |= window_conditions(self.time, source.types[self.time], self._window)
             self._window = None
         if conditions:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql.types import ArrayType, DataType, LongType, NumericType, StringType
 
 from rulesift.errors import InputError
@@ -14,8 +13,9 @@ from rulesift.reading.filters.selection import Selection
 from rulesift.reading.layouts import cells
 from rulesift.reading.layouts.cells import Basketmaker, Cells
 from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES, check_for_ids, choose_layout
-from rulesift.reading.layouts.item_names import count_names
+from rulesift.reading.layouts.descriptions import DESCRIPTION, Describer
 from rulesift.reading.packing.grouping import group_into_blocks
+from rulesift.reading.packing.groups import GROUP_KEY, add_group_key
 from rulesift.reading.packing.packer import Packer
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
@@ -26,6 +26,7 @@ from rulesift.reading.roles.finding import (
     Roles,
     find_roles,
     is_lasting_key,
+    may_be_a_kind,
 )
 from rulesift.reading.rows import FILE, LINE, Rows, Tallies, kept_rows
 from rulesift.reading.settings import InputSettings
@@ -53,14 +54,18 @@ class Plan:
         self._keys = [*dict.fromkeys(source.find(name, "--basket") for name in settings.basket)]
         for name in set(self._items) & set(self._keys):
             raise InputError(f"Column '{name}' is both the key and the item. Name two different columns.")
-        self._item_name = settings.item_name and source.find(settings.item_name, "--item-name")
+        self.item_names = [*dict.fromkeys(source.find(name, "--item-name") for name in settings.item_name)]
+        self.categories = [*dict.fromkeys(source.find(name, "--category") for name in settings.category)]
+        self.by = settings.by and source.find(settings.by, "--by")
         self._selection = Selection(source, settings)
         self._ignore_case = settings.ignore_case or like.get("ignore_case", False)
         source.facts |= {
             "layout": self.layout,
             "basket": self._keys,
             "item": None if self.layout == "lines" else ", ".join(self._items) or None,
-            "item_name": self._item_name,
+            "item_name": ", ".join(self.item_names) or None,
+            "categories": self.categories,
+            "by": self.by,
             "ignored": self._ignored,
             "ignore_case": self._ignore_case,
         }
@@ -76,13 +81,17 @@ class Plan:
         self.keys: dict[str, tuple[str, DataType]] = {
             source.field(name): (name, source.types[name]) for name in self._keys
         }
-        # With --item-name, how many lines give each code each name. `packed` counts them.
-        self.name_counts: pa.Table | None = None
+        self._check_levels_and_groups()
         self._prepare_source()
 
     @property
     def has_order_lines(self) -> bool:
         return self.layout == ORDER_LINES
+
+    @property
+    def describes_items(self) -> bool:
+        """Whether the packed items are descriptions."""
+        return bool(self.item_names or self.categories)
 
     @property
     def refuses_reuse(self) -> bool:
@@ -126,8 +135,27 @@ class Plan:
             self.source.leeway = replace(
                 self.source.leeway, watched=QUANTITY_NAMES, known=frozenset(self.source.columns)
             )
-        taken = [*self._items, *self._ignored, *filter(None, [self._item_name])]
-        return find_roles(self.source, settings, wanted, guessed, taken)
+        taken = [*self._items, *self._ignored, *self.item_names, *self.categories]
+        return find_roles(self.source, settings, wanted, guessed, taken, self._keys)
+
+    def _check_levels_and_groups(self) -> None:
+        for name in set(self.categories) & {*self._items, *self._keys}:
+            raise InputError(
+                f"--category is '{name}', which is the item or the basket's key. Name another column."
+            )
+        if self.by in self._items:
+            raise InputError(f"--by and the items are both '{self.by}'. Name two different columns.")
+        customer = self.roles.columns.get("customer")
+        is_customer = (
+            self.by
+            and self.by == customer
+            and not ("customer" in self.roles.found and may_be_a_kind(self.by))
+        )
+        if is_customer or [self.by] == self._keys:
+            raise InputError(
+                f"--by is '{self.by}', which would make a group of each customer or basket, and put their "
+                "ids into the result. Name a column that many share, such as a store or a segment."
+            )
 
     def _prepare_source(self) -> None:
         source = self.source
@@ -136,7 +164,7 @@ class Plan:
         source.leeway = replace(
             source.leeway, optional=frozenset(optional), is_ragged=self.layout == ITEM_COLUMNS
         )
-        source.spell_out(self._keys)
+        source.spell_out([*self._keys, *filter(None, [self.by])])
         is_array = self.layout == ARRAYS and isinstance(source.types[self._items[0]], ArrayType)
         if (self.has_order_lines or is_array) and self._settings.where is None:
             source.expect_items_in(self._items[0])
@@ -145,10 +173,17 @@ class Plan:
         self, names: list[str], roles: Roles, split_by: list[str], numbered: bool = False
     ) -> Rows:
         """The rows that count, with those columns and the roles."""
-        if not roles.columns:
-            return self._selection.rows(names, numbered=numbered).then(kept_rows)
-        reader = RoleReader.of(self.source, roles, self._settings, split_by, beside=names[0])
-        return self._selection.rows([*names, *roles.names], numbered=numbered).then(reader).then(kept_rows)
+        source = self.source
+        wanted = [*names, *roles.names, *filter(None, [self.by])]
+        rows = self._selection.rows(wanted, numbered=numbered)
+        if roles.columns:
+            rows = rows.then(RoleReader.of(source, roles, self._settings, split_by, beside=names[0]))
+        rows = rows.then(kept_rows)
+        if self.by is None:
+            return rows
+        # A basket whose lines differ in the column is a basket in each group, as it would be under --where.
+        self.keys[GROUP_KEY] = (self.by, StringType())
+        return rows.then(partial(add_group_key, source.field(self.by)))
 
     def _packer(self) -> Packer:
         return Packer(
@@ -164,17 +199,17 @@ class Plan:
         source = self.source
         if isinstance(source.types[item], ArrayType):
             raise InputError(f"--item is '{item}', which holds arrays. Use --items.")
-        source.spell_out([item])
-        if self._item_name:
-            source.spell_out([self._item_name])
-            purchases = self._with_roles([item, self._item_name], self.roles.only("quantity"), [])
-            fields = source.field(item), source.field(self._item_name)
-            self.name_counts = count_names(purchases, *fields, self._packer())
+        described_by = [*self.categories, *self.item_names]
+        source.spell_out([item, *described_by])
         split_by = self._split_by() if self._settings.reused_keys == "split" else []
         for role in split_by:
             self.keys[SPLIT_BY[role]] = (self.roles.columns[role], StringType())
-        lines = self._with_roles([*self._keys, item], self.roles, split_by)
-        return group_into_blocks(lines, source.field(item), self._packer(), source.estimate_rows())
+        lines = self._with_roles([*self._keys, item, *described_by], self.roles, split_by)
+        field = source.field(item)
+        if self.describes_items:
+            categories, names = (list(map(source.field, each)) for each in (self.categories, self.item_names))
+            lines, field = lines.then(Describer(field, categories, names, self._packer())), DESCRIPTION
+        return group_into_blocks(lines, field, self._packer(), source.estimate_rows())
 
     def _split_by(self) -> list[str]:
         roles = [role for role in ("time", *self.roles.places) if role in self.roles.columns]
@@ -235,7 +270,7 @@ class Plan:
         }
 
     def _unused_columns(self) -> list[str]:
-        roles = [getattr(self._settings, role) for role in ("customer", "store", "time")]
+        roles = [getattr(self._settings, role) for role in ("customer", "store", "time", "by")]
         used = {*self._keys, *self._ignored, *(self.source.find(name, "A role") for name in roles if name)}
         names = [name for name in self.source.columns if name not in used]
         if not names:

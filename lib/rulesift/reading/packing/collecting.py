@@ -32,18 +32,20 @@ def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
     try:
         # One short row per block of two million items, and the item lists within the bounds above.
         rows = collect_arrow(blocks.select("value", *at_hand))
+        whole = Summary()
+        for summary in values_in(rows.to_batches()):
+            whole.add(summary)
     except BaseException:
         release(blocks)
         raise
-    whole = Summary()
-    for summary in values_in(rows.to_batches()):
-        whole.add(summary)
     totals = None
     if whole.n_block_items <= DIRECT_COUNTS:
         totals = _added_up(
             collect_arrow(blocks.select("items", "counts")) if rows["items"].null_count else rows
         )
-    return Baskets(blocks, dict(sorted(whole.sizes.items())), totals=totals), whole
+    return Baskets(
+        blocks, dict(sorted(whole.sizes.items())), totals=totals, groups=dict(sorted(whole.groups.items()))
+    ), whole
 
 
 def pack_baskets(frame: DataFrame, name: str = "items") -> Baskets:

@@ -7,7 +7,7 @@ ids give way to bare numbers.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, WHOLE_COLUMNS, Block, blocks_in, joined
+from rulesift.baskets.block import (
+    ADDRESSED_SCHEMA,
+    CUSTOMER,
+    GROUP,
+    WHOLE_COLUMNS,
+    Block,
+    addressed,
+    blocks_in,
+    joined,
+)
 from rulesift.engine.placement import place
 from rulesift.engine.transfer import Batches
 from rulesift.reading.packing.collecting import collect_baskets
@@ -24,6 +33,7 @@ from rulesift.reading.packing.grouping import task_of
 from rulesift.reading.packing.packer import BLOCK_ITEMS, Summary, packed_row
 from rulesift.reading.packing.twins import Merging
 from rulesift.reading.rows import Rows, Tallies
+from rulesift.reading.values.cleaning import part_of
 
 
 @dataclass(frozen=True)
@@ -33,13 +43,20 @@ class Finish:
     dropped: list[str]
     # The ids that stand for nobody. None if the blocks are to have no customers.
     guests: list[str] | None
+    # Where the items are descriptions, the part that is kept.
+    level: int | None = None
+    group_merging: Merging = field(default_factory=Merging)
 
     @property
     def changes_anything(self) -> bool:
-        return self.merging.changes_anything or bool(self.dropped) or self.guests is not None
+        merges = self.merging.changes_anything or self.group_merging.changes_anything
+        return merges or bool(self.dropped) or self.guests is not None or self.level is not None
 
     def apply(self, block: Block) -> Block:
-        block = block.renamed(self.merging.apply(block.items))
+        items = block.items if self.level is None else part_of(block.items, self.level)
+        block = block.renamed(self.merging.apply(items))
+        if self.group_merging.changes_anything:
+            block = block.with_known(GROUP, self.group_merging.apply(block.known(GROUP)))
         for name in self.dropped:
             block = block.with_known(name, None)
         if self.guests:
@@ -54,7 +71,7 @@ def finish_baskets(baskets: Baskets, n_blocks: int, finish: Finish) -> tuple[Bas
     if finish.guests is None or n_blocks == 1:
         return collect_baskets(rows.then(partial(_finish_each, finish)))
     n_tasks = math.ceil(baskets.n_purchases / BLOCK_ITEMS)
-    pieces = rows.then(partial(_cut_by_customer, finish, n_tasks)).frame(f"{BLOCK_SCHEMA}, task int")
+    pieces = rows.then(partial(_cut_by_customer, finish, n_tasks)).frame(ADDRESSED_SCHEMA)
     return collect_baskets(Rows(place(pieces.drop("counts"), "task", n_tasks), {}).then(_join_pieces))
 
 
@@ -65,13 +82,8 @@ def _finish_each(finish: Finish, batches: Batches, tallies: Tallies) -> Iterator
 def _cut_by_customer(
     finish: Finish, n_tasks: int, batches: Batches, _tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
-    for block in map(finish.apply, blocks_in(batches)):
-        tasks = _task_of_baskets(block, n_tasks)
-        order = np.argsort(tasks, kind="stable")
-        for task, baskets in enumerate(np.split(order, np.cumsum(np.bincount(tasks))[:-1])):
-            if len(baskets):
-                address = {"task": pa.array([task], pa.int32())}
-                yield pa.RecordBatch.from_pydict(block.take(baskets).as_columns() | address)
+    for block in filter(len, map(finish.apply, blocks_in(batches))):
+        yield from addressed(block, _task_of_baskets(block, n_tasks))
 
 
 def _task_of_baskets(block: Block, n_tasks: int) -> NDArray[np.int64]:

@@ -22,7 +22,7 @@ from rulesift.reading.packing.packer import BLOCK_ITEMS, Lists, Packer
 from rulesift.reading.roles.cells import VALUE
 from rulesift.reading.roles.visits import Visits
 from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.values.cleaning import Coded, code_ids
+from rulesift.reading.values.cleaning import Coded, code_ids, code_tuples
 
 # Up to here, one task is done sooner than a shuffle is set up.
 ONE_TASK_LINES = 1_000_000
@@ -44,7 +44,7 @@ def _cut_into_pieces(
     item: str, packer: Packer, n_tasks: int, batches: Batches, tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
     for lines in gathered(batches, len, BLOCK_ITEMS):
-        basket_of_line, keys = _code_keys(
+        basket_of_line, keys = code_tuples(
             [code_ids(lines[name].combine_chunks()) for name in packer.key_names]
         )
         tallies["no_key"] += int(np.count_nonzero(basket_of_line < 0))
@@ -83,7 +83,7 @@ def _join_pieces(packer: Packer, batches: Batches, tallies: Tallies) -> Iterator
 
 def _joined(pieces: Sequence[pa.Table], packer: Packer, tallies: Tallies) -> Lists:
     table = pa.concat_tables(pieces)
-    baskets, keys = _code_keys([Coded.of(table[name].combine_chunks()) for name in packer.key_names])
+    baskets, keys = code_tuples([Coded.of(table[name].combine_chunks()) for name in packer.key_names])
     arrays = table["items"].chunks
     sizes = np.concatenate([array.value_lengths() for array in arrays])
     names = Coded.of(pa.concat_arrays([array.values.dictionary for array in arrays]))
@@ -130,17 +130,6 @@ def _piece(lists: Lists, first: int, end: int) -> bytes:
             offsets - offsets[0], lists.values[offsets[0] : offsets[-1]]
         )
     return to_cell(pa.table(columns))
-
-
-def _code_keys(parts: list[Coded]) -> tuple[Int32s, list[pa.Array]]:
-    """A code for each row, -1 where any part of its key is missing, and the parts of each code's key."""
-    codes, keys = parts[0].codes, [parts[0].names]
-    for part in parts[1:]:
-        width = max(len(part.names), 1)
-        pairs = Coded.of(pa.array(codes * np.int64(width) + part.codes, mask=(codes < 0) | (part.codes < 0)))
-        earlier, own = np.divmod(np.asarray(pairs.names), width)
-        codes, keys = pairs.codes, [*(key.take(earlier) for key in keys), part.names.take(own)]
-    return codes, keys
 
 
 def task_of(keys: list[pa.Array], n_tasks: int) -> NDArray[np.unsignedinteger]:

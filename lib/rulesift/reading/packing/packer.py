@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, PERIOD, STORE, Block
+from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, GROUP, PERIOD, STORE, Block
 from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
 from rulesift.engine.folding import VALUE_SCHEMA, value_batch
 from rulesift.engine.transfer import Batches, gathered
 from rulesift.errors import LimitError
+from rulesift.reading.packing import groups
 from rulesift.reading.roles.judging import VisitTally, tally_visits
 from rulesift.reading.roles.visits import Visits
 from rulesift.reading.rows import Tallies
@@ -40,6 +41,8 @@ class Summary:
     n_blocks: int = 0
     # The lengths of the blocks' item lists, added up.
     n_block_items: int = 0
+    # The purchases in each group.
+    groups: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "Summary") -> None:
         self.sizes += other.sizes
@@ -47,12 +50,21 @@ class Summary:
         self.visits.add(other.visits)
         self.n_blocks += other.n_blocks
         self.n_block_items += other.n_block_items
+        self.groups.update(other.groups)
+        groups.checked(self.groups)
 
 
 def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None) -> pa.RecordBatch:
     """A row of PACKED_SCHEMA. The tallies leave with it."""
-    sizes = Counter(dict(np.column_stack(np.unique(block.sizes, return_counts=True)).tolist()))
-    summary = Summary(sizes, +tallies, visits or VisitTally(), min(len(block), 1), len(block.items))
+    sizes = Counter(block.size_counts)
+    summary = Summary(
+        sizes,
+        +tallies,
+        visits or VisitTally(),
+        min(len(block), 1),
+        len(block.items),
+        groups.purchases_by_group(block),
+    )
     tallies.clear()
     return pa.RecordBatch.from_pydict(block.as_columns() | {"value": value_batch(summary)["value"]})
 
@@ -148,6 +160,8 @@ class Packer:
         keys = {name: key.filter(filled) for name, key in lists.keys.items()}
         visits = lists.visits.take(filled)
         context = {name: clean_text(key) for name, key in keys.items()} if self.keeps_keys else _known(visits)
+        if groups.GROUP_KEY in keys:
+            context[GROUP] = keys[groups.GROUP_KEY]
         block = Block(
             lists.items.names,
             offsets,
@@ -155,7 +169,7 @@ class Packer:
             pa.table(context) if context else None,
             lists.values,
         )
-        if not np.bincount(block.codes, minlength=len(block.items)).all():
+        if not block.item_counts.all():
             # An item that only lines without a key hold is no item.
             block = block.take(np.arange(len(block)))
         tallies["empty_baskets"] += len(filled) - len(block)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -56,9 +56,6 @@ class Roles:
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.columns.values(), *self.more_quantities]))
 
-    def only(self, role: str) -> "Roles":
-        return replace(self, columns={role: self.columns[role]} if role in self.columns else {})
-
     @property
     def places(self) -> list[str]:
         """The roles of which one receipt has one value. A country or a channel may be an item's."""
@@ -72,8 +69,12 @@ def find_roles(
     wanted: Collection[str],
     guessed: Collection[str],
     taken: list[str],
+    keys: list[str],
 ) -> Roles:
-    """Of the roles `wanted`, those that are named and those of `guessed` that are found outside `taken`."""
+    """Of the roles `wanted`, those that are named and those of `guessed` that are found outside `taken`.
+
+    `keys` are the basket's columns, and the item's leads `taken`.
+    """
     named = {role: getattr(settings, role, None) for role in wanted}
     columns = {role: source.find(name, f"--{role}") for role, name in named.items() if name}
     found: dict[str, list[str]] = {}
@@ -83,6 +84,9 @@ def find_roles(
             continue
         free = [name for name in source.single_valued if name not in (*taken, *columns.values())]
         candidates = [name for plain in _NAMES[role] for name in free if re.fullmatch(plain, loosely(name))]
+        candidates = [
+            name for name in candidates if _is_about(role, source.joined_on.get(name), keys, taken[:1])
+        ]
         if fitting := [name for name in candidates if _fits(source, name, role, settings)]:
             found[role] = fitting
     columns |= {role: names[0] for role, names in found.items()}
@@ -98,6 +102,15 @@ def is_lasting_key(keys: list[str]) -> bool:
 def may_be_a_kind(name: str) -> bool:
     """A column that is only called `customer` may hold kinds of customer, such as `member` and `walk-in`."""
     return re.fullmatch(_PERSON, loosely(name)) is not None
+
+
+def _is_about(role: str, joined_on: list[str] | None, keys: list[str], item: list[str]) -> bool:
+    """In a product table, `quantity` is the stock. In a customer table, `date` is when they signed up."""
+    if joined_on is None:
+        return True
+    if role in VISIT_ROLES:
+        return set(joined_on) <= set(keys)
+    return set(joined_on) >= set(item if role == "price" else [*keys, *item])
 
 
 def _fits(source: Source, name: str, role: str, settings: InputSettings) -> bool:

@@ -36,6 +36,8 @@ class Source(ABC):
         self.leeway = Leeway()
         # Spark's addresses of the files, where they are known.
         self.files: list[str] = []
+        # For each column of a joined table, the columns that it was matched by.
+        self.joined_on: dict[str, list[str]] = {}
 
     @property
     def columns(self) -> list[str]:
@@ -53,6 +55,10 @@ class Source(ABC):
 
     def require_in_every_file(self, name: str, reason: str) -> None:  # noqa: B027
         """Raise if rows were left out for this reason because their file has no such column."""
+
+    def owner_of(self, names: Sequence[str]) -> "Source":
+        """The innermost source that has all these columns, where tables were joined."""
+        return self
 
     def add_columns(self, names: Sequence[str]) -> None:
         """Take in columns that only some files have, and that the sampled one lacks."""

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _ASCII_BLANKS = "".join(filter(str.isascii, _BLANKS))
 _NO_BREAK_SPACES = str.maketrans("\xa0\u2007\u202f", "   ")
+# Stands between the cells that are joined into one text. Nobody types it, and cleaning leaves it alone.
+SEPARATOR = "\x01"
 
 
 def clean_cell(text: str) -> str:
@@ -82,6 +84,23 @@ def code_ids(values: pa.Array) -> Coded:
     if not pc.any(pc.ends_with(coded.names, ".0")).as_py():
         return coded
     return coded.respelt(pc.replace_substring_regex(coded.names, r"^(\d+)\.0$", r"\1"))
+
+
+def code_tuples(parts: list[Coded]) -> tuple[NDArray[np.int32], list[pa.Array]]:
+    """A code for each row, -1 where any part of its key is missing, and the parts of each code's key."""
+    codes, keys = parts[0].codes, [parts[0].names]
+    for part in parts[1:]:
+        width = max(len(part.names), 1)
+        pairs = Coded.of(pa.array(codes * np.int64(width) + part.codes, mask=(codes < 0) | (part.codes < 0)))
+        earlier, own = np.divmod(np.asarray(pairs.names), width)
+        codes, keys = pairs.codes, [*(key.take(earlier) for key in keys), part.names.take(own)]
+    return codes, keys
+
+
+def part_of(joined: pa.Array, at: int) -> pa.Array:
+    """One of the parts between SEPARATORs, from 0. An empty one is null."""
+    part = pc.list_element(pc.split_pattern(joined, SEPARATOR), at)
+    return pc.if_else(pc.equal(part, ""), None, part)
 
 
 def _whole_without_point(numbers: pa.Array) -> pa.Array:

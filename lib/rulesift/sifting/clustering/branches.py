@@ -7,10 +7,24 @@ from numpy.typing import NDArray
 
 from rulesift.measures.counts import Floats
 from rulesift.sifting.clustering.pam import Medoids, cheapest_medoids
+from rulesift.sifting.clustering.survey import Survey
+from rulesift.sifting.scorer import Scorer
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.sifted import Branch, Cluster, Trial
+from rulesift.sifting.sifted import Branch, Cluster, Correlation, Trial
 
 Labels = NDArray[np.int64]
+
+
+def clustered(
+    survey: Survey | None, scorer: Scorer, settings: SiftSettings
+) -> tuple[Correlation, tuple[Branch, Branch]]:
+    """The measures' correlation over the rules that were surveyed, if any, and its two branches."""
+    names, directions = scorer.names, list(scorer.signs.values())
+    signs = np.outer(directions, directions)
+    matrix = survey.moments.correlation() * signs + 0.0 if survey else signs * np.nan
+    rows = [[None if np.isnan(value) else value for value in row] for row in matrix.tolist()]
+    constant = [name for at, name in enumerate(names) if rows[at][at] is None]
+    return Correlation(names, rows, constant), cluster_measures(names, matrix, settings)
 
 
 def cluster_measures(names: list[str], correlation: Floats, settings: SiftSettings) -> tuple[Branch, Branch]:

@@ -10,25 +10,57 @@ from numpy.typing import NDArray
 
 from rulesift.baskets.counter import BasketCounter
 from rulesift.engine.folding import in_chunks
+from rulesift.errors import InputError
+from rulesift.measures.catalogue import built_in
 from rulesift.measures.counts import Floats
+from rulesift.reading.columns import listed
 from rulesift.sifting.ranking import best, comes_after, in_tie_order
 from rulesift.sifting.scorer import Scorer
+from rulesift.sifting.settings import BY_MEASURES, BY_VALUE
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
 
 # A measure of fewer customers, or baskets, than this is mostly luck, and the luckiest would top every list.
 WELL_BACKED = 20
+# Picks the shortlist when no measure varies, and so there is no medoid.
+_LONE_CHOOSER = "lift"
 
 
+@dataclass(frozen=True)
 class Choosers(Scorer):
-    """The measures that take turns. To them a rule with little behind it has no merit, and so comes last."""
+    """The measures that take turns, or the one figure that ranks the shortlist."""
+
+    take_turns: bool = True
 
     @classmethod
-    def among(cls, scorer: Scorer, names: list[str]) -> "Choosers":
-        return cls({name: scorer.signs.get(name, 1) for name in names}, scorer.stored)
+    def among(cls, scorer: Scorer, medoids: list[str]) -> "Choosers":
+        return cls({name: scorer.signs.get(name, 1) for name in medoids or [_LONE_CHOOSER]}, scorer.stored)
+
+    @classmethod
+    def asked_for(cls, rank_by: str | None, scorer: Scorer, has_money: bool) -> "Choosers | None":
+        """None where the medoids are to take turns."""
+        if rank_by == BY_MEASURES or (rank_by is None and not has_money):
+            return None
+        if rank_by is None or rank_by == BY_VALUE:
+            if not has_money:
+                raise InputError(
+                    "--rank-by value needs a line's money. Name it with --value COL or --price COL."
+                )
+            return cls({BY_VALUE: 1}, [BY_VALUE], take_turns=False)
+        for name, sign in scorer.signs.items():
+            if name.lower() == rank_by.lower() or (built_in(name) and built_in(name) is built_in(rank_by)):
+                return cls({name: sign}, scorer.stored, take_turns=False)
+        raise InputError(
+            f"--rank-by is {rank_by!r}. Use value, measures, or a measure that the rules have: "
+            f"{listed(scorer.names, 50)}. --measures adds others."
+        )
 
     def rule_merits(self, rules: pa.Table) -> Floats:
+        """In turns, a rule with little behind it has no merit, and so comes last."""
+        merits = super().rule_merits(rules)
+        if not self.take_turns:
+            return merits
         backers = pc.coalesce(rules["customers"], rules["n_both"]).to_numpy()
-        return np.where(backers < WELL_BACKED, np.nan, super().rule_merits(rules))
+        return np.where(backers < WELL_BACKED, np.nan, merits)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From the tested rules to the shortlist."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.baskets.counter import BasketCounter
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import fold
 from rulesift.engine.transfer import collect_arrow
 from rulesift.progress import log
-from rulesift.sifting.ranking import Rows, in_tie_order, rule_fields
+from rulesift.sifting.ranking import Rows, best, in_tie_order, rule_fields
 from rulesift.sifting.shortlist.candidates import Choosers, Draw
-from rulesift.sifting.shortlist.repeats import RESEMBLANCES, Repeats
+from rulesift.sifting.shortlist.repeats import RESEMBLANCES, Anchor, Repeats
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, Standard
 from rulesift.sifting.shortlist.testing import NEAR_MISSES, Screened
 from rulesift.sifting.shortlist.turns import Standing, Turns
@@ -33,52 +34,81 @@ NO_RULES = Shortlist(
 )
 
 
-def pick_shortlist(
-    tested: DataFrame,
-    n_rules: int,
-    screened: Screened,
-    choosers: Choosers,
-    standard: Standard,
-    scales: Scales,
-    exempt: list[str],
-    top: int,
-) -> Shortlist:
-    """Take turns over the best sound rules, and draw more until the list is full or none is left."""
-    sound = tested.where("sound")
-    draw = Draw(choosers, scales.counter if scales.counter.portable else None, FIRST_BATCH, exempt)
-    batch = fold(sound, draw.batches, draw.merge)
-    n_screened = screened.n_pairs + screened.n_longer
-    funnel = Funnel(n_rules, n_screened, n_screened - screened.n_untested, batch.n_candidates if batch else 0)
-    shortlist = Shortlist([], None, [], [], funnel, len(scales.counter.band_starts))
-    standing = Standing.at_first(0)
-    if batch is not None:
-        pool, frontier = in_tie_order(batch.rules), draw.frontier_after(batch)
+@dataclass(frozen=True)
+class Picked:
+    picks: list[Pick] = field(default_factory=list)
+    # The best few thousand of the n_sound rules that they were picked from.
+    sound: list[AssessedRule] = field(default_factory=list)
+    n_sound: int = 0
+    anchors: list[Anchor] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Picker:
+    choosers: Choosers
+    counter: BasketCounter
+    # The items that were asked for, which any number of picks may hold.
+    exempt: list[str]
+    top: int
+
+    def among_held(self, sound: pa.Table) -> list[Pick]:
+        if not len(sound):
+            return []
+        pool = in_tie_order(sound)
+        turns = Turns(pool, self.choosers, None, self.counter, self.exempt, None)
+        standing = turns.take(self.top)
+        return _picks(pool, turns, standing, _ranked(turns, standing), self.choosers)
+
+    def among(self, sound: DataFrame) -> Picked:
+        """Take turns over the best sound rules, and draw more until the list is full or none is left."""
+        draw = Draw(self.choosers, self.counter if self.counter.portable else None, FIRST_BATCH, self.exempt)
+        batch = fold(sound, draw.batches, draw.merge)
+        if batch is None:
+            return Picked()
+        n_sound, pool, frontier = batch.n_candidates, in_tie_order(batch.rules), draw.frontier_after(batch)
         # While the pool lacks some sound rules, these are the rules whose sub-rules it is known to hold.
         searched: set[str] | None = None if frontier is None else set()
         while True:
-            turns = Turns(pool, choosers, frontier, scales.counter, exempt, searched)
-            standing = turns.take(top)
+            turns = Turns(pool, self.choosers, frontier, self.counter, self.exempt, searched)
+            standing = turns.take(self.top)
             ranked = _ranked(turns, standing)
             if searched is not None and standing.awaited is not None:
                 searched.add(pool["rule_id"][standing.awaited].as_py())
                 pool = _with(pool, _sub_rules(sound, pool, standing.awaited))
-            elif len(standing.rows) == top or frontier is None:
+            elif len(standing.rows) == self.top or frontier is None:
                 break
             else:
-                log.info("%d of %d rules are picked. Looking further down.", len(standing.rows), top)
+                log.info("%d of %d rules are picked. Looking further down.", len(standing.rows), self.top)
                 kept = np.union1d(ranked[:_KEPT_REPEATS], np.flatnonzero(standing.free))
-                draw = replace(
-                    draw, size=min(4 * draw.size, _LARGEST_BATCH), picks=standing.picks, frontier=frontier
-                )
+                size = min(4 * draw.size, _LARGEST_BATCH)
+                draw = replace(draw, size=size, picks=standing.picks, frontier=frontier)
                 batch = fold(sound, draw.batches, draw.merge)
                 assert batch is not None
                 pool, frontier = _with(pool.take(kept), batch.rules), draw.frontier_after(batch)
-        picks = _picks(pool, turns, standing, ranked, choosers)
-        shortlist = replace(shortlist, picks=picks, sound=_assessed(pool, ranked[:_SHOWN_SOUND]))
-    if len(shortlist.picks) == top:
+        picks = _picks(pool, turns, standing, ranked, self.choosers)
+        others = _assessed(pool, ranked[len(picks) : _SHOWN_SOUND])
+        return Picked(picks, [*(pick.rule for pick in picks), *others], n_sound, standing.picks)
+
+
+def pick_shortlist(
+    tested: DataFrame, n_rules: int, screened: Screened, picker: Picker, standard: Standard, scales: Scales
+) -> Shortlist:
+    """Where the items have categories, the rules inside one get a list of their own."""
+    crossing = picker.among(tested.where("sound and not is_variant"))
+    variants = Picked() if standard.categories is None else picker.among(tested.where("sound and is_variant"))
+    n_screened = screened.n_pairs + screened.n_longer
+    n_sound = crossing.n_sound + variants.n_sound
+    funnel = Funnel(n_rules, n_screened, n_screened - screened.n_untested, n_sound, variants.n_sound)
+    sound = [*crossing.sound[: max(_SHOWN_SOUND - len(variants.sound), _SHOWN_SOUND // 2)], *variants.sound]
+    n_bands = len(scales.counter.band_starts)
+    shortlist = Shortlist(
+        crossing.picks, None, sound[:_SHOWN_SOUND], [], funnel, n_bands, variants=variants.picks
+    )
+    if len(shortlist.picks) == picker.top:
         return shortlist
     why_short = _why_short(funnel, len(shortlist.picks), standard, scales)
-    return replace(shortlist, why_short=why_short, unconfirmed=_unconfirmed(tested, standing, exempt))
+    unconfirmed = _unconfirmed(tested.where("not sound and not is_variant"), crossing.anchors, picker.exempt)
+    return replace(shortlist, why_short=why_short, unconfirmed=unconfirmed)
 
 
 def _sub_rules(sound: DataFrame, pool: pa.Table, row: int) -> pa.Table:
@@ -119,19 +149,25 @@ def _picks(pool: pa.Table, turns: Turns, standing: Standing, ranked: Rows, choos
             "longer" if row == chosen else RESEMBLANCES[standing.resemblance[row]] for row in shown
         ]
         turn = position % len(choosers.names)
-        value = choosers.value(choosers.names[turn], turns.merits[turn, chosen])
+        value = choosers.value(
+            choosers.names[turn], turns.merits[turn, chosen if choosers.take_turns else picked[position]]
+        )
         related = list(map(Related, _assessed(pool, shown), ways))
         picks.append(Pick(position + 1, rule, choosers.names[turn], value, related, len(folded)))
-    return picks
+    if choosers.take_turns:
+        return picks
+    # A sub-rule that took a longer rule's place may have another merit.
+    in_order = best(turns.merits[0, picked], len(picks) + 1)
+    return [replace(picks[position], rank=rank) for rank, position in enumerate(in_order, 1)]
 
 
-def _unconfirmed(tested: DataFrame, standing: Standing, exempt: list[str]) -> list[AssessedRule]:
+def _unconfirmed(misses: DataFrame, picks: list[Anchor], exempt: list[str]) -> list[AssessedRule]:
     """The rules that would pass if they were the only ones tested, nearest to passing first."""
     length = F.size("antecedent") + F.size("consequent")
-    nearest_first = tested.where("not sound").orderBy(F.desc("margin"), F.desc("n_both"), length, "rule_id")
+    nearest_first = misses.orderBy(F.desc("margin"), F.desc("n_both"), length, "rule_id")
     rules = collect_arrow(nearest_first.limit(NEAR_MISSES))
     free, repeats = np.ones(len(rules), bool), Repeats(rules, exempt)
-    for pick in standing.picks:
+    for pick in picks:
         free &= ~repeats.same_items(pick)
     rows: list[int] = []
     while free.any() and len(rows) < _SHOWN_UNCONFIRMED:
@@ -141,9 +177,11 @@ def _unconfirmed(tested: DataFrame, standing: Standing, exempt: list[str]) -> li
 
 
 def _why_short(funnel: Funnel, n_picks: int, standard: Standard, scales: Scales) -> str:
+    if funnel.n_sound and not n_picks:
+        return f"No sound rule crosses categories: all {funnel.n_sound:,} are among variants of one product."
     if n_picks:
-        reasons = []
-        if funnel.n_sound > n_picks:
+        reasons = ["stay inside one category"] if funnel.n_variants else []
+        if funnel.n_sound - funnel.n_variants > n_picks:
             reasons.append("repeat one of these")
         if funnel.n_rules > funnel.n_sound:
             reasons.append("are too weak or could be chance")

@@ -7,20 +7,24 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulesift.baskets.baskets import Log
+from rulesift.baskets.categories import Categories
 from rulesift.baskets.evidence.questions import Questions
 from rulesift.baskets.evidence.weighing import Scales
 from rulesift.baskets.sides import NO_ITEM, Sides
 from rulesift.measures.counts import COUNT_COLUMNS, Floats
 from rulesift.measures.distinct import distinct_rows
 from rulesift.measures.tails import binomial_log_tails
+from rulesift.mining.mined import MiningSummary
 from rulesift.sifting.ranking import lengths
+from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.critical import CriticalValues
 
-ASSESSMENT_COLUMNS = ("adjusted_lift", "p_value", "critical_value", "customers")
+ASSESSMENT_COLUMNS = ("adjusted_lift", "p_value", "critical_value", "customers", "value")
 # `margin` is the logarithm of the critical value over p.
 ASSESSMENT_SCHEMA = (
     "adjusted_lift double, p_value double, critical_value double, customers long, "
-    "margin double, sound boolean"
+    "value double, margin double, sound boolean, is_variant boolean"
 )
 
 
@@ -31,6 +35,16 @@ class Standard:
     critical: CriticalValues
     min_adjusted_lift: float
     knows_customers: bool = False
+    knows_money: bool = False
+    # From the level that a shortlisted rule must cross.
+    categories: Categories | None = None
+
+    @classmethod
+    def of(
+        cls, log: Log, summary: MiningSummary, settings: SiftSettings, categories: Categories | None
+    ) -> "Standard":
+        critical = CriticalValues.of(summary, max(log.sizes), settings.alpha)
+        return cls(critical, settings.min_adjusted_lift, "customer" in log.roles, log.has_money, categories)
 
     def screen(self, rules: pa.Table) -> tuple[NDArray[np.bool_], Floats]:
         """From the four counts alone: which rules are worth testing, and each one's margin in a plain test.
@@ -59,6 +73,11 @@ class Standard:
         log_p = np.where(is_alone, evidence.log_p(), -np.inf)
         log_p = np.maximum(log_p, _log_p_of_items(sides, is_strong & (log_p <= log_alpha), scales, log_alpha))
         log_critical = self.critical.logs(sides.lengths)
+        is_sound = is_strong & (log_p <= log_critical)
+        value = np.full(len(rules), np.nan)
+        if self.knows_money and is_sound.any():
+            spent = scales.counter.spent(sides.vocabulary, sides.items[is_sound])
+            value[is_sound] = spent * (1 - 1 / adjusted_lift[is_sound])
         columns = {
             "adjusted_lift": pa.array(adjusted_lift),
             "p_value": pa.array(np.exp(log_p)),
@@ -66,12 +85,23 @@ class Standard:
             "customers": pa.array(
                 evidence.supporters.astype(np.int64), mask=np.full(len(rules), not self.knows_customers)
             ),
+            "value": pa.array(value, from_pandas=True),
             "margin": pa.array(log_critical - log_p),
-            "sound": pa.array(log_p <= log_critical),
+            "sound": pa.array(is_sound),
+            "is_variant": pa.array(self._are_variants(sides)),
         }
         for name, column in columns.items():
             rules = rules.append_column(name, column)
         return rules.filter(is_strong & (log_p <= log_alpha))
+
+    def _are_variants(self, sides: Sides) -> NDArray[np.bool_]:
+        """Whether an item on the right shares its category with one on the left."""
+        if self.categories is None or not len(sides):
+            return np.zeros(len(sides), bool)
+        families = self.categories.families(sides.vocabulary)
+        # Padding reads the last number, which differs between the sides.
+        left, right = np.append(families, -1)[sides.antecedents], np.append(families, -2)[sides.consequents]
+        return np.asarray((left[:, :, None] == right[:, None, :]).any(axis=(1, 2)))
 
     def _worth_a_vote(self, sides: Sides, by_size: Scales) -> NDArray[np.bool_]:
         """Counting by size alone is far cheaper, and shows that most longer rules have a bystander."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -13,7 +13,7 @@ from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import in_chunks
 from rulesift.engine.materialise import materialise
 from rulesift.engine.quoting import quoted
-from rulesift.engine.transfer import Batches, collect_arrow, from_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, from_arrow, stacked
 from rulesift.sifting.ranking import best, in_tie_order, lengths
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_SCHEMA, Standard
 
@@ -83,7 +83,7 @@ def assess_all(rules: DataFrame, screened: Screened, standard: Standard, scales:
     parts = (pairs.where(F.pmod(F.xxhash64("consequent"), F.lit(n_parts)) == part) for part in range(n_parts))
     tested = [from_arrow(spark, _assessed(standard, scales, collect_arrow(part)), schema) for part in parts]
     longer = from_arrow(spark, _assessed(standard, scales, screened.longer), schema)
-    return materialise(reduce(lambda one, other: one.union(other), tested, longer))
+    return materialise(stacked([longer, *tested]))
 
 
 def assessed_schema(rules: DataFrame) -> str:

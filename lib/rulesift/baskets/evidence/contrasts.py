@@ -1,12 +1,65 @@
-"""Whether a share or a lift moved by more than chance."""
+"""Whether a share, a lift or a tie differs between two sets of baskets by more than chance.
+
+If one item merely sells more or less, the confidence moves in one direction only. If both do, the lift does
+not go with them. So a tie differs only if all three moved the same way.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import log_ndtr, rel_entr
 
 from rulesift.baskets.evidence.questions import Evidence
 from rulesift.measures.tails import Floats, hypergeometric_log_tails
+
+
+class Tie(NamedTuple):
+    """Rules in one set of baskets."""
+
+    forwards: Evidence
+    # That the consequent raises the antecedent's rate.
+    backwards: Evidence
+    n_antecedent: Floats
+    n_both: Floats
+
+    @property
+    def adjusted_lift(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.n_both / self.forwards.expected_count
+
+
+def log_p_of_confidences(old: Tie, new: Tie) -> Floats:
+    """That the confidence moved, both ways round, with one vote for each customer."""
+    return np.maximum(
+        log_p_of_move(*_votes(old.forwards, new.forwards)),
+        log_p_of_move(*_votes(old.backwards, new.backwards)),
+    )
+
+
+def moved_together(old: Tie, new: Tie, min_ratio: float) -> NDArray[np.bool_]:
+    """Whether the lifts and the confidences, by baskets and by votes, all rose or all fell by that factor."""
+    before, after = old.forwards, new.forwards
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_baskets = np.log(new.adjusted_lift / old.adjusted_lift)
+        by_votes = np.log(after.votes * before.expected_votes / (before.votes * after.expected_votes))
+    counts = old.n_both, old.n_antecedent, new.n_both, new.n_antecedent
+    shares = _votes(before, after), _votes(old.backwards, new.backwards), counts
+    return agree(min_ratio, by_baskets, by_votes, *(log_odds_ratio(*each) for each in shares))
+
+
+def log_p_of_stronger(old: Tie, new: Tie) -> Floats:
+    """That there is a tie at all. Items that avoided each other, and now meet by chance, have none."""
+    return np.where(new.adjusted_lift > old.adjusted_lift, new.forwards.log_p(), old.forwards.log_p())
+
+
+def agree(min_ratio: float, *log_ratios: Floats) -> NDArray[np.bool_]:
+    """Whether all rose, or all fell, by that factor."""
+    moves, least = np.array(log_ratios), math.log(min_ratio)
+    return np.asarray(
+        ((moves > 0) & (moves >= least)).all(axis=0) | ((moves < 0) & (moves <= -least)).all(axis=0)
+    )
 
 
 def log_p_of_move(old_hits: Floats, old_trials: Floats, new_hits: Floats, new_trials: Floats) -> Floats:
@@ -64,3 +117,8 @@ def log_tests_paid_for(n_items: int, antecedent_sizes: Floats, consequent_sizes:
         for left, right in shapes.T.tolist()
     ]
     return np.array(costs)[shape_of.ravel()]
+
+
+def _votes(old: Evidence, new: Evidence) -> list[Floats]:
+    """The old votes and voters, and the new. An exact test takes whole numbers."""
+    return [np.rint(old.votes), old.voters, np.rint(new.votes), new.voters]

@@ -1,0 +1,105 @@
+"""`related`: what goes with one product, and what is bought instead of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from rulesift.api.mining import MinedLike, with_rules
+from rulesift.api.recording import recording
+from rulesift.api.result import REPORT, Result
+from rulesift.baskets.counter import BasketCounter
+from rulesift.engine.sessions.starting import session_for
+from rulesift.progress import stage
+from rulesift.relating.relations import (
+    COMPANION_CELLS,
+    SUBSTITUTE_CELLS,
+    as_table,
+    find_companions,
+    find_substitutes,
+)
+from rulesift.relating.settings import RelatedSettings
+from rulesift.relating.subject import find_subject
+from rulesift.relating.view import View
+from rulesift.report.related_report import Section, render_related_report, sections_of
+from rulesift.results.opening import StoredResult
+from rulesift.results.writing import ResultWriter
+from rulesift.settings import settings_of
+
+_TABLES = {"companions.csv": COMPANION_CELLS, "substitutes.csv": SUBSTITUTE_CELLS}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Relations(Result):
+    """`.companions` and `.substitutes` as pandas frames. `.record["related"]` says what they are of."""
+
+    companions: pd.DataFrame
+    substitutes: pd.DataFrame
+    record: dict[str, Any]
+    stored: StoredResult | None = None
+
+    @classmethod
+    def opened(cls, stored: StoredResult) -> "Relations":
+        companions, substitutes = (
+            as_table(stored.read_csv(name, [key for key, kind in cells.items() if kind == "string"]), cells)
+            for name, cells in _TABLES.items()
+        )
+        return cls(companions, substitutes, stored.record, stored)
+
+    def sections(self) -> list[Section]:
+        """What the command prints."""
+        return sections_of(self.companions, self.substitutes, self.record)
+
+    def write_files(self, writer: ResultWriter) -> None:
+        for name, table in zip(_TABLES, (self.companions, self.substitutes), strict=True):
+            writer.write_csv(name, table)
+        writer.write_text(REPORT, self.render())
+
+    def render(self) -> str:
+        return render_related_report(self.sections(), self.record)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.companions):,} companions and {len(self.substitutes):,} substitutes"
+        return f"<rulesift.related: {counts} of {self.record['related']['name']}>"
+
+
+def related(
+    mined: MinedLike,
+    item: str | int,
+    *,
+    top: int = RelatedSettings.top,
+    alpha: float = RelatedSettings.alpha,
+    min_adjusted_lift: float = RelatedSettings.min_adjusted_lift,
+) -> Relations:
+    """List what is bought with an item, at each level, and what is bought instead of it.
+
+    It counts in the stored baskets, so the support that they were mined at does not matter.
+
+    Args:
+        mined: The result of `mine` or `run`, or its folder.
+        item: An item's code or name, a category, or words that only one item's name holds.
+        top: How many of each list the report shows. The frames have them all.
+        alpha: The accepted chance that a list has any item by luck.
+        min_adjusted_lift: The least adjusted lift of a companion.
+    """
+    [settings] = settings_of(locals(), {}, RelatedSettings)
+    found = with_rules(mined)
+    baskets = replace(found.baskets, levels={column: level.baskets for column, level in found.levels.items()})
+    with recording("related", session_for(found.itemsets), [mined], settings) as record:
+        subject = find_subject(baskets, str(item))
+        with stage("Counting what goes with it"):
+            counter = BasketCounter.of(baskets, found.summary.n_items, with_money=baskets.has_money)
+            companions = []
+            for level in [None, *baskets.levels]:
+                view = View.of(baskets, counter, subject, level)
+                companions.append(find_companions(view, settings))
+                if level == subject.level:
+                    substitutes = find_substitutes(view, settings)
+        record["input"] = found.record["input"]
+        record["related"] = {
+            "code": subject.code,
+            "name": subject.name,
+            "level": subject.level,
+            "baskets": view.n_subject,
+        }
+    return Relations(pd.concat(companions, ignore_index=True), substitutes, record)

@@ -1,0 +1,90 @@
+"""items/: what is known of each item."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.block import CUSTOMER, VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
+from rulesift.baskets.categories import Categories
+from rulesift.baskets.labels import Labels
+from rulesift.engine.quoting import column
+from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.mining.naming import GROUP_COLUMN, free_name
+
+# Up to here, one task is done sooner than a shuffle is set up.
+_ONE_TASK_PURCHASES = 1_000_000
+
+
+def items_table(baskets: Baskets) -> DataFrame:
+    """With groups, it has a row for each item of each group. What the log lacks is null."""
+    keys = {GROUP_COLUMN: free_name(baskets.facts["by"])} if baskets.groups else {}
+    keys |= {"code": "code", "name": "name"}
+    for at, level in enumerate(baskets.categories.columns if baskets.categories else []):
+        # Where the groups are a category too, one column says both.
+        if free_name(level) not in keys.values():
+            keys[f"_level{at}"] = free_name(level)
+    schema = ", ".join([*(f"{key} string" for key in keys), "baskets long, customers long, value long"])
+    rows = partial(_rows, list(keys), baskets.labels, baskets.categories)
+    per_block = baskets.blocks.select(WHOLE_COLUMNS).mapInArrow(rows, schema)
+    if baskets.n_purchases <= _ONE_TASK_PURCHASES:
+        per_block = per_block.coalesce(1)
+    sums = per_block.groupBy(*keys).agg(F.sum("baskets"), F.sum("customers"), F.sum("value") / VALUE_SCALE)
+    return sums.toDF(*keys.values(), "baskets", "customers", "value")
+
+
+def descriptions_in(
+    items: DataFrame, has_names: bool, levels: list[str]
+) -> tuple[Labels | None, Categories | None]:
+    """The names and categories in such a table."""
+    if not has_names and not levels:
+        return None, None
+    # Reading held them on the driver too.
+    described = items.select("code", "name", *(column(free_name(level)) for level in levels))
+    table = collect_arrow(described.distinct()).sort_by("code")
+    codes, names, *columns = (each.combine_chunks().cast(pa.string()) for each in table.columns)
+    categories = Categories(codes, dict(zip(levels, columns, strict=True))) if levels else None
+    return Labels(codes, names) if has_names else None, categories
+
+
+def _rows(
+    keys: list[str], labels: Labels | None, categories: Categories | None, batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    for block in blocks_in(batches):
+        described = {"code": block.items, "name": labels.shown(block.items) if labels else block.items}
+        if categories is not None:
+            described |= {
+                f"_level{at}": categories.of(level, block.items)
+                for at, level in enumerate(categories.columns)
+            }
+        if GROUP_COLUMN not in keys:
+            yield pa.RecordBatch.from_pydict({key: described[key] for key in keys} | _sums(block))
+            continue
+        # Each item of each group counts as an item of its own.
+        groups = block.groups
+        pairs = pa.array(
+            np.array(groups.indices, np.int64)[block.owners] << 32 | block.codes
+        ).dictionary_encode()
+        group_of, item_of = np.divmod(np.asarray(pairs.dictionary), 1 << 32)
+        columns = {GROUP_COLUMN: groups.dictionary.take(group_of)}
+        columns |= {key: described[key].take(item_of) for key in keys[1:]}
+        apart = Block(
+            pairs.dictionary, block.offsets, np.array(pairs.indices, np.int32), block.context, block.values
+        )
+        yield pa.RecordBatch.from_pydict(columns | _sums(apart))
+
+
+def _sums(block: Block) -> dict[str, pa.Array]:
+    n_items = len(block.items)
+    customers = value = pa.nulls(n_items, pa.int64())
+    if block.known(CUSTOMER) is not None:
+        items_bought, _ = block.purchases_by_voter()
+        customers = np.bincount(items_bought, minlength=n_items)
+    if block.values is not None:
+        value = np.zeros(n_items, np.int64)
+        np.add.at(value, block.codes, block.values)
+    return {"baskets": block.item_counts, "customers": customers, "value": value}

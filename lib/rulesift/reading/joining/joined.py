@@ -1,0 +1,159 @@
+"""A log with a table's columns beside its own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from rulesift.errors import InputError
+from rulesift.reading.columns import loosely
+from rulesift.reading.joining.keys import Pair, key_pairs, stated_pairs
+from rulesift.reading.joining.lookup import Lookup, RepeatedKeyError
+from rulesift.reading.rows import UNMATCHED, Rows
+from rulesift.reading.settings import InputSettings, TableSettings
+from rulesift.reading.sources.failures import Lessons, read_with_lessons, reading_errors
+from rulesift.reading.sources.opening import open_source
+from rulesift.reading.sources.source import Source
+from rulesift.settings import GivenFrame
+
+
+def with_tables(spark: SparkSession, log: Source, settings: InputSettings) -> Source:
+    """A table may be joined on a column of an earlier one."""
+    tables = [_Table(spark, given, number) for number, given in enumerate(settings.join, 1)]
+    stated = stated_pairs(settings.on, [table.source.single_valued for table in tables])
+    for table, pairs in zip(tables, stated, strict=True):
+        on = key_pairs(pairs, log.single_valued, table.source.single_valued, table.name)
+        log = JoinedSource(log, table, on, settings.exact_items)
+    return log
+
+
+def count_unmatched(facts: Mapping[str, Any], tallies: Mapping[str, int]) -> list[str]:
+    """Note in the facts how many lines each table lacks. Gives the notices."""
+    notices = []
+    for number, join in enumerate(facts.get("joins", []), 1):
+        join["unmatched"] = tallies.get(f"{UNMATCHED}{number}", 0)
+        if join["unmatched"]:
+            notices.append(
+                f"{join['table']} has no row for {join['unmatched']:,} of the lines, matched on "
+                f"{' and '.join(join['on'])}. They stay, with its columns empty."
+            )
+    return notices
+
+
+class _Table:
+    """Its format, separator and encoding are its own, whatever options say of the log's."""
+
+    def __init__(self, spark: SparkSession, given: str | GivenFrame, number: int) -> None:
+        self._open = partial(
+            open_source, spark, given if isinstance(given, str) else given.frame, TableSettings()
+        )
+        self.number = number
+        self.name = given if isinstance(given, str) else f"table {number}"
+        self.source = self._open(Lessons())
+        self.spelt: list[str] = []
+
+    @property
+    def prefix(self) -> str:
+        """`products`, for data/products.csv."""
+        last_part = re.split(r"[/\\:]", self.name.rstrip("/\\"))[-1]
+        return re.sub(r"\W+", "_", last_part.partition(".")[0]).strip("_")
+
+    def lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool) -> Lookup:
+        """`fields` has the wanted columns, each with its field among the log's."""
+        try:
+            return read_with_lessons(partial(self._lookup, keys, fields, is_exact))
+        except RepeatedKeyError as key:
+            raise InputError(
+                f"--join {self.name} has several rows with {', '.join(keys)} = {key}, so a line would not "
+                "know which is its own. Keep one row for each key, or name the whole key with --on."
+            ) from None
+
+    def _lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool, lessons: Lessons) -> Lookup:
+        source = self.source if lessons == Lessons() else self._open(lessons)
+        source.spell_out([*keys, *self.spelt])
+        with reading_errors(source.files):
+            rows = source.select(list(dict.fromkeys([*keys, *fields])))
+            new_fields = {source.field(name): field for name, field in fields.items()}
+            return Lookup.of(rows, [source.field(name) for name in keys], new_fields, is_exact)
+
+
+class JoinedSource(Source):
+    """A column whose name the log has too is called TABLE_COLUMN."""
+
+    def __init__(self, log: Source, table: _Table, on: list[Pair], is_exact: bool) -> None:
+        self._log, self._table, self._is_exact = log, table, is_exact
+        self._log_keys, self._table_keys = map(list, zip(*on, strict=True))
+        taken = set(map(loosely, log.columns))
+        # The table's own name for each column that it adds.
+        self._added = {
+            f"{table.prefix}_{name}" if loosely(name) in taken else name: name
+            for name in table.source.single_valued
+            if not (name in self._table_keys and loosely(name) in taken)
+        }
+        types = log.types | {name: table.source.types[own] for name, own in self._added.items()}
+        super().__init__(types, log.facts, typed=log.typed and table.source.typed)
+        self.notices, self.left_out, self.leeway, self.files = (
+            log.notices,
+            log.left_out,
+            log.leeway,
+            log.files,
+        )
+        self.notices += table.source.notices
+        self.joined_on = log.joined_on | dict.fromkeys(self._added, self._log_keys)
+        self.facts.setdefault("joins", []).append({"table": table.name, "on": self._log_keys})
+        log.spell_out(self._log_keys)
+
+    @cached_property
+    def sample(self) -> pa.Table:
+        """The table's first rows stand beside the log's unmatched, since only columns are judged by it."""
+        sample, own = self._log.sample, self._table.source.sample
+        rows = pa.array(np.arange(len(sample)) % len(own)) if len(own) else pa.nulls(len(sample), pa.int64())
+        for name, own_name in self._added.items():
+            sample = sample.append_column(name, own[own_name].take(rows))
+        return sample
+
+    @property
+    def time_zone(self) -> str:
+        return self._log.time_zone
+
+    def owner_of(self, names: Sequence[str]) -> Source:
+        return self if self._of_table(names) else self._log.owner_of(names)
+
+    def spell_out(self, names: Sequence[str], *, arrays: bool = False) -> None:
+        self._log.spell_out(self._of_log(names), arrays=arrays)
+        self._table.spelt += self._of_table(names).values()
+
+    def expect_items_in(self, name: str) -> None:
+        # The log is read as fast if its items are the table's.
+        self._log.expect_items_in(self._log_keys[0] if name in self._added else name)
+
+    def require_in_every_file(self, name: str, reason: str) -> None:
+        for own in self._log_keys if name in self._added else [name]:
+            self._log.require_in_every_file(own, reason)
+
+    def decimal_marks(self, names: Sequence[str], stated: str | None) -> dict[str, str | None]:
+        of_table = self._of_table(names)
+        marks = self._table.source.decimal_marks(list(of_table.values()), stated)
+        own = self._log.decimal_marks(self._of_log(names), stated)
+        return own | {name: marks[own_name] for name, own_name in of_table.items()}
+
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+        self._log.leeway = self.leeway
+        lines = self._log.select([*dict.fromkeys([*self._of_log(names), *self._log_keys])], numbered=numbered)
+        fields = {own: self.field(name) for name, own in self._of_table(names).items()}
+        lookup = self._table.lookup(self._table_keys, fields, self._is_exact)
+        key_fields = [self.field(name) for name in self._log_keys]
+        return lookup.added_to(lines, key_fields, f"{UNMATCHED}{self._table.number}")
+
+    def estimate_rows(self) -> int:
+        return self._log.estimate_rows()
+
+    def _of_log(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name not in self._added]
+
+    def _of_table(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: self._added[name] for name in names if name in self._added}

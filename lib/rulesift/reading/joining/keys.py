@@ -1,0 +1,59 @@
+"""Which columns a table is joined on, and when two of their cells are one key."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulesift.errors import InputError
+from rulesift.reading.columns import find_column, listed, loosely
+from rulesift.reading.values.cleaning import SEPARATOR, Coded, code_ids, code_tuples
+from rulesift.reading.values.spelling import Spelling
+
+# A column of the log, and the table's column that it is matched with.
+Pair = tuple[str, str]
+
+
+def stated_pairs(on: Sequence[str], tables: Sequence[Sequence[str]]) -> list[list[Pair]]:
+    """For each table, given as its columns, the values of --on that are meant for it."""
+    pairs = [
+        (left.strip(), (right or left).strip()) for left, _, right in (each.partition("=") for each in on)
+    ]
+
+    def fits(pair: Pair, columns: Sequence[str]) -> bool:
+        return loosely(pair[1]) in map(loosely, columns)
+
+    for pair in pairs:
+        if not any(fits(pair, columns) for columns in tables):
+            find_column([name for columns in tables for name in columns], pair[1], "The table's side of --on")
+    # Two tables may each call their key `id`.
+    if len(pairs) == len(tables) and all(map(fits, pairs, tables)):
+        return [[pair] for pair in pairs]
+    return [[pair for pair in pairs if fits(pair, columns)] for columns in tables]
+
+
+def key_pairs(stated: list[Pair], log: Sequence[str], table: Sequence[str], name: str) -> list[Pair]:
+    """Those that were stated, or else the columns that both have."""
+    if stated:
+        return [
+            (find_column(log, left, "The log's side of --on"), find_column(table, right, "--on"))
+            for left, right in stated
+        ]
+    own = {loosely(column): column for column in table}
+    if shared := [(column, own[loosely(column)]) for column in log if loosely(column) in own]:
+        return shared
+    raise InputError(
+        f"--join {name} shares no column with the log. Give --on LOG_COL=TABLE_COL. "
+        f"The log has {listed(log)}, and the table has {listed(table)}."
+    )
+
+
+def coded_keys(columns: Sequence[pa.Array]) -> Coded:
+    """Each row's key as text, so that a number matches its digits. A key with an empty part is none."""
+    codes, parts = code_tuples([code_ids(column) for column in columns])
+    return Coded(codes, pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), SEPARATOR))
+
+
+def loose_keys(keys: pa.Array) -> pa.Array:
+    """Without letter case, and without the leading zeros that a spreadsheet drops from one of the files."""
+    return pc.replace_substring_regex(Spelling().key(keys), rf"(^|{SEPARATOR})0+(\d+)\b", r"\1\2")

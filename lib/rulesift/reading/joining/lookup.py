@@ -1,0 +1,121 @@
+"""Finding each line's row in a table. A small table travels to the lines, and Spark joins a large one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import BooleanType, DataType, StringType
+
+from rulesift.engine.transfer import Batches, collect_arrow, gathered
+from rulesift.errors import InputError
+from rulesift.reading.joining.keys import coded_keys, loose_keys
+from rulesift.reading.rows import Rows, Tallies, kept_rows, with_columns
+from rulesift.reading.values.cleaning import SEPARATOR
+from rulesift.reading.values.spelling import are_repeated
+
+# The driver and every task hold a table of up to this many rows.
+HELD_ROWS = 500_000
+# Each look-up hashes the whole table, so it should serve about as many lines.
+_LINES_AT_A_TIME = 250_000
+_EXACT, _LOOSE, _FOUND = "_exact_key", "_loose_key", "_found"
+
+
+class RepeatedKeyError(InputError):
+    """Its text is the key."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    table: pa.Table | DataFrame
+    # The fields that it adds.
+    types: dict[str, DataType]
+    # The column of its keys: the loose one, unless that would make two of its rows one.
+    key: str
+
+    @classmethod
+    def of(cls, rows: Rows, key_fields: list[str], new_fields: dict[str, str], is_exact: bool) -> "Lookup":
+        """`new_fields` gives each wanted field of the table its name among the log's."""
+        types = {new: rows.types[old] for old, new in new_fields.items()}
+        keyed = rows.then(kept_rows).then(
+            partial(_keyed_table, key_fields, new_fields),
+            types | dict.fromkeys((_EXACT, _LOOSE), StringType()),
+        )
+        frame = keyed.frame()
+        # Bounded by the limit.
+        first_rows = collect_arrow(frame.limit(HELD_ROWS + 1))
+        table = first_rows if len(first_rows) <= HELD_ROWS else frame
+        if not is_exact and _repeated_key(table, _LOOSE) is None:
+            return cls(table, types, _LOOSE)
+        if (repeated := _repeated_key(table, _EXACT)) is not None:
+            raise RepeatedKeyError(", ".join(map(repr, repeated.split(SEPARATOR))))
+        return cls(table, types, _EXACT)
+
+    def added_to(self, lines: Rows, key_fields: list[str], unmatched: str) -> Rows:
+        """`unmatched` names a new field, which marks the lines that the table lacks."""
+        if isinstance(self.table, pa.Table):
+            held = self.table.select([self.key, *self.types]).combine_chunks()
+            step = partial(_looked_up, held, self.key, key_fields, unmatched)
+            return lines.then(step, lines.types | self.types | {unmatched: BooleanType()})
+        keyed = lines.then(
+            partial(_keyed_lines, self.key, key_fields), lines.types | {self.key: StringType()}
+        )
+        table = self.table.select(self.key, *self.types, F.lit(True).alias(_FOUND))
+        joined = keyed.frame().join(table, self.key, "left")
+        return Rows.of(joined.select(*lines.types, *self.types, F.col(_FOUND).isNull().alias(unmatched)))
+
+
+def _repeated_key(table: pa.Table | DataFrame, key: str) -> str | None:
+    """The first of them, if there is any."""
+    if isinstance(table, pa.Table):
+        keys = table[key].combine_chunks()
+        return pc.min(keys.filter(are_repeated(keys))).as_py()
+    # One row.
+    return table.groupBy(key).count().where("count > 1").agg(F.min(key)).collect()[0][0]
+
+
+def _keyed_table(
+    key_fields: list[str], new_fields: dict[str, str], batches: Batches, _tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        keys = coded_keys([batch[field] for field in key_fields]).values()
+        columns = {new: batch[old] for old, new in new_fields.items()}
+        keyed = pa.RecordBatch.from_pydict(columns | {_EXACT: keys, _LOOSE: loose_keys(keys)})
+        yield keyed.filter(keys.is_valid())
+
+
+def _looked_up(
+    table: pa.Table, key: str, key_fields: list[str], unmatched: str, batches: Batches, _tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    known = table[key].combine_chunks().cast(pa.string())
+    for run in gathered(batches, len, _LINES_AT_A_TIME):
+        for batch in run.combine_chunks().to_batches():
+            keys = coded_keys([batch[field] for field in key_fields])
+            places = pc.index_in(loose_keys(keys.names) if key == _LOOSE else keys.names, value_set=known)
+            rows = places.take(pa.array(keys.codes, mask=keys.codes < 0))
+            added = {name: table[name].combine_chunks().take(rows) for name in table.column_names[1:]}
+            yield with_columns(batch, added | {unmatched: rows.is_null()})
+
+
+def _keyed_lines(
+    key: str, key_fields: list[str], batches: Batches, _tallies: Tallies
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        keys = coded_keys([batch[field] for field in key_fields])
+        if key == _LOOSE:
+            keys = keys.respelt(loose_keys(keys.names))
+        yield with_columns(_undictionaried(batch), {key: keys.values()})
+
+
+def _undictionaried(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Spark takes no dictionary, which is how items arrive from a local file."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_list(kind):
+            return pa.list_(plain(kind.value_type))
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    return pa.record_batch([column.cast(plain(column.type)) for column in batch.columns], batch.schema.names)

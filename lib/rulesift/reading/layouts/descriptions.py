@@ -1,0 +1,111 @@
+"""--item-name and --category, read in the same pass as the items.
+
+A line is first packed as its *description*: its code, its categories and its name, joined into one text.
+The pass that finishes the blocks then keeps one part: the code for the items, or a category for its level.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.labels import Labels
+from rulesift.engine.transfer import Batches, gathered
+from rulesift.errors import LimitError
+from rulesift.reading.packing.packer import BLOCK_ITEMS, Packer
+from rulesift.reading.rows import Tallies, with_columns
+from rulesift.reading.values.cleaning import SEPARATOR, Coded, code_tuples, part_of
+
+MAX_DESCRIPTIONS = 2_000_000
+DESCRIPTION = "_description"
+
+
+@dataclass(frozen=True)
+class Describer:
+    """The step that adds each line's DESCRIPTION. It is given the fields that hold the parts."""
+
+    item: str
+    categories: list[str]
+    names: list[str]
+    packer: Packer
+
+    def __call__(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
+        for run in gathered(batches, len, BLOCK_ITEMS // 4):
+            for lines in run.combine_chunks().to_batches():
+                item, *others = (
+                    self.packer.code(lines[name]) for name in (self.item, *self.categories, *self.names)
+                )
+                tallies["tidied_items"] += item.n_tidied
+                codes, parts = code_tuples([item, *map(_with_blank, others)])
+                described = pa.DictionaryArray.from_arrays(
+                    pa.array(codes, mask=codes < 0), self._joined(parts)
+                )
+                yield with_columns(lines, {DESCRIPTION: described})
+
+    def _joined(self, parts: list[pa.Array]) -> pa.Array:
+        parts = [pc.replace_substring(part, SEPARATOR, " ") for part in parts]
+        n_levels = 1 + len(self.categories)
+        name = pa.nulls(len(parts[0]), pa.string())
+        for part in parts[n_levels:]:
+            name = pc.coalesce(pc.binary_join_element_wise(name, part, ", "), name, part)
+        return pc.binary_join_element_wise(*parts[:n_levels], name, SEPARATOR, null_handling="replace")
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """All that a log holds, each with its number of baskets."""
+
+    # The codes, and then each category from finest to coarsest. A part that a line lacks is null.
+    levels: list[pa.Array]
+    names: pa.Array
+    counts: pa.Array
+
+    @classmethod
+    def of(cls, packed: Baskets, n_categories: int) -> "Descriptions":
+        totals = packed.commonest(MAX_DESCRIPTIONS + 1) if packed.totals is None else packed.totals
+        if len(totals) > MAX_DESCRIPTIONS:
+            raise LimitError(
+                f"The log has more than {MAX_DESCRIPTIONS:,} items with a name or a category. "
+                "Give the column of names, or of categories, as --item."
+            )
+        *levels, names = (part_of(totals["item"].combine_chunks(), at) for at in range(n_categories + 2))
+        return cls(levels, names, totals["count"].combine_chunks())
+
+    def totals(self, level: int) -> pa.Table:
+        """Each `item` of a level, with a `count` in which a basket may stand more than once."""
+        parts = pa.table({"item": self.levels[level], "n": self.counts}).drop_null()
+        sums = parts.group_by("item", use_threads=False).aggregate([("n", "sum")])
+        return pa.table({"item": sums["item"], "count": sums["n_sum"]})
+
+    def n_lacking(self, level: int) -> int:
+        """The purchases that have no category at that level."""
+        return pc.sum(self.counts.filter(self.levels[level].is_null())).as_py() or 0
+
+    def commonest(self, keys: pa.Array, values: pa.Array) -> dict[str, str]:
+        """For each key that has any, its value in the most baskets. Both are by description."""
+        pairs = pa.table({"key": keys, "value": values, "n": self.counts}).drop_null()
+        sums = pairs.group_by(["key", "value"], use_threads=False).aggregate([("n", "sum")])
+        commonest_last = sums.sort_by([("n_sum", "ascending"), ("value", "descending")])
+        return dict(zip(commonest_last["key"].to_pylist(), commonest_last["value"].to_pylist(), strict=True))
+
+
+def distinct_labels(names: dict[str, str]) -> Labels:
+    """Each code's name, with the code added where several share one."""
+    shown = dict(names)
+    while True:
+        users = Counter(shown.values())
+        clashing = [code for code, name in shown.items() if users[name] > 1 and name != code]
+        if not clashing:
+            return Labels(pa.array(list(shown), pa.string()), pa.array(list(shown.values()), pa.string()))
+        for code in clashing:
+            shown[code] += f" ({code})"
+
+
+def _with_blank(part: Coded) -> Coded:
+    """With a code for the empty cells too, whose name is null."""
+    names = pa.concat_arrays([part.names, pa.nulls(1, pa.string())])
+    return Coded(np.where(part.codes < 0, np.int32(len(part.names)), part.codes), names)
