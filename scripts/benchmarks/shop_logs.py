@@ -65,3 +65,23 @@ def with_tie(lines: pd.DataFrame, cause: str, effect: str, share: float) -> pd.D
     """That share of the baskets with one item also get the other."""
     added = lines[lines["item"] == cause].sample(frac=share, random_state=0).assign(item=effect)
     return pd.concat([lines, added])
+
+
+def with_rivals(lines: pd.DataFrame, seed: int, share: float = 0.4) -> pd.DataFrame:
+    """Half of the customers put one of `cola` and `diet cola`, or rarely both, in that share of their baskets."""
+    chance = np.random.default_rng(seed)
+    baskets = lines[lines["customer_id"].fillna(1) % 2 == 0].drop_duplicates("order")
+    baskets = baskets[chance.random(len(baskets)) < share]
+    draws = chance.random(len(baskets))
+    return pd.concat(
+        [lines, baskets[draws < 0.52].assign(item="cola"), baskets[draws > 0.48].assign(item="diet cola")]
+    )
+
+
+def with_local_tie(lines: pd.DataFrame, seed: int, stores: list[int]) -> pd.DataFrame:
+    """`gin` and `tonic` are each in 6% of every store's baskets, but only in those stores mostly in the same."""
+    chance = np.random.default_rng(seed)
+    baskets = lines.drop_duplicates("order")
+    has_gin, has_tonic, is_tied = chance.random((3, len(baskets))) < [[0.06], [0.06], [0.7]]
+    has_tonic = np.where(is_tied & baskets["store"].isin(stores), has_gin, has_tonic)
+    return pd.concat([lines, baskets[has_gin].assign(item="gin"), baskets[has_tonic].assign(item="tonic")])

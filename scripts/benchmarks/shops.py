@@ -1,6 +1,6 @@
 """How far the shortlist and `compare` can be trusted on shops' logs, where customers come back.
 
-Every run has default thresholds. The figures stand in docs/sifting.md and docs/comparing.md.
+Runs have default thresholds. The figures are in docs/sifting.md, docs/comparing.md and docs/retail.md.
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from miners import DATA, session
-from shop_logs import LINES, halves_by_customer, shop_log, with_tie
+from shop_logs import LINES, halves_by_customer, shop_log, with_local_tie, with_rivals, with_tie
 
 import rulesift
 
@@ -65,6 +65,41 @@ def changes(_: Path) -> Iterator[dict]:
             "headlines on neither of its items": sum(not items & tie for items in headlines),
         }
         none.sparkSession.catalog.clearCache()
+
+
+def groups(_: Path) -> Iterator[dict]:
+    """Five stores that differ in range and customers. Ten patterns hold in all, and then one in only some."""
+    for seed in range(N_LOGS):
+        lines, _ = shop_log(seed, n_patterns=10)
+        for log, tied in (
+            ("the same ties", []),
+            ("a tie in one store", [0]),
+            ("a tie in all but one", [1, 2, 3, 4]),
+        ):
+            found = rulesift.run(with_local_tie(lines, seed, tied), by="store", max_length=3, **LINES)
+            rows = found.sifted.differences.collect()
+            found.release()
+            planted = [row for row in rows if {*row.antecedent, *row.consequent} == {"gin", "tonic"}]
+            direction = "stronger" if tied == [0] else "weaker"
+            yield {
+                "log": log,
+                "empty": int(not rows),
+                "found": int(any((row.store, row.direction) == ("0", direction) for row in planted)),
+                "with a difference on other items": int(len(rows) > len(planted)),
+            }
+
+
+def substitutes(_: Path) -> Iterator[dict]:
+    """Asks about a planted rival, and about three best sellers, which have none."""
+    for seed in range(N_LOGS):
+        lines = with_rivals(shop_log(seed, n_patterns=10)[0], seed)
+        mined = rulesift.mine(lines, min_count=1_000, **LINES)
+        rivals = list(rulesift.related(mined, "cola").substitutes["code"])
+        yield {"log": "planted", "found": int("diet cola" in rivals), "false": len({*rivals} - {"diet cola"})}
+        best_sellers = lines["item"][lines["item"].str.startswith("item")].value_counts().index[:3]
+        n_false = sum(len(rulesift.related(mined, item).substitutes) for item in best_sellers)
+        yield {"log": "best sellers", "empty": int(not n_false), "false": n_false}
+        mined.release()
 
 
 def households(data: Path) -> Iterator[dict]:
@@ -123,7 +158,7 @@ def crowded(_: Path) -> Iterator[dict]:
     }
 
 
-TRIALS = {"null": null, "planted": planted, "changes": changes, "households": households, "crowded": crowded}
+TRIALS = {each.__name__: each for each in (null, planted, changes, groups, substitutes, households, crowded)}
 
 
 def main() -> None:

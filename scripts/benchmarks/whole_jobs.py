@@ -10,6 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import psutil
 from synthetic_logs import order_lines
 from trials import Peaks
@@ -64,6 +65,21 @@ def order_line_jobs(work: Path) -> None:
             times.append(seconds)
             print(f"  {n_lines:,} lines: {seconds:.1f} s ({peaks})\n    {_stages(folder)}")
     print(f"  ten times the lines cost {times[1] / times[0]:.1f} times the time")
+
+
+def group_jobs(data: Path, work: Path) -> None:
+    """`mine --by`: on the Complete Journey's stores, and on one log cut into more and more groups."""
+    journey = [data / "logs/journey/transactions.parquet", "--basket", "basket_id", "--item", "product_id"]
+    lines = pd.read_parquet(journey[0], columns=["basket_id", "product_id"])
+    work.mkdir(parents=True, exist_ok=True)
+    cuts = {f"of_{n}": lines["basket_id"].rank(method="dense").astype(int) % n for n in (100, 1_000, 10_000)}
+    lines.assign(**cuts).to_parquet(work / "journey-groups.parquet")
+    jobs = {"the Journey": journey, "by store_id": [*journey, "--by", "store_id"]}
+    jobs |= {f"by {name}": [work / "journey-groups.parquet", *journey[1:], "--by", name] for name in cuts}
+    for name, options in jobs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, peaks = timed_command("mine", *options, "--out", f"{folder}/out")
+            print(f"  {name}: {seconds:.1f} s ({peaks})")
 
 
 def timed_command(*arguments: object, **environment: str) -> tuple[float, Peaks]:

@@ -52,7 +52,9 @@ def test_the_zip_serves_a_driver_that_has_no_rulesift(
         "options": ["--py-files", bundle / "rulesift.zip"],
         "PYSPARK_DRIVER_PYTHON": cluster.environment["PYSPARK_PYTHON"],
     }
-    mined = compare_with_local("mine.py", [*log_options, "--where", "product != 'tea'"], **shipping)
+    # Tea and phở no longer meet, and eggs are gone.
+    untied = "product != 'eggs' and product != if(`order` % 2 = 0, 'tea', 'phở')"
+    mined = compare_with_local("mine.py", [*log_options, "--where", untied], **shipping)
     compare_with_local("compare.py", [local_run, mined], **shipping)
 
 
@@ -61,7 +63,9 @@ def test_a_bare_python_is_told_what_to_ship_and_the_environment_serves_it(
 ):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     arguments = [*log_options, "--out", tmp_path / "out"]
-    with pytest.raises(AssertionError, match=r"(?s)Error: The executors' Python .* lacks numba.*--archives"):
+    with pytest.raises(
+        AssertionError, match=r"(?s)Error: The executors' Python .* lacks .*numba.*--archives"
+    ):
         cluster.submit("run.py", arguments, tmp_path, PYSPARK_PYTHON=str(tmp_path / "bare/bin/python"))
     archive = ["--archives", f"{bundle}/environment.tar.gz#environment"]
     cluster.submit("run.py", arguments, tmp_path, options=archive, PYSPARK_PYTHON="./environment/bin/python")

@@ -1,8 +1,5 @@
 """A shortlist for a shop, whose customers come back and whose stores and months differ."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +9,7 @@ from rulesift.baskets import counter
 from rulesift.reading.packing import finishing, grouping
 from rulesift.sifting.shortlist import testing
 from twins import voting as twin
-
-SHOPS = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
-LINES = SHOPS["LINES"] | {"measures": "confidence,lift,cosine,support"}
+from twins.shops import LINES, SHOPS, log_of
 
 
 def table_of(sifted):
@@ -46,16 +41,7 @@ def test_each_planted_pattern_is_picked_once_by_a_pair(planted):
 
 def test_sound_rules_equal_the_slow_twin(planted):
     lines, _, found = planted
-    log = [
-        (
-            set(own["item"]),
-            None if pd.isna(first.customer_id) else first.customer_id,
-            first.store,
-            first.date.month,
-        )
-        for _, own in lines.groupby("order")
-        for first in [own.iloc[0]]
-    ]
+    log = log_of(lines)
     rules = table_of(found.sifted)
     assert list(rules.columns) == list(found.sifted.shortlist.to_pandas().columns)
     assert len(rules) == found.sifted.shortlist.funnel.n_sound
