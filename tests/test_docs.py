@@ -15,7 +15,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "python", "recommend"]
+    "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "python", "recommend", "retail"]
 )
 def test_the_examples_pass_their_own_assertions(spark, page, monkeypatch, tmp_path):
     code = "\n".join(blocks(f"docs/{page}.md", "python"))

@@ -15,7 +15,7 @@ import scoring
 from shard_sizes import shard_sizes
 from synthetic_logs import array_log
 from trials import Trial, run_trial
-from whole_jobs import order_line_jobs, small_job
+from whole_jobs import group_jobs, order_line_jobs, small_job
 
 from rulesift.mining.settings import least_count
 
@@ -73,6 +73,10 @@ class Workloads:
         """10 and 100 million order lines through rulesift run"""
         order_line_jobs(self.work)
 
+    def groups(self) -> None:
+        """rulesift mine --by, with 100 to 10,000 groups"""
+        group_jobs(self.data, self.work)
+
     def small_job(self) -> None:
         """rulesift run on Groceries"""
         small_job(self.data)
@@ -88,7 +92,7 @@ class Workloads:
         print(f"  speed-up: {one.seconds / two.seconds:.2f}")
 
     def shards(self) -> None:
-        """3 million baskets at 0.01% in 200 groups"""
+        """3 million baskets at 0.01% in 200 shards"""
         shard_sizes(array_log(self.work, 3 * 10**6), 0.0001)
 
     def _race(self, log: Path, support: float, warm_support: float, partitions: Sequence[int]) -> None:
