@@ -68,7 +68,7 @@ def with_tie(lines: pd.DataFrame, cause: str, effect: str, share: float) -> pd.D
 
 
 def with_rivals(lines: pd.DataFrame, seed: int, share: float = 0.4) -> pd.DataFrame:
-    """Half of the customers put one of `cola` and `diet cola`, or rarely both, in that share of their baskets."""
+    """Half of the customers put `cola` or `diet cola`, and rarely both, in that share of their baskets."""
     chance = np.random.default_rng(seed)
     baskets = lines[lines["customer_id"].fillna(1) % 2 == 0].drop_duplicates("order")
     baskets = baskets[chance.random(len(baskets)) < share]
@@ -79,7 +79,7 @@ def with_rivals(lines: pd.DataFrame, seed: int, share: float = 0.4) -> pd.DataFr
 
 
 def with_local_tie(lines: pd.DataFrame, seed: int, stores: list[int]) -> pd.DataFrame:
-    """`gin` and `tonic` are each in 6% of every store's baskets, but only in those stores mostly in the same."""
+    """`gin` and `tonic` are each in 6% of every store's baskets. Only in those stores do they go together."""
     chance = np.random.default_rng(seed)
     baskets = lines.drop_duplicates("order")
     has_gin, has_tonic, is_tied = chance.random((3, len(baskets))) < [[0.06], [0.06], [0.7]]

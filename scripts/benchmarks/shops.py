@@ -68,25 +68,34 @@ def changes(_: Path) -> Iterator[dict]:
 
 
 def groups(_: Path) -> Iterator[dict]:
-    """Five stores that differ in range and customers. Ten patterns hold in all, and then one in only some."""
+    """Stores that differ in range and customers, with one tie. Then groups of customers, with ten."""
     for seed in range(N_LOGS):
-        lines, _ = shop_log(seed, n_patterns=10)
-        for log, tied in (
-            ("the same ties", []),
-            ("a tie in one store", [0]),
-            ("a tie in all but one", [1, 2, 3, 4]),
-        ):
-            found = rulesift.run(with_local_tie(lines, seed, tied), by="store", max_length=3, **LINES)
-            rows = found.sifted.differences.collect()
-            found.release()
+        lines, _ = shop_log(seed)
+        ties = {
+            "a tie in every store": range(5),
+            "a tie in one store": [0],
+            "a tie in all but one": range(1, 5),
+        }
+        for log, stores in ties.items():
+            rows = differences(with_local_tie(lines, seed, list(stores)), "store")
             planted = [row for row in rows if {*row.antecedent, *row.consequent} == {"gin", "tonic"}]
-            direction = "stronger" if tied == [0] else "weaker"
+            direction = "stronger" if len(stores) == 1 else "weaker"
             yield {
                 "log": log,
                 "empty": int(not rows),
                 "found": int(any((row.store, row.direction) == ("0", direction) for row in planted)),
-                "with a difference on other items": int(len(rows) > len(planted)),
+                "on other items": len(rows) - len(planted),
             }
+        lines, _ = shop_log(seed, n_patterns=10)
+        rows = differences(lines.assign(segment=lines["customer_id"] % 8), "segment")
+        yield {"log": "ten patterns in every segment", "empty": int(not rows)}
+
+
+def differences(lines: pd.DataFrame, by: str) -> list:
+    found = rulesift.run(lines, by=by, max_length=3, **LINES)
+    rows = found.sifted.differences.collect()
+    found.release()
+    return rows
 
 
 def substitutes(_: Path) -> Iterator[dict]:

@@ -12,15 +12,16 @@ from rulesift.comparing.changes import compare_mined
 from rulesift.comparing.headlines import Change, Headline, headlines
 from rulesift.comparing.settings import CompareSettings
 from rulesift.engine.sessions.starting import session_for
+from rulesift.mining.fair_share import fair_share
 from rulesift.progress import stage
 from rulesift.report.compare_report import render_compare_report
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import settings_of
 
-# The headlines and the report are made from this many of the surest changes.
+# The headlines are made from this many of the surest changes.
 _CHANGES_READ = 2_000
-_ITEMS_READ = 500
+_ITEMS_READ = 15_000
 
 
 class Changes(TableResult):
@@ -46,7 +47,7 @@ class Changes(TableResult):
 
     @cached_property
     def first_items(self) -> dict[str, list[Change]]:
-        """The surest few of each kind."""
+        """The surest of each kind, up to some thousands."""
         surest_first = self.item_changes.orderBy("rank")
         kinds = [kind for kind, count in self.record["item_changes"].items() if count]
         return {
@@ -69,7 +70,11 @@ class Changes(TableResult):
             writer.write_text(REPORT, self.render())
 
     def render(self) -> str:
-        return render_compare_report(self.headlines, self._surest, self.first_items, self.record)
+        n_changes = sum(self.tallies[kind] for kind in ("appeared", "vanished", "changed"))
+        changes, n_changes_of = fair_share(self, n_changes, [F.col("rank")])
+        return render_compare_report(
+            self.headlines, changes.to_pylist(), n_changes_of, self.first_items, self.record
+        )
 
     @cached_property
     def _surest(self) -> list[Change]:

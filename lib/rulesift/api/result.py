@@ -13,7 +13,7 @@ from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
 from rulesift.progress import at_level, noted_in
 from rulesift.results.catalog import write_tables
-from rulesift.results.folder import LEVELS
+from rulesift.results.folder import LEVELS, level_folders
 from rulesift.results.opening import StoredResult
 from rulesift.results.publishing import publishing
 from rulesift.results.settings import CatalogSettings
@@ -73,7 +73,9 @@ class Result:
 
     def write_to(self, writer: ResultWriter) -> None:
         """Put everything into a folder that is being published."""
-        writer.record.update(deepcopy({key: each for key, each in self.record.items() if key != LEVELS}))
+        writer.record.update(deepcopy(self.record))
+        if self.inner_results():
+            writer.record[LEVELS] = level_folders(self.inner_results())
         with noted_in(writer.record) if self.stored is None else nullcontext():
             if self.stored is None:
                 self.write_files(writer)
@@ -115,7 +117,7 @@ class Result:
     def _repr_html_(self) -> str:
         # In a frame of its own, the page's styles and scripts cannot reach the notebook.
         return (
-            f'<iframe sandbox="allow-scripts" srcdoc="{escape(self.report())}" '
+            f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{escape(self.report())}" '
             'style="width: 100%; height: 640px; border: 0"></iframe>'
         )
 

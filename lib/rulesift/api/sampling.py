@@ -79,7 +79,7 @@ class SamplerComparison(FiguresResult):
     def render(self) -> str:
         from rulesift.report.samplers_report import render_samplers_report
 
-        return render_samplers_report(self._comparison, self.record["warnings"])
+        return render_samplers_report(self._comparison, self.record)
 
 
 def oversample(

@@ -62,7 +62,7 @@ def _rows(
                 for at, level in enumerate(categories.columns)
             }
         if GROUP_COLUMN not in keys:
-            yield pa.RecordBatch.from_pydict({key: described[key] for key in keys} | _sums(block))
+            yield pa.RecordBatch.from_pydict({key: described[key] for key in keys} | item_sums(block))
             continue
         # Each item of each group counts as an item of its own.
         groups = block.groups
@@ -75,10 +75,11 @@ def _rows(
         apart = Block(
             pairs.dictionary, block.offsets, np.array(pairs.indices, np.int32), block.context, block.values
         )
-        yield pa.RecordBatch.from_pydict(columns | _sums(apart))
+        yield pa.RecordBatch.from_pydict(columns | item_sums(apart))
 
 
-def _sums(block: Block) -> dict[str, pa.Array]:
+def item_sums(block: Block) -> dict[str, pa.Array]:
+    """For each of the block's items, its `baskets`, `customers` and `value`, which add up across blocks."""
     n_items = len(block.items)
     customers = value = pa.nulls(n_items, pa.int64())
     if block.known(CUSTOMER) is not None:

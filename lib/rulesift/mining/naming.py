@@ -24,7 +24,7 @@ GROUP_COLUMN = "_group"
 _TAKEN = (
     "items item_codes count code name baskets customers value rule_id antecedent consequent antecedent_codes "
     "consequent_codes n rank adjusted_lift p_value chosen_by direction min_count min_count_longer max_length "
-    "is_too_small"
+    "is_too_small if_items then_items"
 )
 
 

@@ -51,6 +51,7 @@ _FACTS = {
     "ignored": "Ignored columns",
     "where": "Condition",
     "window": "Time window",
+    "period": "Days in the log",
     "files_outside_window": "Files outside the window, not read",
 }
 _SINGLE_SIZES = 5

@@ -100,8 +100,8 @@ class Settling:
             return None
         own, above = self._plan.categories[level - 1 : level + 1]
         return (
-            f"Some values of {own} lie in more than one {above} ({len(shared):,} in all): {listed(shared, 3)}. "
-            f"At the level of {own}, each is one item."
+            f"Some values of {own} lie in more than one {above} ({len(shared):,} in all): "
+            f"{listed(shared, 3)}. At the level of {own}, each is one item."
         )
 
     def _spelt(self, level: int) -> pa.Array:
@@ -155,6 +155,8 @@ class Settling:
                 "item_name": None,
                 "categories": plan.categories[level:],
             }
+        if "time" in self._roles and self._summary.visits.days:
+            facts["period"] = " to ".join(dict.fromkeys(self._summary.visits.days))
         if "store" in self._roles:
             facts["counts"]["stores"] = len(self._summary.visits.stores)
         return facts

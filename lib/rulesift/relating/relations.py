@@ -8,13 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.special import gammaincc
 
 from rulesift.baskets.categories import Categories
-from rulesift.baskets.evidence import voting_kernels
 from rulesift.baskets.evidence.questions import Questions
-from rulesift.baskets.evidence.weighing import rounded
-from rulesift.measures.tails import Floats
+from rulesift.baskets.evidence.rivalry import substitutes_among
 from rulesift.relating.settings import RelatedSettings
 from rulesift.relating.view import View
 
@@ -35,8 +32,6 @@ SUBSTITUTE_CELLS = _ITEM_CELLS | {
     "expected": "float64",
     "p_value": "float64",
 }
-# Substitutes share at most this part of the baskets that chance would give them.
-_SELDOM = 0.5
 
 
 def find_companions(view: View, settings: RelatedSettings) -> pd.DataFrame:
@@ -74,35 +69,16 @@ def find_substitutes(view: View, settings: RelatedSettings) -> pd.DataFrame:
         rivals = rivals.filter(is_same_category)
     if poll is None or "customer" not in view.baskets.roles or not len(rivals):
         return as_table({}, SUBSTITUTE_CELLS)
-    log_critical = math.log(settings.alpha / len(rivals))
+    critical_p = settings.alpha / len(rivals)
     # No customer expects more than one meeting, so with fewer customers than this even none proves nothing.
-    rivals = rivals.filter(pc.greater_equal(rivals["n"], -log_critical))
-    if not len(rivals):
-        return as_table({}, SUBSTITUTE_CELLS)
-    sides = view.rules_to(rivals)
-    sums = poll.among_all(sides.vocabulary, Questions.about_rules(sides), _count_meetings)
-    customers, met, expected, votes, expected_votes = rounded(sums).T
-    # The lower tail of Poisson's distribution, for votes that are no whole number.
-    p = gammaincc(votes + 1, expected_votes)
-    is_seldom = (votes <= _SELDOM * expected_votes) & (met <= _SELDOM * expected)
-    rows = np.flatnonzero(is_seldom & (p <= math.exp(log_critical)))
-    columns = _described(view, rivals["item"].take(rows).combine_chunks())
-    columns |= {
-        "customers": customers[rows],
-        "n_both": met[rows],
-        "expected": expected[rows],
-        "p_value": p[rows],
-    }
-    return as_table(columns, SUBSTITUTE_CELLS).sort_values(["p_value", "code"], ignore_index=True)
+    rivals = rivals.filter(pc.greater_equal(rivals["n"], -math.log(critical_p)))
+    found = substitutes_among(poll, view.rules_to(rivals), critical_p)
+    return as_table(found.to_pydict() | _described(view, found["other"].combine_chunks()), SUBSTITUTE_CELLS)
 
 
 def as_table(columns: Any, cells: dict[str, str]) -> pd.DataFrame:
     """With those cells, of which the columns may lack some."""
     return pd.DataFrame(columns).reindex(columns=list(cells)).astype(cells)
-
-
-def _count_meetings(*arguments: Any) -> Floats:
-    return voting_kernels.count_meetings(*arguments)
 
 
 def _described(view: View, items: pa.Array) -> dict[str, Any]:

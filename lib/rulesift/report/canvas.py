@@ -5,7 +5,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import GlyphRenderer, HoverTool, NumeralTickFormatter
+from bokeh.models import (
+    BoxZoomTool,
+    GlyphRenderer,
+    HoverTool,
+    NumeralTickFormatter,
+    PanTool,
+    ResetTool,
+    TapTool,
+    ZoomInTool,
+    ZoomOutTool,
+)
 from bokeh.plotting import figure
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
@@ -34,6 +44,8 @@ def new_plot(height: int, x_label: str = "", y_label: str = "", **options: Any) 
         tools=[],
         toolbar_location=None,
         outline_line_color=None,
+        background_fill_color=None,
+        border_fill_color=None,
         min_border_right=24,
         min_border_top=10,
         x_axis_label=x_label or None,
@@ -72,13 +84,29 @@ def axis_labels(names: Iterable[object]) -> list[str]:
 
 
 def add_tips(plot: figure, *renderers: GlyphRenderer) -> None:
-    """Show the column `tip`, as text, for the mark under the pointer."""
+    """Show the column `tip`, as text, for the mark under the pointer, or for one that is tapped."""
     tip = '<div style="max-width: 340px; white-space: pre-line; overflow-wrap: anywhere">@tip</div>'
-    plot.add_tools(HoverTool(renderers=list(renderers), tooltips=tip, limit=3))
+    plot.add_tools(
+        HoverTool(renderers=list(renderers), tooltips=tip, visible=False, limit=3),
+        TapTool(renderers=list(renderers), visible=False),
+    )
+    for renderer in renderers:
+        renderer.nonselection_glyph = None
 
 
-def embed(plot: figure, legend: Mapping[str, str] | None = None, min_width: int = 300) -> Markup:
-    """The plot as HTML for page.js to draw. The legend, of names and colours, wraps above it."""
+def add_zoom(plot: figure) -> None:
+    """Dragging draws a box to zoom to. The wheel still scrolls the page."""
+    box = BoxZoomTool()
+    plot.add_tools(box, PanTool(), ZoomInTool(factor=0.4), ZoomOutTool(factor=0.4), ResetTool())
+    plot.update(toolbar_location="above")
+    plot.toolbar.update(logo=None, active_drag=box)
+
+
+def embed(plot: figure, legend: Mapping[str, str] | None = None, min_width: int = 0) -> Markup:
+    """The plot as HTML for charts.js to draw. The legend, of names and colours, wraps above it.
+
+    With less room than `min_width`, a smaller picture of it is shown.
+    """
     key = Markup('<li><i style="background: {}"></i>{}</li>')
     keys = Markup("").join(key.format(shade, shorten(name, 60)) for name, shade in (legend or {}).items())
     item = htmlsafe_json_dumps(json_item(plot), ensure_ascii=False, separators=(",", ":"))

@@ -1,4 +1,4 @@
-"""Item names and table rows as HTML. A report has tens of thousands, which a template macro makes slowly."""
+"""Item names and table rows as HTML. A report has thousands, which a template macro makes slowly."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -23,14 +23,14 @@ def rule_html(antecedent: Sequence[str], consequent: Sequence[str]) -> Markup:
 
 
 def rows_html(rows: Sequence[Sequence[Any]], kinds: Sequence[str]) -> Markup:
-    cells = ("".join(_cell(value, kind) for value, kind in zip(row, kinds, strict=True)) for row in rows)
+    """A row may have further values, which are not shown."""
+    cells = ("".join(map(_cell, row, kinds)) for row in rows)
     return Markup("".join(f"<tr>{row}</tr>\n" for row in cells))
 
 
 def _cell(value: Any, kind: str) -> str:
     if kind in NUMERIC_KINDS:
-        sort_key = "" if value is None else f"{value:.9g}"
-        return f'<td class="n" data-v="{sort_key}">{escape(FILTERS[kind](value))}</td>'
+        return f'<td class="n">{escape(FILTERS[kind](value))}</td>'
     return f"<td>{_WORDS[kind](value)}</td>"
 
 
@@ -38,7 +38,7 @@ def _items(names: Sequence[str], side: str) -> str:
     chips = [_chip(name, side) for name in names[:_MOST_ITEMS]]
     if len(names) > _MOST_ITEMS:
         chips.append(f'<span class="muted">and {len(names) - _MOST_ITEMS:,} more</span>')
-    return " ".join(chips)
+    return ' <span class="arrow">+</span> '.join(chips)
 
 
 @lru_cache(maxsize=4096)

@@ -18,6 +18,7 @@ from rulesift.report.canvas import (
     INK,
     MUTED,
     add_tips,
+    add_zoom,
     axis_labels,
     colour,
     embed,
@@ -52,7 +53,7 @@ def bars(
         shades = list(colours or [colour(index)] * len(labels))
         source = {"y": _row_centres(len(labels)) + shift, "value": values, "tip": tips, "shade": shades}
         add_tips(plot, plot.hbar("y", thickness, "value", color="shade", line_color=None, source=source))
-    return embed(plot, _legend(list(series)), min_width=420)
+    return embed(plot, _legend(list(series)))
 
 
 def strips(groups: Mapping[str, ArrayLike], value_label: str, *, share: bool = False) -> Markup:
@@ -73,7 +74,7 @@ def strips(groups: Mapping[str, ArrayLike], value_label: str, *, share: bool = F
         spread = (np.arange(len(values)) * 0.618034 + 0.5) % 1 - 0.5
         source = {"x": values, "y": y + 0.44 * spread, "tip": [_shown(value, share) for value in values]}
         add_tips(plot, plot.scatter("x", "y", size=6, color=colour(index), alpha=0.7, source=source))
-    return embed(plot, min_width=420)
+    return embed(plot)
 
 
 def lines(
@@ -118,6 +119,7 @@ def scatter(
     for index, (xs, ys, tips) in enumerate(series.values()):
         source = {"x": np.asarray(xs, float), "y": np.asarray(ys, float), "tip": list(tips)}
         add_tips(plot, plot.scatter("x", "y", size=7, color=colour(index), alpha=0.65, source=source))
+    add_zoom(plot)
     return embed(plot, _legend(list(series)))
 
 
@@ -162,7 +164,10 @@ def heat_map(
     fill = {"field": "value", "transform": shades}
     add_tips(plot, plot.rect("x", "y", 1, 1, fill_color=fill, line_color="white", source=source))
     if texts is None:
-        plot.add_layout(ColorBar(color_mapper=shades, width=10, major_label_text_font=FONT), "right")
+        plot.add_layout(
+            ColorBar(color_mapper=shades, width=10, major_label_text_font=FONT, background_fill_color=None),
+            "right",
+        )
     else:
         inks = ["white" if abs(cell) > 0.62 * high else INK for cell in cells.flat]
         style = {"anchor": "center", "text_font": {"value": FONT}, "text_font_size": "12px"}

@@ -13,6 +13,9 @@ from rulesift.evaluation.figures import class_figures, overall_figures
 from rulesift.reading.accounting import describe_input
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
+from rulesift.results.encoding import plain
+from rulesift.results.redaction import redact
+from rulesift.sampling.settings import METHODS
 
 _CLASSES_CHARTED = 30
 _CELLS_WRITTEN = 12
@@ -51,7 +54,8 @@ def _render(
         "classifier.html",
         model=model,
         metrics=metrics,
-        record=record,
+        record=plain(record, redact),
+        samplers=METHODS,
         rules=sorted(rules, key=influence, reverse=True),
         rules_by_class=Counter(rule["class"] for rule in rules),
         spread=spread,
@@ -59,7 +63,7 @@ def _render(
         n_charted=min(len(model.classes), _CLASSES_CHARTED),
         mistakes=_commonest_mistakes(confusion, model.classes),
         column_chart=_column_chart(model),
-        input_facts=dict(describe_input(record["input"])),
+        input_facts=dict(describe_input(plain(record["input"], redact))),
         settings=asdict(model.settings),
     )
 

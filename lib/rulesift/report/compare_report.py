@@ -1,6 +1,7 @@
 """The report of `rulesift compare`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from markupsafe import Markup
@@ -9,12 +10,12 @@ from rulesift.comparing.headlines import ITEM_TITLES, Change, Headline
 from rulesift.comparing.settings import SIDES
 from rulesift.reading.accounting import caveat_on_customers, describe_input
 from rulesift.report import formats
-from rulesift.report.canvas import MUTED, add_tips, colour, embed, new_plot, percent_ticks
-from rulesift.report.page import render_page
+from rulesift.report.canvas import MUTED, add_tips, add_zoom, colour, embed, new_plot, percent_ticks
+from rulesift.report.page import MAX_BYTES, render_page
+from rulesift.results.encoding import plain
+from rulesift.results.redaction import redact
 
-# Item names may be long and rules wide, so the table is bounded by its text as well as by its rows.
-_TABLE_CHARACTERS = 250_000
-_CHART_DOTS = 600
+_CHART_DOTS = 2_000
 _SHARES = (-0.02, 1.02)
 _COLOURS = {"stronger": colour(0), "weaker": colour(1)}
 
@@ -22,22 +23,57 @@ _COLOURS = {"stronger": colour(0), "weaker": colour(1)}
 def render_compare_report(
     headlines: Sequence[Headline],
     changes: Sequence[Change],
+    n_changes_of: Mapping[str, int],
     items: Mapping[str, Sequence[Change]],
     record: Mapping[str, Any],
 ) -> str:
-    """`changes` and `items` are the first rows of changes/ and item_changes/. `record` is run.json."""
-    return render_page(
-        "compare.html",
-        headlines=headlines,
-        changes=_fitting(changes),
-        n_read=len(changes),
-        chart=_confidence_chart(changes[:_CHART_DOTS]),
-        record=record,
-        items=items,
-        item_titles=ITEM_TITLES,
-        caveats={caveat_on_customers(record[side]["input"]) for side in SIDES} - {None},
-        logs={"Before": _facts(record["old"]), "Now": _facts(record["new"])},
+    """`changes` is a fair share of changes/, `items` the first of item_changes/, and `record` run.json."""
+    record = plain(record, redact)
+    charted = sorted(changes, key=lambda change: change["rank"])[:_CHART_DOTS]
+    context = {
+        "headlines": headlines,
+        "chart": _confidence_chart(charted),
+        "n_charted": len(charted),
+        "record": record,
+        "item_titles": ITEM_TITLES,
+        "caveats": {caveat_on_customers(record[side]["input"]) for side in SIDES} - {None},
+        "periods": [_period(record[side]) for side in SIDES],
+        "logs": {"Before": _facts(record["old"]), "Now": _facts(record["new"])},
+    }
+    room = max(len(changes), len(n_changes_of), *map(len, items.values()), 1)
+    while True:
+        listed = {kind: own[:room] for kind, own in items.items()}
+        shown = sorted(changes[:room], key=lambda change: change["rank"])
+        products = _products(dict(islice(n_changes_of.items(), room)), listed)
+        page = render_page("compare.html", **context, changes=shown, items=listed, products=products)
+        if len(page.encode()) <= MAX_BYTES or not room:
+            return page
+        room //= 4
+
+
+def _period(mined: Mapping[str, Any]) -> str:
+    """What tells one log from the other: its days, its file and its filter."""
+    read = mined["input"]
+    parts = [read.get("period") or read.get("window"), formats.source_name(read), read.get("where")]
+    return (
+        formats.shorten(", ".join(filter(None, parts)), 200)
+        or f"the log that was mined at {mined['started']}"
     )
+
+
+def _products(
+    n_changes_of: Mapping[str, int], items: Mapping[str, Sequence[Change]]
+) -> list[tuple[str, int, str]]:
+    """Each product with any news: its name, its changed rules, and what its sales did."""
+    sales = {
+        item[
+            "name"
+        ]: f"{ITEM_TITLES[kind]}: in {item['old_baskets']:,} baskets before, and {item['new_baskets']:,} now."
+        for kind, listed in items.items()
+        for item in listed
+    }
+    steady = "Its sales are not among those that moved by more than chance."
+    return [(name, n_changes_of.get(name, 0), sales.get(name, steady)) for name in {**n_changes_of, **sales}]
 
 
 def _facts(mined: Mapping[str, Any]) -> dict[str, str]:
@@ -47,15 +83,6 @@ def _facts(mined: Mapping[str, Any]) -> dict[str, str]:
         "Least count": formats.count(mined["mining"]["min_count"]),
         "Least confidence": formats.percent(mined["mining"]["min_confidence"]),
     }
-
-
-def _fitting(changes: Sequence[Change]) -> Sequence[Change]:
-    room = _TABLE_CHARACTERS
-    for at, change in enumerate(changes):
-        room -= sum(len(formats.shorten(item)) + 5 for item in change["antecedent"] + change["consequent"])
-        if room < 0:
-            return changes[:at]
-    return changes
 
 
 def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
@@ -72,10 +99,11 @@ def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
         "tip": list(map(_tip, drawn)),
     }
     add_tips(plot, plot.scatter("x", "y", size=8, color="shade", alpha=0.7, source=source))
+    add_zoom(plot)
     return embed(plot, _COLOURS)
 
 
 def _tip(change: Change) -> str:
-    rule = " → ".join(formats.shorten(", ".join(change[side])) for side in ("antecedent", "consequent"))
+    rule = " → ".join(formats.shorten(" + ".join(change[side])) for side in ("antecedent", "consequent"))
     before, now = (formats.percent(change[f"{side}_confidence"]) for side in SIDES)
     return f"{rule}\n{before} before, {now} now"

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 MISSING = "–"
 _ITEM_WIDTH = 120
@@ -75,6 +76,20 @@ def p_value(value: float | None) -> str:
     return "< 1e-300" if value is not None and value < 1e-300 else number(value, 2)
 
 
+def sureness(corrected_p: float) -> str:
+    """In words, for a p-value that is corrected for all the tests. The glossaries give the same bounds."""
+    if corrected_p <= 1e-6:
+        return "beyond doubt"
+    return "very sure" if corrected_p <= 1e-3 else "sure"
+
+
+def source_name(read: Mapping[str, Any]) -> str:
+    """The last part of an input's path that is no pattern: sales, for data/sales/*.csv. It may be nothing."""
+    path = read.get("source", "")
+    parts = [part for part in re.split(r"[/\\]", path) if part.strip(".") and not re.search(r"[*?{]", part)]
+    return shorten(parts[-1].removeprefix("table:"), 60) if parts else ""
+
+
 def counted(amount: int, noun: str, plural: str | None = None) -> str:
     """1 rule, 1,200 rules."""
     return f"{count(amount)} {noun if amount == 1 else plural or noun + 's'}"
@@ -92,5 +107,6 @@ def setting(value: object) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show for show in (shorten, count, number, money, percent, p_value, counted, setting)
+    show.__name__: show
+    for show in (shorten, count, number, money, percent, p_value, sureness, source_name, counted, setting)
 }

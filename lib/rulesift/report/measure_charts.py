@@ -87,7 +87,7 @@ def _projection(branch: Branch) -> Markup:
     tips = [f"{shorten(_spelt_out(name))} (cluster {cluster + 1})" for name, cluster in members]
     source = {"x": points[:, 0], "y": points[:, 1], "tip": tips, "shade": [shades[at] for at in cluster_of]}
     add_tips(plot, plot.scatter("x", "y", size=7, color="shade", alpha=0.8, source=source))
-    return embed(plot, min_width=430)
+    return embed(plot)
 
 
 def enclosing_ellipse(points: Points, margin: float) -> Points:

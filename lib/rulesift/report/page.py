@@ -11,6 +11,9 @@ from markupsafe import Markup
 from rulesift import __version__
 from rulesift.report import cells
 from rulesift.report.formats import FILTERS
+from rulesift.report.packing import packed_table
+
+MAX_BYTES = 4_900_000
 
 
 def render_page(template_name: str, **context: Any) -> str:
@@ -40,6 +43,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         version=__version__,
         cells=cells,
+        packed_table=packed_table,
         chart_library=_chart_library,
         inlined=lambda name: Markup(_template_text(name)),
     )

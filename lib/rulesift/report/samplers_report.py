@@ -1,6 +1,6 @@
 """The report of `compare-samplers`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -15,12 +15,14 @@ from rulesift.evaluation.settings import ORIGINAL, method_title
 from rulesift.neighbours.border import NEIGHBOURHOODS
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
+from rulesift.results.encoding import plain
+from rulesift.results.redaction import redact
 from rulesift.sampling.settings import METHODS, SamplerSettings
 
 _DOTS_PER_KIND = 1000
 
 
-def render_samplers_report(comparison: ComparedSamplers, warnings: Sequence[str] = ()) -> str:
+def render_samplers_report(comparison: ComparedSamplers, record: Mapping[str, Any]) -> str:
     methods = {method_title(name): scores for name, scores in comparison.methods.items()}
     figures = {
         "Settings chosen in training": [scores.nested.g_mean for scores in methods.values()],
@@ -32,7 +34,9 @@ def render_samplers_report(comparison: ComparedSamplers, warnings: Sequence[str]
         "samplers.html",
         comparison=comparison,
         settings=asdict(comparison.experiment.settings),
-        warnings=warnings,
+        warnings=record["warnings"],
+        source=formats.source_name(plain(record["input"], redact)),
+        samplers=[METHODS[name] for name in comparison.methods if name != ORIGINAL],
         finding=_finding(comparison),
         methods=methods,
         method_title=method_title,

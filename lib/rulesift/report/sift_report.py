@@ -1,29 +1,43 @@
 """report.html of `run` and `sift`."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from markupsafe import Markup
 
 from rulesift.measures.catalogue import built_in
+from rulesift.mining.fair_share import MOST_ITEMS, MOST_RULES
 from rulesift.reading.accounting import REASONS, caveat_on_customers, describe_input
 from rulesift.report import charts, formats
+from rulesift.report.atlas_tables import PRODUCT_KINDS, SUBSTITUTE_KINDS, UNSHOWN, AtlasTables, rule_sureness
 from rulesift.report.canvas import colour
 from rulesift.report.measure_charts import MOST_MEASURES, branch_charts, correlation_chart
 from rulesift.report.network import shortlist_network
-from rulesift.report.page import render_page
+from rulesift.report.packing import csv_address
+from rulesift.report.page import MAX_BYTES, render_page
 from rulesift.report.reasons import REWARDED
 from rulesift.report.rule_chart import rule_chart
-from rulesift.results.encoding import plain
+from rulesift.results.encoding import csv_text, plain
+from rulesift.results.folder import level_folders
 from rulesift.results.redaction import redact
 from rulesift.settings import flag_of
 from rulesift.sifting.settings import MAX_TOP
-from rulesift.sifting.sifted import Sifted
+from rulesift.sifting.sifted import Atlas, Shortlist, Sifted
 
-MAX_BYTES = 4_900_000
+_DOWNLOADED = (
+    "rank",
+    "if_items",
+    "then_items",
+    "n_both",
+    "customers",
+    "confidence",
+    "lift",
+    "adjusted_lift",
+    "value",
+)
 _RESOLVED_SETTINGS = ("min_count", "min_confidence", "max_length", "max_consequent", "itemsets")
 # Options that say where a job ran or wrote, and nothing about its result.
 _UNSHOWN_SETTINGS = ("out", "overwrite", "config", "verbose", "master", "remote", "driver_memory", "conf")
@@ -35,13 +49,16 @@ class Room:
 
     picks: int = MAX_TOP
     related: int = 16
-    sound: int = 3000
     per_cluster: int = 16
+    sound: int = MOST_RULES
+    products: int = MOST_ITEMS
+    # Of the tables about groups.
+    listed: int = 20_000
 
     def halved(self) -> "Room":
         """The shortlist itself gives way last."""
-        picks = self.picks if self.related else self.picks // 2
-        return Room(picks, self.related // 2, self.sound // 2, self.per_cluster // 2)
+        halves = {name: size // 2 for name, size in vars(self).items()}
+        return Room(**halves | ({"picks": self.picks} if self.related else {}))
 
 
 def render_sift_report(
@@ -57,16 +74,39 @@ def render_sift_report(
     context = _about_the_run(plain(record, redact), sifted) | _about_the_measures(sifted)
     context |= {"sifted": sifted, "shortlist": shortlist, "levels": levels or {}}
     context["network"] = None if sifted.groups else shortlist_network(shortlist.picks)
+    assert sifted.find_atlas is not None
+    context |= _about_the_atlas(sifted.find_atlas(), sifted, context["unit"], bool(context["likeness"]))
+    context |= {"level_folders": level_folders(levels or {}), "download": _download}
     room = Room()
     while True:
-        sound = shortlist.sound[: room.sound]
-        chart = rule_chart(sound, len(shortlist.picks)) if sound else None
-        page = render_page("sift.html", **context, room=room, sound=sound, rule_chart=chart)
+        page = render_page("sift.html", **context, room=room)
         size = len(page.encode())
         if size <= MAX_BYTES or not room.picks:
             return page
         for _ in range((size // MAX_BYTES).bit_length()):
             room = room.halved()
+
+
+def _about_the_atlas(atlas: Atlas, sifted: Sifted, unit: str, is_adjusted: bool) -> dict[str, Any]:
+    rules, alpha, chart = atlas.rules, sifted.settings.alpha, None
+    if len(rules):
+        supports = rules["n_both"].to_numpy() / rules["n"].to_numpy()
+        chart = rule_chart(
+            supports, rules["adjusted_lift"].to_numpy(), "Adjusted lift" if is_adjusted else "Lift"
+        )
+    return {
+        "tables": AtlasTables(atlas, sifted.shortlist, alpha, unit, is_adjusted),
+        "kinds": {"unshown": UNSHOWN, "products": PRODUCT_KINDS, "substitutes": SUBSTITUTE_KINDS},
+        "n_searched": atlas.products["is_searched"].combine_chunks().true_count,
+        "rule_chart": chart,
+        "rule_sureness": partial(rule_sureness, alpha=alpha),
+    }
+
+
+def _download(shortlist: Shortlist) -> str:
+    """The columns of shortlist.csv that a reader needs."""
+    table = shortlist.to_pandas().dropna(axis="columns", how="all")
+    return csv_address(csv_text(table[[name for name in _DOWNLOADED if name in table]]))
 
 
 def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
@@ -87,7 +127,7 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
     resolved = {name: record["mining"][name] for name in _RESOLVED_SETTINGS}
     options = record.get("settings", {}) | resolved | plain(sifted.settings)
     return {
-        "source": _source_name(read.get("source", "")),
+        "source": formats.source_name(read),
         "unit": "row" if is_table else "basket",
         "read": read,
         "has_customers": "customer" in read.get("roles", {}),
@@ -95,6 +135,7 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         "caveat": caveat_on_customers(read),
         "likeness": _likeness(read, sifted.shortlist.n_bands),
         "row_fates": _row_fates(read),
+        "left_out": _left_out(read),
         "read_facts": {
             label: value for label, value in describe_input(read) if not label.startswith("Rows ")
         },
@@ -131,10 +172,10 @@ def _items_asked_for(record: dict[str, Any]) -> dict[str, list[str]]:
     return {key: [names.get(code, code) for code in codes] for key, codes in asked.items()}
 
 
-def _source_name(source: str) -> str:
-    """The last part of a path that is no pattern: sales, for data/sales/*.csv."""
-    parts = [part for part in re.split(r"[/\\]", source) if part.strip(".") and not re.search(r"[*?{]", part)]
-    return formats.shorten(parts[-1].removeprefix("table:"), 60) if parts else ""
+def _left_out(read: dict[str, Any]) -> list[str]:
+    """A line that repeats its basket's item is not lost: its money counts."""
+    reasons = {why: rows for why, rows in read["rows_left_out"].items() if why != "repeat"}
+    return [f"{rows:,} ({REASONS[why]})" for why, rows in sorted(reasons.items(), key=lambda each: -each[1])]
 
 
 def _row_fates(read: dict[str, Any]) -> list[tuple[str, int, float]]:

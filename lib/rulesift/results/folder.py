@@ -1,6 +1,7 @@
 """A result folder on any file system, and the names that have a meaning in it."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
@@ -96,3 +97,15 @@ class Folder:
 def entries_of(paths: Iterable[str]) -> set[str]:
     """The names directly in a folder under which these files lie."""
     return {path.partition("/")[0] for path in paths}
+
+
+def level_folders(columns: Iterable[str]) -> dict[str, str]:
+    """Where each level of --category lies inside a result."""
+    paths: dict[str, str] = {}
+    for column in columns:
+        # Spark passes over a name that starts with a dot or an underscore, and reads some signs as a pattern.
+        name = re.sub(r"[^\w .-]", "_", column).strip("_. ") or "level"
+        while f"{LEVELS}/{name}".lower() in map(str.lower, paths.values()):
+            name += "_"
+        paths[column] = f"{LEVELS}/{name}"
+    return paths

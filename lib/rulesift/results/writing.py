@@ -1,6 +1,5 @@
 """The result that a command is writing."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -52,13 +51,8 @@ class ResultWriter:
 
     @contextmanager
     def level(self, column: str) -> Iterator["ResultWriter"]:
-        """The result inside this one for a level of --category. The record says which folder has it."""
-        # Spark passes over a name that starts with a dot or an underscore, and reads some signs as a pattern.
-        name = re.sub(r"[^\w .-]", "_", column).strip("_. ") or "level"
-        paths = self.record.setdefault(LEVELS, {})
-        while f"{LEVELS}/{name}".lower() in map(str.lower, paths.values()):
-            name += "_"
-        path = paths[column] = f"{LEVELS}/{name}"
+        """The result inside this one for a level of --category, in the folder that the record names."""
+        path = self.record[LEVELS][column]
         inner = ResultWriter(self.out / path, self._staging / path, self.record["command"])
         yield inner
         inner.seal()

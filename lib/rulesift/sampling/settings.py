@@ -13,6 +13,8 @@ class Method:
     """A sampler, told by the rows that it draws from and what it does with them."""
 
     title: str
+    spelt_out: str
+    does: str
     from_border: bool = False
     interpolates: bool = False
     removes: bool = False
@@ -25,11 +27,28 @@ class Method:
 
 
 METHODS = {
-    "rbos": Method("RBOS", from_border=True, default_percent_limit=500),
-    "ros": Method("ROS"),
-    "rus": Method("RUS", removes=True),
-    "smote": Method("SMOTE", interpolates=True),
-    "borderline-smote": Method("Borderline-SMOTE", from_border=True, interpolates=True),
+    "rbos": Method(
+        "RBOS",
+        "Random Border Over-Sampling (RBOS)",
+        "adds copies of the rare rows that lie on the border with the other classes",
+        from_border=True,
+        default_percent_limit=500,
+    ),
+    "ros": Method("ROS", "Random Over-Sampling (ROS)", "adds copies of any rare rows"),
+    "rus": Method("RUS", "Random Under-Sampling (RUS)", "removes rows of the common classes", removes=True),
+    "smote": Method(
+        "SMOTE",
+        "Synthetic Minority Over-sampling (SMOTE)",
+        "adds new rows between rare rows that are neighbours",
+        interpolates=True,
+    ),
+    "borderline-smote": Method(
+        "Borderline-SMOTE",
+        "Borderline-SMOTE",
+        "adds new rows between the rare rows on the border and their neighbours",
+        from_border=True,
+        interpolates=True,
+    ),
 }
 METHOD = Choice(tuple(METHODS))
 PERCENT = Number(0, above=True, way_out="For twice as many, use 100.", metavar="N")

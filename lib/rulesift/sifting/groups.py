@@ -25,6 +25,7 @@ from rulesift.mining.groups.dealing import Deal, one_group, small_groups
 from rulesift.mining.mined import Mined, MiningSummary
 from rulesift.mining.naming import GROUP_COLUMN
 from rulesift.progress import stage, unannounced
+from rulesift.sifting.atlas import make_atlas
 from rulesift.sifting.brief import Brief
 from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.survey import Survey, survey_rules
@@ -90,7 +91,8 @@ def sift_groups(mined: Mined, settings: SiftSettings) -> Sifted:
             differences.surest(),
         ),
     )
-    return named(sifted, labels)
+    find_atlas = partial(make_atlas, sound, sifted.shortlist, mined, settings.alpha, None)
+    return named(replace(sifted, find_atlas=find_atlas), labels)
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ def _unpacked(batches: Batches) -> Iterator[pa.RecordBatch]:
 
 def _bare(picks: list[Pick]) -> list[Pick]:
     """Thousands of groups would bring too many related rules to the driver."""
-    return [replace(pick, related=[]) for pick in picks]
+    return [replace(pick, related=[], related_ids=()) for pick in picks]
 
 
 def _together(outcomes: dict[str, _Outcome], mined: Mined) -> Shortlist:
@@ -229,4 +231,4 @@ def _together(outcomes: dict[str, _Outcome], mined: Mined) -> Shortlist:
         why_short = "No group has a rule for its shortlist. Larger groups or broader items may show one."
     is_table = mined.baskets.facts.get("layout") == "table"
     n_bands = 1 if is_table else len(band_starts(mined.baskets.sizes))
-    return Shortlist(picks, why_short, [], [], funnel, n_bands, variants=variants, by=mined.by)
+    return Shortlist(picks, why_short, [], funnel, n_bands, variants=variants, by=mined.by)

@@ -11,6 +11,7 @@ from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import fold, in_chunks
 from rulesift.mining.mined import Mined
 from rulesift.progress import log, stage
+from rulesift.sifting.atlas import make_atlas
 from rulesift.sifting.brief import Brief
 from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
@@ -41,7 +42,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
         correlation, branches = clustered(survey, brief.scorer, brief.settings)
     if survey is None:
         none = rules.sparkSession.createDataFrame([], assessed_schema(rules))
-        return _sifted(Sifted(brief.settings, NO_RULES, correlation, *branches), none, brief, mined)
+        return _sifted(Sifted(brief.settings, NO_RULES, correlation, *branches), none, brief, mined, None)
     with stage("Picking the shortlist"):
         baskets, summary = mined.baskets, mined.summary
         scales = Scales.of(baskets, summary.n_items, with_money=baskets.has_money)
@@ -60,15 +61,17 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
             f"Every pair rule was tested, but only the {screening.limit:,} likeliest of the longer rules. "
             f"Another {n_untested:,} may be sound too, and are not in sound_rules/."
         )
-    return _sifted(Sifted(brief.settings, shortlist, correlation, strong, weak), tested, brief, mined)
+    return _sifted(Sifted(brief.settings, shortlist, correlation, strong, weak), tested, brief, mined, scales)
 
 
-def _sifted(sifted: Sifted, tested: DataFrame, brief: Brief, mined: Mined) -> Sifted:
+def _sifted(sifted: Sifted, tested: DataFrame, brief: Brief, mined: Mined, scales: Scales | None) -> Sifted:
     """With its table of sound rules, and with names and categories for the items."""
     labels = mined.baskets.labels
     table = partial(sound_rules_table, with_places(tested, sifted.shortlist), labels)
     shortlist = brief.with_categories(sifted.shortlist, mined.baskets.categories)
-    return named(replace(sifted, shortlist=shortlist, find_sound_rules=table, kept=(tested,)), labels)
+    atlas = partial(make_atlas, tested.where("sound"), shortlist, mined, brief.settings.alpha, scales)
+    sifted = replace(sifted, shortlist=shortlist, find_sound_rules=table, kept=(tested,), find_atlas=atlas)
+    return named(sifted, labels)
 
 
 def _summarise(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from rulesift.baskets.labels import Labels
@@ -18,6 +19,8 @@ Found = TypeVar("Found")
 Way = Literal["medoid", "common", "scaled"]
 Resemblance = Literal["longer", "same_items", "same_baskets", "item_used_twice"]
 
+# Stands between the items of one side, where they are written out for a reader.
+AND = " + "
 # What the files say of every rule, with Spark's types.
 RULE_CELLS = {
     "rule_id": "string",
@@ -36,6 +39,8 @@ PICK_CELLS = {
     "chosen_by": "string",
     "customers": "long",
     "value": "double",
+    "if_items": "string",
+    "then_items": "string",
 }
 
 
@@ -123,6 +128,8 @@ class Pick:
     # The best few of the n_related rules that are folded under this one, among those that were drawn.
     related: list[Related]
     n_related: int
+    # The ids of them all.
+    related_ids: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # At the level of a category.
     beneath: Beneath | None = None
     # With --by.
@@ -138,6 +145,7 @@ class Pick:
             self.chosen_by,
             self.rule.customers,
             self.rule.value,
+            *map(AND.join, self.rule.sides),
             *map(list, self.rule.codes or ()),
         )
 
@@ -161,8 +169,6 @@ class Shortlist:
     picks: list[Pick]
     # Why there are fewer picks than were asked for, in a sentence or two. None for a full list.
     why_short: str | None
-    # The best few thousand of funnel.n_sound: the picks, then by the best place that a medoid gives them.
-    sound: list[AssessedRule]
     # Under a short list, the rules that came nearest to passing. Otherwise empty.
     unconfirmed: list[AssessedRule]
     funnel: Funnel
@@ -296,6 +302,20 @@ class Groups:
 
 
 @dataclass(frozen=True)
+class Atlas:
+    """As much of the sound rules and the products as a page can hold. Items are given by their codes."""
+
+    # With the fields of an AssessedRule. However few of the first are taken, they are a fair share.
+    rules: pa.Table
+    # `code`, `categories`, `baskets`, `customers`, `value`, its sound rules `n_rules`, and whether it
+    # `is_searched` for substitutes. Those with a sound rule come first.
+    products: pa.Table
+    # None if the log has no customers.
+    substitutes: pa.Table | None
+    labels: Labels | None
+
+
+@dataclass(frozen=True)
 class Sifted:
     settings: SiftSettings
     shortlist: Shortlist
@@ -306,6 +326,8 @@ class Sifted:
     # What Spark holds on to for them.
     kept: tuple[DataFrame, ...] = field(default=(), compare=False)
     groups: Groups | None = None
+    # Only a report needs it.
+    find_atlas: Callable[[], Atlas] | None = field(default=None, compare=False)
 
     @property
     def sound_rules(self) -> DataFrame:

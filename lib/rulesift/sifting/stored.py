@@ -12,11 +12,12 @@ from pyspark.sql import functions as F
 from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.starting import session_for
 from rulesift.measures.counts import COUNT_COLUMNS
-from rulesift.mining.naming import GROUP_COLUMN, with_names
+from rulesift.mining.naming import GROUP_COLUMN, RULE_CODES, with_names
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sifted import (
+    AND,
     PICK_CELLS,
     RULE_CELLS,
     AssessedRule,
@@ -69,13 +70,15 @@ def sound_rules_table(sound: DataFrame, labels: Labels | None) -> DataFrame:
     """From rules that have their places, and perhaps a group."""
     n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
     derived = {
+        "if_items": F.array_join("antecedent", AND),
+        "then_items": F.array_join("consequent", AND),
         "support": n_both / n,
         "confidence": n_both / n_antecedent,
         "lift": n * n_both / (n_antecedent * n_consequent),
     }
     columns = [derived.get(name, F.col(name)).cast(kind).alias(name) for name, kind in PICK_CELLS.items()]
     leading = [GROUP_COLUMN] if GROUP_COLUMN in sound.columns else []
-    return with_names(sound.select(*leading, *columns), labels)
+    return with_names(sound, labels).select(*leading, *columns, *(RULE_CODES.values() if labels else ()))
 
 
 def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
@@ -108,7 +111,6 @@ def open_sifted(stored: StoredResult) -> Sifted:
     shortlist = Shortlist(
         picks,
         record["why_short"],
-        [pick.rule for pick in picks],
         [],
         Funnel(*(record.get(each.name, 0) for each in fields(Funnel))),
         record["n_bands"],

@@ -46,6 +46,8 @@ class VisitTally:
     stores: set[str] = field(default_factory=set)
     # A key that serves several visits, in words.
     example: str | None = None
+    # The first and the last day, once any basket has a date.
+    days: list[str] = field(default_factory=list)
 
     def add(self, other: "VisitTally") -> None:
         self.counts += other.counts
@@ -54,6 +56,8 @@ class VisitTally:
         if len(self.stores) <= MAX_STORES:
             self.stores |= other.stores
         self.example = min(filter(None, (self.example, other.example)), default=None)
+        if days := self.days + other.days:
+            self.days = [min(days), max(days)]
 
     def guests(self, n: int) -> list[str]:
         """The customer ids that stand for nobody."""
@@ -81,6 +85,8 @@ def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n
         tally.stores = set(stores[: MAX_STORES + 1].to_pylist())
     first, last = visits.span or (np.zeros(n, np.int64),) * 2
     is_dated = np.asarray(visits.months().is_valid()) if visits.span else np.zeros(n, bool)
+    if is_dated.any():
+        tally.days = [_day(first[is_dated].min()), _day(last[is_dated].max())]
     has_clock = is_dated & ((first % DAY != 0) | (last % DAY != 0))
     is_overnight = ~has_clock & (last - first == DAY)
     is_long = (last - first > _LONGEST_VISIT) & ~is_overnight
@@ -181,9 +187,13 @@ def _tally_customers(customers: Coded, tally: VisitTally) -> np.ndarray:
 
 
 def _in_words(key: dict[str, object], first: int, last: int, in_two_places: bool) -> str:
-    days = [str(np.datetime64(int(moment), "s").astype("datetime64[D]")) for moment in (first, last)]
+    days = [_day(first), _day(last)]
     spans = [f"from {days[0]} to {days[1]}"] if days[0] != days[1] else []
     if in_two_places:
         spans.append("at more than one shop or till")
     named = " and ".join(f"{name} = {value!r}" for name, value in key.items())
     return f"{named} has lines {', '.join(spans) or 'many hours apart'}"
+
+
+def _day(moment: int) -> str:
+    return str(np.datetime64(int(moment), "s").astype("datetime64[D]"))

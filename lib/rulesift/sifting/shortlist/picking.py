@@ -25,20 +25,18 @@ FIRST_BATCH = 100_000
 _LARGEST_BATCH = 200_000
 # Between batches, the pool keeps this many of the rules that were passed over.
 _KEPT_REPEATS = 50_000
-_SHOWN_SOUND = 3_000
 _SHOWN_RELATED = 10
 _SHOWN_UNCONFIRMED = 10
 
 NO_RULES = Shortlist(
-    [], "No rule met the thresholds. Lower --min-support or --min-confidence.", [], [], Funnel(0, 0, 0, 0), 1
+    [], "No rule met the thresholds. Lower --min-support or --min-confidence.", [], Funnel(0, 0, 0, 0), 1
 )
 
 
 @dataclass(frozen=True)
 class Picked:
     picks: list[Pick] = field(default_factory=list)
-    # The best few thousand of the n_sound rules that they were picked from.
-    sound: list[AssessedRule] = field(default_factory=list)
+    # How many rules they were picked from.
     n_sound: int = 0
     anchors: list[Anchor] = field(default_factory=list)
 
@@ -86,8 +84,7 @@ class Picker:
                 assert batch is not None
                 pool, frontier = _with(pool.take(kept), batch.rules), draw.frontier_after(batch)
         picks = _picks(pool, turns, standing, ranked, self.choosers)
-        others = _assessed(pool, ranked[len(picks) : _SHOWN_SOUND])
-        return Picked(picks, [*(pick.rule for pick in picks), *others], n_sound, standing.picks)
+        return Picked(picks, n_sound, standing.picks)
 
 
 def pick_shortlist(
@@ -99,11 +96,8 @@ def pick_shortlist(
     n_screened = screened.n_pairs + screened.n_longer
     n_sound = crossing.n_sound + variants.n_sound
     funnel = Funnel(n_rules, n_screened, n_screened - screened.n_untested, n_sound, variants.n_sound)
-    sound = [*crossing.sound[: max(_SHOWN_SOUND - len(variants.sound), _SHOWN_SOUND // 2)], *variants.sound]
     n_bands = len(scales.counter.band_starts)
-    shortlist = Shortlist(
-        crossing.picks, None, sound[:_SHOWN_SOUND], [], funnel, n_bands, variants=variants.picks
-    )
+    shortlist = Shortlist(crossing.picks, None, [], funnel, n_bands, variants=variants.picks)
     if len(shortlist.picks) == picker.top:
         return shortlist
     why_short = _why_short(funnel, len(shortlist.picks), standard, scales)
@@ -153,7 +147,8 @@ def _picks(pool: pa.Table, turns: Turns, standing: Standing, ranked: Rows, choos
             choosers.names[turn], turns.merits[turn, chosen if choosers.take_turns else picked[position]]
         )
         related = list(map(Related, _assessed(pool, shown), ways))
-        picks.append(Pick(position + 1, rule, choosers.names[turn], value, related, len(folded)))
+        ids = tuple(pool["rule_id"].take(folded).to_pylist())
+        picks.append(Pick(position + 1, rule, choosers.names[turn], value, related, len(folded), ids))
     if choosers.take_turns:
         return picks
     # A sub-rule that took a longer rule's place may have another merit.

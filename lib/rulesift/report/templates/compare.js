@@ -1,0 +1,19 @@
+// The page of `compare`: what changed for one product.
+
+parts.push(async () => {
+  const box = document.getElementById("products");
+  if (!box) return;
+  const table = tables.get("changes");
+  const rule = table?.column("Rule");
+
+  function answer(product) {
+    const [sales] = product.more;
+    const lacking = product.nRules - product.rules.length;
+    const ties = element("p", { id: "completeness" }, `The tie changed in ${counted(product.nRules, "rule")} with it. `);
+    if (lacking) ties.append(element("b", {}, `${fixed(lacking, 0)} of them did not fit on this page, and are only in changes/. `));
+    if (product.rules.length) ties.append(button("Show its rules", () => products.narrowTo(product)));
+    return [element("h3", {}, ...chips([product.name], "if")), element("p", {}, sales), ties];
+  }
+
+  const products = await Products.inside(box, table, (row) => rule(row).flat(), answer);
+});
