@@ -88,7 +88,7 @@ def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def order_lines() -> Iterator[list[object]]:
+def order_lines() -> Iterator[list]:
     rng, people = random.Random(SEED), random.Random(SEED + 1)
     prices = {name: f"{price:.2f}" for products in PRODUCTS.values() for name, price in products.items()}
     for order in range(N_ORDERS):
@@ -101,9 +101,23 @@ def order_lines() -> Iterator[list[object]]:
             yield [10_001 + order, day, store, product, quantity, prices[product], customer]
 
 
+def write_till_export(path: Path) -> None:
+    """The first 1,500 orders as a till might export them: with a title, returns and slips of case."""
+    slips = random.Random(SEED + 2)
+    lines = ["Sales export;all stores", "", "Receipt;Date;Store;Customer No;Article;Qty;Unit Price"]
+    for order, day, store, product, quantity, price, customer in order_lines():
+        if order > 11_500:
+            break
+        article = product.upper() if slips.random() < 0.02 else product
+        visit = f"{order};{day:%d.%m.%Y};{store};{customer};{article}"
+        lines.append(f"{visit};{-1 if slips.random() < 0.01 else quantity};{price.replace('.', ',')} €")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
     examples = Path(__file__).resolve().parents[1] / "examples"
     header = ["order_id", "date", "store", "product", "quantity", "price", "customer_id"]
     write_csv(examples / "orders.csv", header, order_lines())
+    write_till_export(examples / "till-export.csv")
     rows = sorted((product, category) for category, products in PRODUCTS.items() for product in products)
     write_csv(examples / "products.csv", ["product", "category"], rows)

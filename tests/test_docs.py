@@ -31,16 +31,15 @@ def test_the_python_example_gives_a_shortlist(spark):
     assert len(names["sifted"].shortlist.picks) == 10
 
 
-def test_the_readme_command_prints_what_the_readme_shows(rulesift_cli, monkeypatch, tmp_path):
-    command = next(line for line in blocks("README.md", "sh")[0].splitlines() if "rulesift run" in line)
-    monkeypatch.chdir(ROOT)
-    code, printed, _ = rulesift_cli(*shlex.split(command)[1:-1], tmp_path / "out")
-    assert code == 0
-    shown = [
-        line.split() for line in blocks("README.md", "text")[0].splitlines() if re.match(r" *\d+ ", line)
-    ]
-    assert shown
-    assert all(row in [line.split() for line in printed.splitlines()] for row in shown)
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_commands_print_what_the_page_shows(rulesift_cli, monkeypatch, tmp_path, page):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    for script, shown in zip(blocks(page, "sh"), blocks(page, "text"), strict=True):
+        code, printed, errors = rulesift_cli(*shlex.split(script.replace("\\\n", "").splitlines()[0])[1:])
+        assert code == 0, errors
+        lines = [line.split() for line in printed.splitlines()]
+        assert [line for line in shown.splitlines() if line.split() not in [*lines, ["..."]]] == []
 
 
 @pytest.mark.parametrize(
@@ -57,6 +56,7 @@ def test_links_lead_somewhere(page):
             ]
 
 
-def test_the_catalogue_is_what_the_definitions_give():
-    script = runpy.run_path(str(ROOT / "scripts/make_measures_page.py"))
+@pytest.mark.parametrize("maker", ["make_measures_page.py", "make_api_page.py"])
+def test_a_generated_page_is_what_the_code_gives(maker):
+    script = runpy.run_path(str(ROOT / "scripts" / maker))
     assert script["page"]() == script["PAGE"].read_text(encoding="utf-8")

@@ -87,6 +87,8 @@ def groups(_: Path) -> Iterator[dict]:
                 "on other items": len(rows) - len(planted),
             }
         lines, _ = shop_log(seed, n_patterns=10)
+        # Guests have tastes of their own, so their lifts truly differ.
+        lines = lines.dropna(subset="customer_id")
         rows = differences(lines.assign(segment=lines["customer_id"] % 8), "segment")
         yield {"log": "ten patterns in every segment", "empty": int(not rows)}
 

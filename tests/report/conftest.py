@@ -32,7 +32,7 @@ def open_page(browser, tmp_path):
     path = tmp_path / "report.html"
 
     def note_request(request):
-        if request.url != path.as_uri() and not request.url.startswith("data:"):
+        if request.url != path.as_uri() and not request.url.startswith(("data:", "blob:")):
             problems.append(request.url)
 
     page.on("request", note_request)

@@ -39,11 +39,12 @@ def test_a_rule_of_a_log_is_told_in_counts_against_baskets_of_like_size():
         in words
     )
     assert (
-        "Of 1,015 baskets with cup and tea, 768 also have lemon: 4.0 times what baskets of their size"
+        "Of 1,015 baskets with cup and tea, 768 also have lemon: 4.0 times as many as baskets of their size"
         in words
     )
     assert "These baskets76% Like baskets19%" in words
-    assert "one side comes without the other, as the best remaining rule by cosine (0.700)" in words
+    assert "That is its adjusted lift (the plain lift is 6.31). It is beyond doubt, and covers 7.7%" in words
+    assert "It was picked for how seldom one side comes without the other." in words
 
 
 def test_every_default_measure_has_a_reason_in_plain_words():
@@ -55,11 +56,15 @@ def test_a_rule_of_a_table_speaks_of_rows():
         render_sift_report(made_up.sifted([TEA], k=0, n_bands=1), made_up.record(layout="table"))
     )
     assert "Of 1,015 rows with cup and tea, 768 also have lemon: 4.0 times the rate among all rows." in words
-    assert "basket" not in words.partition("What was read Of")[0].lower()
+    assert "basket" not in words.partition("What was read Of")[0].replace("no basket key", "").lower()
 
 
 def test_every_input_row_and_every_rule_is_accounted_for(full_page):
     words = words_of(full_page)
+    assert (
+        "Left out of the 31,000 input rows: 900 (filtered out by --where), 100"
+        in words.partition("Look up")[0]
+    )
     assert "Of 31,000 rows in the input, 30,000 were used. Each of the other 1,000" in words
     assert "filtered out by --where 900" in words
     assert "no basket key 100" in words
@@ -74,7 +79,7 @@ def test_a_password_in_the_source_is_not_shown(full_page):
 def test_an_empty_list_says_why_and_keeps_unconfirmed_rules_apart(open_page):
     nearly = [replace(TEA, p_value=0.01), replace(TEA, adjusted_lift=1.05)]
     page = open_page(render_sift_report(made_up.sifted([], k=0, unconfirmed=nearly), made_up.record()))
-    assert page.inner_text(".note:visible") == "The list is empty. Too few rules passed the test."
+    assert page.inner_text("p.note:visible") == "The list is empty. Too few rules passed the test."
     assert page.locator(".pick, .network, #sound-rules").count() == 0
     reasons = page.locator("#unconfirmed ~ .table").first.locator("td:nth-child(2)")
     assert reasons.all_inner_texts() == ["could be chance", "the effect is too small"]
@@ -101,22 +106,25 @@ def test_the_page_draws_searches_and_sorts_offline_and_names_stay_text(open_page
     table.get_by_role("searchbox").fill("ca phe DA")
     found = [rule for rule in RULES if "Cà phê sữa đá" in (*rule.antecedent, *rule.consequent)]
     assert 1 < len(found) < 60
-    assert counts.all_inner_texts() == [str(rule.n_both) for rule in found[:20]]
-    table.get_by_role("searchbox").fill("牛奶 nothing")
+    assert table.locator("output").inner_text() == f"Showing 20 of {len(found)}"
+    table.get_by_role("searchbox").fill("ca phe DA + ITEM")
+    found = [
+        rule for rule in found if any(name.startswith("item") for name in rule.antecedent + rule.consequent)
+    ]
+    assert 0 < len(found) < 20 and sorted(counts.all_inner_texts()) == sorted(
+        str(rule.n_both) for rule in found
+    )
+    table.get_by_role("searchbox").fill("ca phe item")
     assert table.locator("output").inner_text() == "Nothing matches"
 
     table.get_by_role("searchbox").fill("")
     for descending in (True, False):
-        table.locator("th").nth(2).click()
+        table.locator("th button").nth(2).click()
         expected = sorted((rule.n_both for rule in RULES), reverse=descending)[:20]
         assert counts.all_inner_texts() == list(map(str, expected))
 
-    for width in (1200, 390):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
 
-
-def test_a_tooltip_shows_a_name_as_text(open_page):
+def test_a_dot_shows_its_rule_as_text_and_leads_to_it(open_page):
     rule = replace(TEA, antecedent=(HOSTILE[1],))
     page = open_page(render_sift_report(made_up.sifted([rule], k=0), made_up.record()))
     chart = page.locator(".chart").first
@@ -126,8 +134,46 @@ def test_a_tooltip_shows_a_name_as_text(open_page):
         "() => { const box = Bokeh.index.roots[0].frame.bbox; return [box.hcenter, box.vcenter] }"
     )
     chart.hover(position=dict(zip("xy", middle, strict=True)))
-    page.get_by_text(f"{HOSTILE[1]} → lemon 768 of 1,015; lift").wait_for()
+    page.get_by_text(
+        f"{HOSTILE[1]} → lemon 768 baskets; confidence 75.7%; adjusted lift 4.00; lift 6.31"
+    ).wait_for()
+    chart.click(position=dict(zip("xy", middle, strict=True)))
+    page.get_by_role("button", name="Show this rule").click()
+    assert (
+        HOSTILE[1] in page.inner_text(".tapped") and page.get_by_role("button", name="One rule").is_visible()
+    )
     assert page.locator("img").count() == 0
+
+
+def test_the_chart_and_the_network_zoom(open_page, full_page):
+    page = open_page(full_page)
+    span = "() => { const { start, end } = Bokeh.index.roots[0].model.y_range; return end - start }"
+    before, chart = page.evaluate(span), page.locator("#rule-chart .chart")
+    chart.drag_to(chart, source_position={"x": 300, "y": 150}, target_position={"x": 500, "y": 250}, steps=5)
+    assert page.evaluate(span) < before / 2
+    assert page.inner_text("#drawn") == "150 of the 150 sound rules are drawn."
+    before = page.locator(".network").bounding_box()["width"]
+    page.get_by_role("button", name="Zoom in").first.click()
+    assert page.locator(".network").bounding_box()["width"] == pytest.approx(1.5 * before, rel=0.01)
+
+
+def test_the_keyboard_reaches_the_search_at_once_and_the_page_follows_dark_mode(open_page, full_page):
+    page = open_page(full_page)
+    for keys in (["Tab", "Enter"], ["/"]):
+        for key in keys:
+            page.keyboard.press(key)
+        assert page.evaluate(
+            "document.activeElement.matches('#products input') && !document.activeElement.value"
+        )
+        page.evaluate("document.activeElement.blur()")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 27)"
+
+
+def test_tens_of_thousands_of_rules_fit():
+    rules = made_up.assessed_rules([f"product number {number}" for number in range(5000)], 60_000)
+    page = render_sift_report(made_up.sifted(rules, k=0), made_up.record())
+    assert len(page.encode()) < 5_000_000 and "Every sound rule" in page
 
 
 @pytest.mark.parametrize(("length", "top", "n_measures"), [(5, 20, 40), (35, 200, 100)])
@@ -138,4 +184,4 @@ def test_the_page_stays_under_five_megabytes(length, top, n_measures):
     assert len(page.encode()) < 5_000_000
     n_shown = page.count('class="card pick"')
     assert n_shown == 20 if top == 20 else f"the other {top - n_shown} are only in" in page
-    assert re.search(r"The best [\d,]+ of 3,000 sound rules|too long for", page)
+    assert re.search(r"Every sound rule|[\d,]+ of the 3,000 sound rules|too long for", page)

@@ -56,7 +56,7 @@ def test_the_shortlist_equals_the_slow_twin(sifted, shop, rules, merit_of):
     assert len(picks) > 5
     assert [plain(pick.rule) for pick in picks] == log.picks(sound, list(map(merit_of, medoids)), 20)
     assert [pick.chosen_by for pick in picks] == (medoids * 20)[: len(picks)]
-    assert set(map(plain, sifted.shortlist.sound)) == set(sound)
+    assert {row.rule_id for row in sifted.sound_rules.collect()} == {rule.rule_id for rule in sound}
     assert sifted.shortlist.funnel.n_sound == len(sound) == sum(1 + pick.n_related for pick in picks)
     for pick in picks:
         for related in pick.related:

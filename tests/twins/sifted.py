@@ -1,8 +1,10 @@
 """A made-up outcome of sifting, of any size and with any item names, for tests of the report."""
 
 import random
+from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 
 from rulesift.measures.catalogue import DEFAULT
 from rulesift.mining.mined import MiningSummary
@@ -37,6 +39,23 @@ def branch(name, measures, k, rules):
     return found.Branch(name, k, 0.5, 1.0, clusters, trials, silhouettes, places, 0.6)
 
 
+def atlas(rules):
+    kinds = dict.fromkeys(vars(assessed_rules(["a", "b", "c"], 1)[0]), pa.float64())
+    kinds |= {
+        "rule_id": pa.string(),
+        "antecedent": pa.list_(pa.string()),
+        "consequent": pa.list_(pa.string()),
+    }
+    n_rules = Counter(item for rule in rules for side in rule.sides for item in side)
+    products = {"code": pa.array(n_rules, pa.string()), "n_rules": list(n_rules.values())}
+    cells = {"categories": [], "baskets": 1000, "customers": None, "value": None}
+    products |= {name: [cell] * len(n_rules) for name, cell in cells.items()}
+    products["is_searched"] = np.zeros(len(n_rules), bool)
+    return found.Atlas(
+        pa.Table.from_pylist(list(map(vars, rules)), pa.schema(kinds)), pa.table(products), None, None
+    )
+
+
 def sifted(rules, top=20, k=6, n_bands=9, unconfirmed=(), n_measures=40):
     measures = ([measure.name for measure in DEFAULT] + [f"own_{at}" for at in range(n_measures)])[
         :n_measures
@@ -45,12 +64,14 @@ def sifted(rules, top=20, k=6, n_bands=9, unconfirmed=(), n_measures=40):
     picks = [found.Pick(rank, rule, "cosine", 0.7, related, 30) for rank, rule in enumerate(rules[:top], 1)]
     funnel = found.Funnel(90_000, 20_000, 9_000, len(rules))
     why_short = None if len(picks) == top else "Too few rules passed the test."
-    shortlist = found.Shortlist(picks, why_short, rules, list(unconfirmed), funnel, n_bands)
+    shortlist = found.Shortlist(picks, why_short, list(unconfirmed), funnel, n_bands)
     matrix = np.corrcoef(np.random.default_rng(0).random((n_measures, 6))).tolist()
     matrix[0][1] = matrix[1][0] = None
     strong, weak = (branch(name, measures if k else [], k, rules) for name in ("strong", "weak"))
     correlation = found.Correlation(measures, matrix, [] if k else measures)
-    return found.Sifted(SiftSettings(top=top), shortlist, correlation, strong, weak)
+    return found.Sifted(
+        SiftSettings(top=top), shortlist, correlation, strong, weak, find_atlas=lambda: atlas(rules)
+    )
 
 
 def record(**read):

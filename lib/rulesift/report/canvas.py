@@ -7,8 +7,10 @@ from typing import Any
 from bokeh.embed import json_item
 from bokeh.models import (
     BoxZoomTool,
+    FactorRange,
     GlyphRenderer,
     HoverTool,
+    NoOverlap,
     NumeralTickFormatter,
     PanTool,
     ResetTool,
@@ -64,6 +66,8 @@ def new_plot(height: int, x_label: str = "", y_label: str = "", **options: Any) 
             axis_label_text_font=FONT,
             axis_label_text_font_style="normal",
         )
+    if not isinstance(plot.x_range, FactorRange):
+        plot.xaxis.major_label_policy = NoOverlap()
     plot.grid.grid_line_color = RULE
     return plot
 

@@ -38,7 +38,7 @@ def count_unmatched(facts: Mapping[str, Any], tallies: Mapping[str, int]) -> lis
         join["unmatched"] = tallies.get(f"{UNMATCHED}{number}", 0)
         if join["unmatched"]:
             notices.append(
-                f"{join['table']} has no row for {join['unmatched']:,} of the lines, matched on "
+                f"{_last_part(join['table'])} has no row for {join['unmatched']:,} of the lines, matched on "
                 f"{' and '.join(join['on'])}. They stay, with its columns empty."
             )
     return notices
@@ -59,8 +59,7 @@ class _Table:
     @property
     def prefix(self) -> str:
         """`products`, for data/products.csv."""
-        last_part = re.split(r"[/\\:]", self.name.rstrip("/\\"))[-1]
-        return re.sub(r"\W+", "_", last_part.partition(".")[0]).strip("_")
+        return re.sub(r"\W+", "_", _last_part(self.name).partition(".")[0]).strip("_")
 
     def lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool) -> Lookup:
         """`fields` has the wanted columns, each with its field among the log's."""
@@ -157,3 +156,7 @@ class JoinedSource(Source):
 
     def _of_table(self, names: Sequence[str]) -> dict[str, str]:
         return {name: self._added[name] for name in names if name in self._added}
+
+
+def _last_part(path: str) -> str:
+    return re.split(r"[/\\:]", path.partition("?")[0].rstrip("/\\"))[-1]

@@ -53,6 +53,9 @@ async function drawCharts() {
     await view.ready;
     views.set(chart, view);
     showTaps(chart, view);
+    // A finger that is dragged over a chart means to scroll the page, until a tool is chosen.
+    const zoom = view.model.toolbar.gestures.pan.active;
+    if (zoom && matchMedia("(pointer: coarse)").matches) zoom.active = false;
   }
   fitCharts();
   addEventListener("resize", fitCharts);

@@ -44,7 +44,7 @@ class Products {
     this.search.value = name;
     this.box.querySelector(".suggestions").replaceChildren();
     this.box.querySelector(".answer").replaceChildren(...this.show(this.byName.get(name)));
-    this.box.querySelectorAll(".answer table").forEach(fitToWidth);
+    keepFitting(this.box);
   }
 
   // Has the table show one product's rules.

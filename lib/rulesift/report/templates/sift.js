@@ -30,14 +30,14 @@ parts.push(async () => {
       [`Share of its ${unit}s`, "percent"], ["Share of the other's", "percent"], ["Adjusted lift", "number"], ["Value", "money"],
     ];
     const isKnown = (_, at) => rows[0][at] !== null;
-    if (!rows.length) return element("p", {}, "No other product is in a sound pair with it.");
+    if (!rows.length) return element("p", {}, "This page has no sound pair with it.");
     return tableOf("companions", columns.filter(isKnown), rows.map((row) => row.filter(isKnown)));
   }
 
   function completeness(product) {
     const lacking = product.nRules - product.rules.length;
     const nLonger = product.rules.filter((rule) => itemsOf(rule).length > 2).length;
-    const line = element("p", { id: "completeness" }, `It is in ${counted(product.nRules, "sound rule")}. `);
+    const line = element("p", { id: "completeness" }, `It is in ${product.nRules ? counted(product.nRules, "sound rule") : "no sound rule"}. `);
     if (lacking) line.append(element("b", {}, `${fixed(lacking, 0)} of them did not fit on this page, and are only in sound_rules/. `));
     if (nLonger) line.append(`${fixed(nLonger, 0)} here have three items or more. `);
     if (product.rules.length) line.append(button("Show its rules", () => products.narrowTo(product)));
@@ -61,7 +61,7 @@ parts.push(async () => {
       element("h3", {}, ...chips([product.name], "if")),
       element("p", {}, `${categories.length ? `${[...categories].reverse().join(" › ")}. ` : ""}${facts.join(", ")}.`),
       element("h4", {}, "What goes with it"),
-      companions(product),
+      ...(product.nRules ? [companions(product)] : []),
       completeness(product),
       ...(unit === "basket" ? rivals(product, isSearched) : []),
     ];

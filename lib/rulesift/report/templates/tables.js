@@ -147,14 +147,19 @@ class Table {
   }
 }
 
+const widths = new WeakMap();
+const widthWatcher = new ResizeObserver((changes) => {
+  for (const { target, contentRect } of changes.filter((each) => widths.get(each.target) !== each.contentRect.width)) {
+    widths.set(target, contentRect.width);
+    requestAnimationFrame(() => fitToWidth(target.firstElementChild));
+  }
+});
+
+function keepFitting(part) {
+  part.querySelectorAll(".table > .scroll").forEach((scroll) => widthWatcher.observe(scroll));
+}
+
 async function setUpTables() {
   await Promise.all([...document.querySelectorAll(".searchable")].map(Table.inside));
-  const widths = new WeakMap();
-  const watcher = new ResizeObserver((changes) => {
-    for (const { target, contentRect } of changes.filter((each) => widths.get(each.target) !== each.contentRect.width)) {
-      widths.set(target, contentRect.width);
-      requestAnimationFrame(() => fitToWidth(target.firstElementChild));
-    }
-  });
-  document.querySelectorAll(".table > .scroll").forEach((scroll) => watcher.observe(scroll));
+  keepFitting(document);
 }
