@@ -41,8 +41,10 @@ STAPLES = [
 STRAY = 0.008
 STORES = ("Harbour", "Market", "Station")
 N_CUSTOMERS = 300
-# A shopper takes one of these or the other, hardly ever both.
-RIVALS, RIVALS_SHARE = ("cola", "diet cola"), 0.4
+# The same few customers take one of these or the other. A basket with both is somebody else's.
+DRINKS, N_DRINKERS = {"beer", "red wine"}, 40
+# In the till's export, anybody takes one of these, and never both.
+COLAS, COLAS_SHARE = ("cola", "diet cola"), 0.4
 # By category, each product with its price.
 PRODUCTS = {
     "baby": {"nappies": 8.5, "baby wipes": 1.8},
@@ -88,24 +90,26 @@ def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def order_lines() -> Iterator[list]:
+def order_lines(*, with_colas: bool) -> Iterator[list]:
     rng, people = random.Random(SEED), random.Random(SEED + 1)
     prices = {name: f"{price:.2f}" for products in PRODUCTS.values() for name, price in products.items()}
     for order in range(N_ORDERS):
         day, store = FIRST_DAY + timedelta(days=order * N_DAYS // N_ORDERS), rng.choice(STORES)
         quantities = {product: rng.choices((1, 2, 3), (8, 3, 1))[0] for product in one_basket(rng)}
-        customer = f"C{people.randrange(N_CUSTOMERS):03}"
-        if people.random() < RIVALS_SHARE:
-            quantities[people.choice(RIVALS)] = 1
+        customer = people.randrange(N_CUSTOMERS)
+        if with_colas and people.random() < COLAS_SHARE:
+            quantities[people.choice(COLAS)] = 1
+        if not with_colas and (drinks := DRINKS & set(quantities)):
+            customer = people.randrange(N_DRINKERS) + (N_DRINKERS if drinks == DRINKS else 0)
         for product, quantity in quantities.items():
-            yield [10_001 + order, day, store, product, quantity, prices[product], customer]
+            yield [10_001 + order, day, store, product, quantity, prices[product], f"C{customer:03}"]
 
 
 def write_till_export(path: Path) -> None:
     """The first 1,500 orders as a till might export them: with a title, returns and slips of case."""
     slips = random.Random(SEED + 2)
     lines = ["Sales export;all stores", "", "Receipt;Date;Store;Customer No;Article;Qty;Unit Price"]
-    for order, day, store, product, quantity, price, customer in order_lines():
+    for order, day, store, product, quantity, price, customer in order_lines(with_colas=True):
         if order > 11_500:
             break
         article = product.upper() if slips.random() < 0.02 else product
@@ -117,7 +121,7 @@ def write_till_export(path: Path) -> None:
 if __name__ == "__main__":
     examples = Path(__file__).resolve().parents[1] / "examples"
     header = ["order_id", "date", "store", "product", "quantity", "price", "customer_id"]
-    write_csv(examples / "orders.csv", header, order_lines())
+    write_csv(examples / "orders.csv", header, order_lines(with_colas=False))
     write_till_export(examples / "till-export.csv")
     rows = sorted((product, category) for category, products in PRODUCTS.items() for product in products)
     write_csv(examples / "products.csv", ["product", "category"], rows)

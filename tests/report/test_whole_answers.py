@@ -19,7 +19,8 @@ _EVERY_ANSWER = """names => names.map((name) => {
   search.dispatchEvent(new Event("input"));
   search.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
   const pairs = tables.get("companions")?.found.map(([other, baskets]) => [other[0], baskets]) ?? [];
-  return [document.querySelector(".answer h3").textContent, pairs, document.getElementById("completeness").textContent];
+  const textOf = (selector) => document.querySelector(selector).textContent;
+  return [textOf(".answer h3"), pairs, textOf("#completeness")];
 })"""
 # Whatever reaches past the page or its own box, and each chart that is wider than the room for it.
 _CUT = """() => [...document.querySelectorAll("body, .scroll, td, th, .card, .picture, .chart, .network")]
