@@ -30,6 +30,7 @@ setup(
         "scipy>=1.10",
         "sqlglot>=28",
         "tomli>=2",
+        "xxhash>=3.4.1",
     ],
     extras_require={
         "connect": ["pyspark[connect]"],

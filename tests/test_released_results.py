@@ -50,6 +50,12 @@ def test_it_gives_its_stored_recommendations(released, rulesift_cli, tmp_path):
     pd.testing.assert_frame_equal(found.head(len(stored)), stored, check_dtype=False)
 
 
+def test_weights_are_learned_from_its_baskets(released):
+    [best] = rulesift.recommend(released / "run", pd.DataFrame({"items": [["gin"]]}), top=1).collect()
+    assert best.item == "tonic water"
+    assert best.rule_id in set(pd.read_parquet(released / "run/rules")["rule_id"])
+
+
 def test_it_is_sifted_again_and_compared(released):
     stored = pd.read_csv(released / "run/shortlist.csv")
     picks = rulesift.sift(released / "run").shortlist.to_pandas()

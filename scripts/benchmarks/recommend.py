@@ -1,15 +1,18 @@
-"""`rulesift.recommend` beside MLlib's `transform`, from the same 100,000 rules, and its hit rate."""
+"""`rulesift.recommend`: its speed beside MLlib's `transform`, and its hit rate beside EASE's."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
+import numpy as np
+import pandas as pd
 from miners import DATA, session
 from pyspark.ml.fpm import FPGrowth, FPGrowthModel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from scipy import linalg, sparse
 from synthetic_logs import array_log
 
 import rulesift
@@ -19,11 +22,13 @@ N_RULES = 100_000
 MINED_BASKETS = 20_000
 MIN_COUNT = 8
 TOP = 5
+DENSE_ITEMS = 10_000
+LINES = {"basket": "order", "item": "item"}
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(["speed", "hit-rate"]))
-@click.option("--data", type=Path, default=DATA, help="Holds logs/online_retail.")
+@click.option("--data", type=Path, default=DATA, help="Holds logs/.")
 @click.option("--work", type=Path, default="out/benchmarks", help="Where the synthetic logs are kept.")
 @click.option("--small", default=10_000, help="Baskets for all three.")
 @click.option("--large", default=1_000_000, help="Baskets for rulesift alone.")
@@ -32,24 +37,90 @@ def main(parts: tuple[str, ...], data: Path, work: Path, small: int, large: int)
         if "speed" in parts or not parts:
             speed(spark, work.resolve(), small, large)
         if "hit-rate" in parts or not parts:
-            hit_rate(spark, data / "logs/online_retail")
+            hit_rate(data)
 
 
-def hit_rate(spark: SparkSession, log: Path) -> None:
-    """Rules with default thresholds from four fifths of the invoices, tried on the rest."""
-    baskets = rulesift.read_baskets(spark, log, basket="InvoiceNo", item="Description", quantity="Quantity")
-    held_out = F.pmod(F.xxhash64("InvoiceNo"), F.lit(5)) == 0
-    mined = rulesift.mine(baskets.where(~held_out), measures="confidence,lift")
-    rules, counts = mined.rules.cache(), mined.baskets.item_counts()
-    for measure in ("confidence", "lift"):
-        found = rulesift.evaluate_recommendations(rules, baskets.where(held_out), counts, measure=measure)
-        print(f"{rules.count():,} rules by {measure}: {found}", flush=True)
+def real_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
+    """As lines of `order`, `item` and, where known, `customer_id`. Those of a fifth of the baskets `is_test`."""
+
+    def at_random(lines: pd.DataFrame) -> pd.DataFrame:
+        return lines.assign(is_test=pd.util.hash_array(lines["order"].astype(str).to_numpy()) % 5 == 0)
+
+    baskets = (data / "logs/groceries.csv").read_text().splitlines()
+    groceries = [
+        (order, item.strip()) for order, line in enumerate(baskets) for item in line.split(",") if item
+    ]
+    yield "Groceries", at_random(pd.DataFrame(groceries, columns=["order", "item"]))
+    retail = rulesift.read_baskets(
+        SparkSession.active(), data / "logs/online_retail", basket="InvoiceNo", item="StockCode"
+    )
+    yield "Online Retail", at_random(retail.toDF("order", "item").toPandas().explode("item"))
+    journey = pd.read_parquet(data / "logs/journey/transactions.parquet").query("quantity > 0")
+    journey = journey.merge(pd.read_parquet(data / "logs/journey/products.parquet"), how="left")
+    times = journey.groupby("basket_id")["transaction_timestamp"].min()
+    for column in ("product_type", "product_id"):
+        lines = {
+            "order": journey["basket_id"],
+            "item": journey[column].astype("string").str.split().str.join(" "),
+            "customer_id": journey["household_id"],
+            "is_test": journey["basket_id"].map(times > times.quantile(0.8)),
+        }
+        yield f"Journey by {column}", pd.DataFrame(lines).dropna()
+
+
+def hit_rate(data: Path) -> None:
+    """Every list is asked for the same hidden items."""
+    for name, lines in real_logs(data):
+        lines = lines.drop_duplicates(["order", "item"])
+        training, test = (lines[lines["is_test"] == side].drop(columns="is_test") for side in (False, True))
+        test = test[test.groupby("order")["item"].transform("size") > 1].sample(frac=1, random_state=0)
+        hidden, shown = test[~test.duplicated("order")], test[test.duplicated("order")]
+        mined = rulesift.mine(training, measures="confidence", **LINES)
+        ways = {"default": {}, "by confidence": {"measure": "confidence"}}
+        if "customer_id" in lines:
+            ways["with history"] = {"history": training}
+        print(f"{name}: {len(hidden):,} baskets. {dense_ease(training, shown, hidden)}")
+        for way, options in ways.items():
+            found = rulesift.recommend(mined, shown, top=TOP, **LINES, **options)
+            offers = found.select("order", "item").toPandas().astype(str)
+            rate = len(offers.merge(hidden[["order", "item"]].astype(str))) / len(hidden)
+            commonest = offers["item"].value_counts().iloc[0] / len(hidden)
+            print(
+                f"  {way}: {rate:.2%}; one item goes to {commonest:.0%}; {found.record['recommending']}",
+                flush=True,
+            )
+        mined.release()
+
+
+def dense_ease(training: pd.DataFrame, shown: pd.DataFrame, hidden: pd.DataFrame) -> str:
+    """Steck's EASE on the commonest DENSE_ITEMS items, at the λ that does best on the test itself."""
+    items = training["item"].value_counts().index[:DENSE_ITEMS]
+
+    def matrix(lines: pd.DataFrame, orders: pd.Index) -> sparse.csr_matrix:
+        lines = lines[lines["item"].isin(items)]
+        places = orders.get_indexer(lines["order"]), items.get_indexer(lines["item"])
+        return sparse.csr_matrix((np.ones(len(lines), np.float32), places), (len(orders), len(items)))
+
+    baskets, asked = (
+        matrix(training, pd.Index(training["order"].unique())),
+        matrix(shown, pd.Index(hidden["order"])),
+    )
+    counts, wanted, rates = (baskets.T @ baskets).toarray(), items.get_indexer(hidden["item"]), {}
+    for ridge in (30, 100, 300):
+        inverse = linalg.inv(counts + ridge * np.eye(len(items), dtype=np.float32), overwrite_a=True)
+        scores = asked @ np.ascontiguousarray(inverse / -inverse.diagonal())
+        scores[asked.nonzero()] = -np.inf
+        rates[ridge] = ((np.argpartition(-scores, TOP)[:, :TOP] == wanted[:, None]).any(axis=1)).mean()
+    best = max(rates, key=rates.__getitem__)
+    return f"Dense EASE on {len(items):,} items: {rates[best]:.2%} at λ = {best}"
 
 
 def speed(spark: SparkSession, folder: Path, small: int, large: int) -> None:
     rules, model = rule_sets(spark, folder)
     print(f"{rules.count():,} rules; MLlib has {model.associationRules.count():,}")
+    mined = rulesift.mine(str(array_log(folder, MINED_BASKETS)), min_count=MIN_COUNT, measures="confidence")
     ways: dict[str, Callable[[DataFrame], DataFrame]] = {
+        "learned": lambda baskets: rulesift.recommend(mined, baskets, top=TOP),
         "recommend": lambda baskets: rulesift.recommend(rules, baskets, top=TOP),
         "all_consequents": lambda baskets: all_consequents(baskets, rules, "items", "prediction"),
         "mllib_transform": model.transform,

@@ -140,18 +140,28 @@ def test_hits_equal_brute_force(fill):
     mined, baskets = random_baskets(3, 12, 20, 4), random_baskets(4, 300, 22, 5)
     rules, popular = scored(twin.rules_of(mined)), twin.by_popularity(mined)
     filling = popular if fill else ()
-    expected = Counter(baskets=len(baskets))
+    expected, by_rank, offered = Counter(baskets=len(baskets)), Counter(), set()
     for rest, item in hidden_from(baskets, range(300)):
         ours = twin.recommendations(rules, rest, 3, score_of, popular=filling)
         hit = item in [offer[0] for offer in ours]
+        by_rank.update(rank for rank, offer in enumerate(ours, 1) if offer[0] == item)
+        offered.update(offer[0] for offer in ours)
         popular_hit = item in [other for other in popular if other not in rest][:3]
         expected.update(tested=1, served=any(offer[2] for offer in ours), hits=hit)
         expected.update(popular_hits=popular_hit, shared_hits=hit and popular_hit)
 
     batch = pa.RecordBatch.from_pydict({"items": baskets, "draw": range(300)})
     baseline = popular_only(pa.array(popular), 3)
-    (counts,) = count_hits(recommender_of(rules, 3, popular=filling), baseline, [batch])
-    assert counts.to_pylist() == [expected]
+    [(n_baskets, ours, of_popular)] = count_hits(
+        [recommender_of(rules, 3, popular=filling), baseline], [batch]
+    )
+    found = Counter(
+        baskets=n_baskets, tested=ours.by_rank.sum(), served=ours.served, shared_hits=of_popular.shared
+    )
+    found.update(hits=ours.by_rank[1:].sum(), popular_hits=of_popular.by_rank[1:].sum())
+    assert found == expected
+    assert list(ours.by_rank[1:]) == [by_rank[rank] for rank in (1, 2, 3)]
+    assert ours.was_offered.sum() == len(offered)
     assert 0 < expected["shared_hits"] < expected["hits"] < expected["served"] < expected["tested"]
 
 

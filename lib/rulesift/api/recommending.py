@@ -26,8 +26,11 @@ from rulesift.reading.sources.local_frames import as_spark_frame
 from rulesift.reading.sources.opening import Input
 from rulesift.recommending import evaluation
 from rulesift.recommending.evaluation import Evaluation
+from rulesift.recommending.learned.history import with_history
+from rulesift.recommending.learned.learning import item_cosine, learn
+from rulesift.recommending.ranker import Ranker
 from rulesift.recommending.ranking import NO_ITEMS, index_rules, most_popular, serve, with_items
-from rulesift.recommending.settings import RecommendSettings
+from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import Names, settings_of
@@ -46,7 +49,7 @@ class Written:
 
 
 class Recommendations(TableResult):
-    """A DataFrame of each basket's key, `rank`, `item`, `score` and `rule_id`, with its `.evaluation`."""
+    """A DataFrame of each basket's key, `rank`, `item`, `score` and the rule behind it, with its `.evaluation`."""
 
     evaluation: Evaluation | None = None
     # Known once it has been saved.
@@ -81,7 +84,8 @@ def recommend(
     item: str | None = None,
     items: Names = (),
     top: int = RecommendSettings.top,
-    measure: str = RecommendSettings.measure,
+    history: Input | None = None,
+    measure: str | None = None,
     min_confidence: float = RecommendSettings.min_confidence,
     min_lift: float = RecommendSettings.min_lift,
     fill: bool = False,
@@ -90,18 +94,19 @@ def recommend(
     seed: int = RecommendSettings.seed,
     **reading: Any,
 ) -> Recommendations:
-    """Rank the items that each basket lacks, by the best rule that leads to each.
+    """Rank the items that each basket lacks, by rules whose weights are learned from the mined baskets.
 
     Args:
-        rules: The result of `mine` or `run`, its folder, or a frame of its rules.
+        rules: The result of `mine` or `run`, or its folder. A frame of rules has no baskets, so it ranks by `measure`.
         baskets: A frame, a path or `table:NAME`. Beside an array column, the other columns are the key.
         basket: The column, or columns, of a basket's key.
         item: The item's column, in a log with one row per order line.
         items: The column that lists a basket's items.
         top: How many items each basket gets.
-        measure: What the rules are ranked by.
-        min_confidence: Leave out rules with less.
-        min_lift: Leave out rules with less.
+        history: A log of what each customer bought before, with the same columns as `baskets`.
+        measure: Rank each item by the best mined rule that leads to it, by this measure.
+        min_confidence: Rank by mined rules, and leave out those with less.
+        min_lift: The same, for the lift.
         fill: Fill short lists with the mined log's popular items, which have no score or rule.
         fill_from: Fill them from this table of `item` and `count` instead.
         evaluate: Also hide one item of each basket, and count in `.evaluation` how often it is found.
@@ -111,22 +116,36 @@ def recommend(
     settings, input_settings = settings_of(locals(), reading, RecommendSettings, InputSettings)
     spark = session_for(rules, baskets)
     mined = of_one_log(rules) if isinstance(rules, MineResult | Run | str | os.PathLike) else None
+    if mined is None and settings.history:
+        raise InputError("`history` needs the whole result of `mine`, not a frame of its rules.")
     with recording("recommend", spark, [rules, baskets], settings, input_settings) as record:
         table = as_spark_frame(spark, rules if mined is None else mined.rules)
         with stage("Reading"):
-            keyed = _keyed_baskets(spark, baskets, input_settings, table, mined, record)
-        with stage("Indexing the rules"):
-            fills = settings.fill or fill_from is not None
-            popular = _popular(spark, mined, fill_from) if fills or settings.evaluate else NO_ITEMS
-            labels = mined.baskets.labels if mined else None
-            recommender = index_rules(table, settings, popular if fills else NO_ITEMS, labels)
-        record["recommending"] = {"rules": recommender.n_rules}
-        found = Recommendations.of(serve(recommender, keyed), record)
+            keyed = _keyed_baskets(
+                spark, baskets, input_settings, table, mined, record, bool(settings.history)
+            )
+        fills = settings.fill or fill_from is not None
+        popular = _popular(spark, mined, fill_from) if fills or settings.evaluate else NO_ITEMS
+        ranker: Ranker
+        if mined is None or settings.asks_for_mined_rules:
+            with stage("Indexing the rules"):
+                labels = mined.baskets.labels if mined else None
+                ranker = indexed = index_rules(table, settings, popular if fills else NO_ITEMS, labels)
+            record["recommending"] = {"rules": indexed.n_rules}
+        else:
+            ranker, keyed = _learned(
+                mined, keyed, popular if fills else NO_ITEMS, settings, input_settings, record
+            )
+        found = Recommendations.of(serve(ranker, keyed), record)
         if settings.evaluate:
             if mined and record.get("input", {}).get("sizes") == mined.record["input"]["sizes"]:
                 log.warning("These seem to be the mined baskets, which flatter the rules. Hold some out.")
+            if isinstance(baskets, str | os.PathLike) and os.fspath(baskets) in settings.history:
+                log.warning("The history holds these baskets too, which flatters it. Give an earlier log.")
             with stage("Evaluating"):
-                found.evaluation = evaluation.evaluate(recommender, popular, keyed, settings.seed)
+                cosine = item_cosine(mined, settings.top) if mined else None
+                n_items = mined.summary.n_items if mined else as_spark_frame(spark, fill_from).count()
+                found.evaluation = evaluation.evaluate(ranker, popular, cosine, n_items, keyed, settings.seed)
     return found
 
 
@@ -137,7 +156,7 @@ def evaluate_recommendations(
     *,
     items: str = "items",
     top: int = RecommendSettings.top,
-    measure: str = RecommendSettings.measure,
+    measure: str = DEFAULT_MEASURE,
     min_confidence: float = RecommendSettings.min_confidence,
     min_lift: float = RecommendSettings.min_lift,
     fill: bool = RecommendSettings.fill,
@@ -154,7 +173,35 @@ def evaluate_recommendations(
         keyed = with_items(as_spark_frame(spark, baskets), items)
         popular = _popular(spark, None, item_counts)
         recommender = index_rules(as_spark_frame(spark, rules), settings, popular if fill else NO_ITEMS)
-        return evaluation.evaluate(recommender, popular, keyed, seed)
+        return evaluation.evaluate(
+            recommender, popular, None, as_spark_frame(spark, item_counts).count(), keyed, seed
+        )
+
+
+def _learned(
+    mined: MineResult,
+    keyed: DataFrame,
+    popular: pa.Array,
+    settings: RecommendSettings,
+    reading: InputSettings,
+    record: dict[str, Any],
+) -> tuple[Ranker, DataFrame]:
+    """The weighted rules, and the baskets with their customers' pasts if there is a history."""
+    with stage("Learning the weights"):
+        rules, facts = learn(mined, popular, settings.top)
+    record["recommending"] = {"rules": rules.n_rules, **facts}
+    for given in settings.history:
+        with stage("Reading the history"):
+            # The rows that are chosen of the input are those to be served.
+            whole = replace(reading, where=None, since=None, until=None, last=None, as_of=None)
+            source = given if isinstance(given, str) else given.frame
+            history = load_keyed_baskets(
+                keyed.sparkSession, source, whole, mined.record["input"], with_customers=True
+            )
+            rules, keyed = with_history(rules, history, keyed)
+            history.baskets.release()
+        record["recommending"]["history_weights"] = list(rules.past_weights)
+    return rules, keyed
 
 
 def _keyed_baskets(
@@ -164,13 +211,16 @@ def _keyed_baskets(
     rules: DataFrame,
     mined: MineResult | None,
     record: dict[str, Any],
+    with_customers: bool,
 ) -> DataFrame:
     only_names_the_array = settings == InputSettings(items=settings.items[:1])
-    if only_names_the_array and is_spark_frame(source):
+    if only_names_the_array and is_spark_frame(source) and not with_customers:
         by_code = has_codes(rules) and "item_codes" in source.columns
         return with_items(source, next(iter(settings.items), "item_codes" if by_code else "items"))
     # The items are spelt as the rules spell them, whatever is commonest among these baskets.
-    loaded = load_keyed_baskets(spark, source, settings, like=mined.record["input"] if mined else {})
+    loaded = load_keyed_baskets(
+        spark, source, settings, mined.record["input"] if mined else {}, with_customers=with_customers
+    )
     baskets, labels = loaded.baskets, loaded.baskets.labels
     record["input"] = baskets.record()
     if labels is None:

@@ -27,6 +27,8 @@ STORE = "store"
 # Months since January 1970.
 PERIOD = "period"
 GROUP = "group"
+# Only baskets that keep their keys may have the customer's own id. They are never stored.
+WHO = "_who"
 
 # Money is held in whole parts of a unit, so that its sums do not depend on the order of the lines.
 VALUE_SCALE = 10_000

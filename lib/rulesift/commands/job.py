@@ -55,7 +55,7 @@ class Job:
 
         if not (self.out and self.out.strip()):
             raise InputError("--out is empty. Give a folder for the result.")
-        inputs = [*inputs, *self.options.get("join", ())]
+        inputs = [*inputs, *self.options.get("join", ()), *self.options.get("history", ())]
         whole_job: dict[str, Any] = {"inputs": inputs}
         is_own_session = active_session() is None
         with self._attended(), ExitStack() as until_published:

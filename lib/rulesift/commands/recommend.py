@@ -9,7 +9,7 @@ from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.commands.terminal import print_table, print_text
 from rulesift.reading.settings import InputSettings
-from rulesift.recommending.settings import RecommendSettings
+from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
 
 if TYPE_CHECKING:
     from rulesift.api.recommending import Written
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("mined", metavar="MINED")
 @click.argument("source", metavar="INPUT")
 def command(job: Job, mined: str, source: str) -> None:
-    """Rank the items that each basket of INPUT lacks, by the rules in MINED."""
+    """Rank the items that each basket of INPUT lacks, by rules that are learned from MINED."""
     job.require_result(mined, "mine", "run")
     with job.writing([mined, source], imports=["api.recommending"]) as write:
         recommendations = rulesift.recommend(mined, source, **job.options)
@@ -42,17 +42,29 @@ def _show_first(written: "Written", n_baskets: int) -> None:
 
 
 def _show_evaluation(evaluation: "Evaluation", settings: RecommendSettings) -> None:
-    ours = f"rules by {settings.measure}" + (", filled" if settings.fill else "")
+    ours = (
+        f"rules by {settings.measure or DEFAULT_MEASURE}"
+        if settings.asks_for_mined_rules
+        else "learned weights"
+    )
+    ours += (", with history" if settings.history else "") + (", filled" if settings.fill else "")
+    figures = vars(evaluation)
+    rows = [
+        (
+            title,
+            f"{figures[f'{key}hit_rate']:.1%}",
+            f"{figures[f'{key}mrr']:.3f}",
+            f"{figures[f'{key}catalogue_coverage']:.1%}",
+        )
+        for title, key in ((ours, ""), ("item cosine", "cosine_"), ("most popular", "popular_"))
+    ]
     print_table(
         f"One item hidden in each of {evaluation.tested:,} baskets, and looked for in the top {settings.top}",
-        ["list", "hits", "hit rate"],
-        [
-            (ours, evaluation.hits, f"{evaluation.hit_rate:.1%}"),
-            ("most popular", evaluation.popular_hits, f"{evaluation.popular_hit_rate:.1%}"),
-        ],
+        ["list", "hit rate", "mean reciprocal rank", "share of the items offered"],
+        rows,
     )
     lead = evaluation.hit_rate - evaluation.popular_hit_rate
     print_text(
-        f"Difference: {100 * lead:+.1f} ± {100 * evaluation.margin:.1f} points (95%). "
+        f"Lead over the most popular: {100 * lead:+.1f} ± {100 * evaluation.margin:.1f} points (95%). "
         f"Rules offered something to {evaluation.coverage:.1%} of these baskets."
     )

@@ -17,7 +17,7 @@ from rulesift.errors import InputError
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import RULE_CODES, with_codes
-from rulesift.mining.rules import rule_id
+from rulesift.mining.rule_ids import rule_id
 from rulesift.mining.stored import names_as_identity
 from rulesift.progress import log
 from rulesift.reading.values.spelling import Matcher, Spelling

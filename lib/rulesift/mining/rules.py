@@ -13,13 +13,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.placement import parallelism, place
 from rulesift.errors import LimitError
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.itemsets import Itemsets
+from rulesift.mining.rule_ids import rule_id
 from rulesift.mining.splits import Splits, Splitter
 from rulesift.mining.tables import CHUNK_SLOTS, TABLE_SCHEMA, ItemsetTable, by_length, positions, table_at
 from rulesift.mining.vocabulary import Vocabulary
@@ -159,10 +160,3 @@ def identified(rules: DataFrame, *leading: str) -> DataFrame:
     """Those columns, and then each rule's id, sides and counts."""
     ids = rule_id(F.col("antecedent"), F.col("consequent")).alias("rule_id")
     return rules.select(*leading, ids, "antecedent", "consequent", *COUNT_COLUMNS)
-
-
-def rule_id(antecedent: Column, consequent: Column) -> Column:
-    """`r` and 16 hex digits, from the sorted items alone. The letter keeps it text in a spreadsheet."""
-    hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
-    # Not `lower` of `hex`: Spark 4 takes seconds to load its tables of letter case.
-    return F.format_string("r%016x", hashed)

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, DataType
 
 from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.block import WHO
 from rulesift.engine.placement import parallelism
 from rulesift.errors import InputError
 from rulesift.progress import log
@@ -33,9 +34,11 @@ class KeyedBaskets:
     baskets: Baskets
     # Each key field's name and type.
     keys: dict[str, tuple[str, DataType]]
+    # If the baskets have their customers' ids, those that stand for nobody.
+    guests: list[str] | None = None
 
     def to_frame(self) -> DataFrame:
-        """The key columns, with the input's names and types, and then the items."""
+        """The key columns, with the input's names and types, any WHO, and then the items."""
         baskets = self.baskets
         if LINE in self.keys:
             # Rows were numbered in one task, which should not have to do all that follows.
@@ -46,13 +49,13 @@ class KeyedBaskets:
             (F.unhex(field) if kind == BinaryType() else F.col(field).cast(kind)).alias(name)
             for field, (name, kind) in self.keys.items()
         ]
-        frame = baskets.to_frame(list(self.keys))
+        frame = baskets.to_frame([*self.keys, *([] if self.guests is None else [WHO])])
         return frame.select(*keys, *frame.columns[len(keys) :])
 
 
 def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
     try:
-        return read_with_lessons(partial(_read, spark, source, settings, None, False)).baskets
+        return read_with_lessons(partial(_read, spark, source, settings, None, False, False)).baskets
     except UnnamedBasketError:
         # Keys and line numbers cost time, so they are read only now that a basket has to be named.
         load_keyed_baskets(spark, source, settings).baskets.release()
@@ -74,13 +77,18 @@ def inspect_baskets(spark: SparkSession, source: Input, settings: InputSettings)
 
 
 def load_keyed_baskets(
-    spark: SparkSession, source: Input, settings: InputSettings, like: Mapping[str, Any] | None = None
+    spark: SparkSession,
+    source: Input,
+    settings: InputSettings,
+    like: Mapping[str, Any] | None = None,
+    *,
+    with_customers: bool = False,
 ) -> KeyedBaskets:
     """`like` is the record of an earlier run, whose ranges and letter case are taken over.
 
     Without --basket, the key is the other columns beside an array column, or else the line or row number.
     """
-    return read_with_lessons(partial(_read, spark, source, settings, like, True))
+    return read_with_lessons(partial(_read, spark, source, settings, like, True, with_customers))
 
 
 def _read(
@@ -89,11 +97,19 @@ def _read(
     settings: InputSettings,
     like: Mapping[str, Any] | None,
     keyed: bool,
+    with_customers: bool,
     lessons: Lessons,
 ) -> KeyedBaskets:
     opened = with_tables(spark, open_source(spark, source, settings, lessons), settings)
     with reading_errors(opened.files):
-        plan = Plan(opened, settings, like or {}, keyed=keyed, guesses_quantity=not lessons.quantity_unfit)
+        plan = Plan(
+            opened,
+            settings,
+            like or {},
+            keyed=keyed,
+            with_customers=with_customers,
+            guesses_quantity=not lessons.quantity_unfit,
+        )
         packed, summary = collect_baskets(plan.packed())
         try:
             summary.tallies += opened.left_out
@@ -107,7 +123,7 @@ def _read(
         log.info("%s", roles)
     for notice in baskets.facts["notices"]:
         log.warning("%s", notice)
-    return KeyedBaskets(baskets, plan.keys)
+    return KeyedBaskets(baskets, plan.keys, summary.visits.guests(baskets.n) if with_customers else None)
 
 
 def _check_rows(plan: Plan, summary: Summary, n: int) -> None:

@@ -15,11 +15,12 @@ from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures
 from rulesift.mining.naming import RULE_CODES, has_codes, spelling_of, with_codes
 from rulesift.reading.columns import find_column, listed, loosely
 from rulesift.recommending.collecting import collect_rules
+from rulesift.recommending.ranker import PAST, Ranker
 from rulesift.recommending.recommender import Recommender, build_recommender
-from rulesift.recommending.settings import RecommendSettings
+from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
 
 _RULE_COLUMNS = ("rule_id", "antecedent", "consequent", *COUNT_COLUMNS)
-_OFFER_COLUMNS = {"rank": "integer", "item": "string", "score": "double", "rule_id": "string"}
+_OFFER_COLUMNS = {"rank": "integer", "item": "string", "score": "double"}
 # Enough to fill the longest list for a basket that holds ten thousand of them.
 _POPULAR_ITEMS = 20_000
 NO_ITEMS = pa.array([], pa.string())
@@ -36,7 +37,9 @@ def with_items(baskets: DataFrame, items: str) -> DataFrame:
         )
     arrays = {items, "items", "item_codes"} if "item_codes" in baskets.columns else {items}
     keys = [name for name in baskets.columns if name not in arrays]
-    if taken := [name for name in keys if name.lower() in (*_OFFER_COLUMNS, "item_code", "items")]:
+    if taken := [
+        name for name in keys if name.lower() in (*_OFFER_COLUMNS, "rule_id", "because", "item_code", "items")
+    ]:
         raise InputError(
             f"The key column '{taken[0]}' has the name of a column of the result. Rename it, or leave it out."
         )
@@ -68,7 +71,7 @@ def index_rules(
     spelling = spelling_of(rules)
     if labels is None and has_codes(rules):
         labels = _labels_in(rules)
-    rules, measure, lower_is_better = _with_measure(with_codes(rules), settings.measure)
+    rules, measure, lower_is_better = _with_measure(with_codes(rules), settings.measure or DEFAULT_MEASURE)
     n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
     score = column(measure).cast("double")
     confident = F.try_divide(n_both, n_antecedent) >= settings.min_confidence
@@ -87,16 +90,18 @@ def index_rules(
     )
 
 
-def serve(recommender: Recommender, keyed: DataFrame) -> DataFrame:
-    """`keyed` is as `with_items` gives it."""
-    keys = keyed.columns[:-1]
+def serve(ranker: Ranker, keyed: DataFrame) -> DataFrame:
+    """`keyed` is as `with_items` gives it, and may have a PAST."""
+    lists = [name for name in keyed.columns if name in ("items", PAST)]
+    keys = [name for name in keyed.columns if name not in lists]
     # Spark looks columns up by name here, and would trip over a dot in one.
-    plain = keyed.toDF(*(f"key{place}" for place in range(len(keys))), "items")
-    schema = StructType(plain.schema.fields[:-1])
-    offered = _OFFER_COLUMNS | ({"item_code": "string"} if recommender.matcher.labels else {})
+    plain = keyed.select(*(column(name).alias(f"key{place}") for place, name in enumerate(keys)), *lists)
+    schema = StructType(plain.schema.fields[: len(keys)])
+    texts = [*ranker.reason_columns, *(["item_code"] if ranker.matcher.labels else [])]
+    offered = _OFFER_COLUMNS | dict.fromkeys(texts, "string")
     for name, kind in offered.items():
         schema.add(name, kind)
-    return plain.mapInArrow(recommender.recommendations, schema).toDF(*keys, *offered)
+    return plain.mapInArrow(ranker.recommendations, schema).toDF(*keys, *offered)
 
 
 def _labels_in(rules: DataFrame) -> Labels:

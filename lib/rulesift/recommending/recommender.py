@@ -1,6 +1,5 @@
-"""Ranked offers: from a rule set to the rows of `recommendations/`, without Spark."""
+"""Ranking by one measure: an item's score is that of the best mined rule that leads to it."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,56 +9,31 @@ from numpy.typing import NDArray
 
 from rulesift.baskets.labels import Labels
 from rulesift.reading.values.spelling import EXACT, Matcher, Spelling
-from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree, offsets_of
+from rulesift.recommending.ranker import Offers, Ranker
+from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree
 
-_OUTPUT_ROWS = 200_000
 _DETAILS = pa.schema({"rule_id": pa.string(), "n_both": pa.int64(), "score": pa.float64()})
 
 
 @dataclass(frozen=True)
-class Recommender:
+class Recommender(Ranker):
     """The score and rule behind each rank of the tree. Both are null for an item offered as popular."""
 
     tree: OfferTree
     scores: pa.Array
     rule_ids: pa.Array
     n_rules: int
-    top: int
-    matcher: Matcher
 
     @property
-    def n_rule_offers(self) -> int:
-        """Ranks from here on are popular items."""
-        return len(self.rule_ids) - self.rule_ids.null_count
+    def names(self) -> pa.Array:
+        return self.tree.names
 
-    def spelt(self, baskets: pa.ListArray) -> ItemLists:
-        """With their items spelt as the rules spell them. Blank ones have null names."""
-        coded = baskets.flatten().dictionary_encode(null_encoding="encode")
-        offsets = offsets_of(np.asarray(baskets.value_lengths().fill_null(0)))
-        return ItemLists(self.matcher(coded.dictionary), offsets, np.array(coded.indices, np.int32))
+    def offers(self, baskets: ItemLists, pasts: pa.Array | None = None) -> Offers:
+        bounds, ranks = self.tree.match(baskets, self.top)
+        return Offers(bounds, self.tree.item_of_rank[ranks], self.scores.take(ranks), ranks)
 
-    def in_slices(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Batches small enough that their recommendations fit in memory, whatever `top` is."""
-        step = _OUTPUT_ROWS // self.top
-        for batch in batches:
-            for start in range(0, batch.num_rows, step):
-                yield batch.slice(start, step)
-
-    def recommendations(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """From batches of key columns and `items`, to the keys, `rank`, `item`, `score` and `rule_id`."""
-        for batch in self.in_slices(batches):
-            bounds, ranks = self.tree.match(self.spelt(batch["items"]), self.top)
-            rows = np.repeat(np.arange(batch.num_rows), np.diff(bounds))
-            keys = {name: batch[name].take(rows) for name in batch.schema.names if name != "items"}
-            offers = {
-                "rank": pa.array(np.arange(len(ranks)) - bounds[rows] + 1, pa.int32()),
-                "item": self.tree.names.take(self.tree.item_of_rank[ranks]),
-                "score": self.scores.take(ranks),
-                "rule_id": self.rule_ids.take(ranks),
-            }
-            if labels := self.matcher.labels:
-                offers |= {"item": labels.shown(offers["item"]), "item_code": offers["item"]}
-            yield pa.RecordBatch.from_pydict(keys | offers)
+    def explained(self, offers: Offers) -> dict[str, pa.Array]:
+        return {"rule_id": self.rule_ids.take(offers.reasons)}
 
 
 def build_recommender(
@@ -84,14 +58,8 @@ def build_recommender(
     offer_rule = np.append(offer_rule, np.full(len(popular), len(rules.details)))
     offer_item = np.append(offer_item, pc.index_in(popular, value_set=names))
     tree = build_tree(with_empty, offer_rule, np.arange(len(offer_rule)), offer_item)
-    return Recommender(
-        tree,
-        scores,
-        rule_ids,
-        len(rules.details),
-        top,
-        Matcher.of(spelling, names, labels and labels.only(names)),
-    )
+    matcher = Matcher.of(spelling, names, labels and labels.only(names))
+    return Recommender(top, matcher, tree, scores, rule_ids, len(rules.details))
 
 
 def popular_only(popular: pa.Array, top: int) -> Recommender:

@@ -26,6 +26,7 @@ _TASK_MODULES = {
     "scipy": "scipy",
     "sklearn": "scikit-learn",
     "sqlglot": "sqlglot",
+    "xxhash": "xxhash",
 }
 
 

@@ -46,8 +46,10 @@ class Plan:
         like: Mapping[str, Any],
         *,
         keyed: bool,
+        with_customers: bool,
         guesses_quantity: bool,
     ) -> None:
+        self.with_customers = with_customers
         self.source, self._settings, self._like, self.keyed = source, settings, like, keyed
         self.layout, self._items = choose_layout(source, settings)
         self._ignored = [source.find(name, "--ignore") for name in settings.ignore]
@@ -81,6 +83,11 @@ class Plan:
         self.keys: dict[str, tuple[str, DataType]] = {
             source.field(name): (name, source.types[name]) for name in self._keys
         }
+        if with_customers and "customer" not in self.roles.columns:
+            name = source.facts.get("source", "A frame")
+            raise InputError(
+                f"{name} has no column of customers, which --history needs. Name it with --customer."
+            )
         self._check_levels_and_groups()
         self._prepare_source()
 
@@ -129,6 +136,7 @@ class Plan:
         if self.keyed:
             # Keyed baskets have no context, so only returns and reused keys matter.
             wanted = ["quantity", *VISIT_ROLES] if self.has_order_lines else []
+            wanted += ["customer"] if self.with_customers else []
         guesses = not settings.no_guess and self.layout not in ("table", "onehot")
         guessed = [role for role in wanted if guesses and role != but]
         if "quantity" in guessed and settings.quantity is None:
@@ -192,6 +200,7 @@ class Plan:
             max_size=self._settings.max_basket_size,
             key_names={field: name for field, (name, _) in self.keys.items()},
             keeps_keys=self.keyed,
+            keeps_customers=self.with_customers,
             places=self.roles.places,
         )
 

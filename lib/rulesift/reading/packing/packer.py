@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, GROUP, PERIOD, STORE, Block
+from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, GROUP, PERIOD, STORE, WHO, Block
 from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
 from rulesift.engine.folding import VALUE_SCHEMA, value_batch
 from rulesift.engine.transfer import Batches, gathered
@@ -91,6 +91,8 @@ class Packer:
     key_names: dict[str, str] = field(default_factory=dict)
     # Whether a block's context is its baskets' keys, in place of their customers, stores and periods.
     keeps_keys: bool = False
+    # Whether it has each one's customer beside those.
+    keeps_customers: bool = False
     # The roles of which one receipt has one value.
     places: list[str] = field(default_factory=list)
 
@@ -160,6 +162,8 @@ class Packer:
         keys = {name: key.filter(filled) for name, key in lists.keys.items()}
         visits = lists.visits.take(filled)
         context = {name: clean_text(key) for name, key in keys.items()} if self.keeps_keys else _known(visits)
+        if self.keeps_customers:
+            context[WHO] = _known(visits)[CUSTOMER]
         if groups.GROUP_KEY in keys:
             context[GROUP] = keys[groups.GROUP_KEY]
         block = Block(
