@@ -47,6 +47,6 @@ setup(
             "pytest",
             "ruff",
         ],
-        "benchmark": ["psutil", "pyfim"],
+        "benchmark": ["imodels", "psutil", "pyfim"],
     },
 )

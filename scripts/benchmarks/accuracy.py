@@ -3,8 +3,10 @@
 The tables are read, and the folds dealt, as by `rulesift cross-validate` with no option but --label class.
 """
 
+import math
 import statistics
 import tempfile
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -16,6 +18,8 @@ from joblib import Parallel, delayed
 from miners import DATA, session
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import rulesift
@@ -23,8 +27,9 @@ from rulesift.classify.bins import RowLayout
 from rulesift.classify.blocks import LocalRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import training_table
-from rulesift.evaluation.cross_validation import FoldTrainer
-from rulesift.evaluation.figures import overall_figures
+from rulesift.evaluation.cross_validation import run_fold_in_memory
+from rulesift.evaluation.figures import figures_of_totals, overall_figures
+from rulesift.evaluation.trainer import Trainer
 from rulesift.labelled.folds import folds_by_content
 from rulesift.labelled.rows import CLASS
 
@@ -58,9 +63,32 @@ def further_tables(data: Path, folder: Path) -> Iterator[Path]:
         yield path
 
 
-def score_fold(rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fold: int) -> dict[str, float]:
+def imodels_scores(x: np.ndarray, y: np.ndarray, is_test: np.ndarray, n_rules: int) -> dict[str, float]:
+    """FIGS counts a split as a rule. RuleFit takes two classes; of more, each gets a share of the rules."""
+    from imodels import FIGSClassifier, RuleFitClassifier
+
+    x = SimpleImputer(strategy="median").fit(x[~is_test]).transform(x)
+    n_classes, n_rules = len(set(y)), max(n_rules, 2)
+    rule_fit = RuleFitClassifier(
+        max_rules=n_rules if n_classes == 2 else math.ceil(n_rules / n_classes), random_state=0
+    )
+    peers = {
+        "FIGS": FIGSClassifier(max_rules=n_rules, random_state=0),
+        "RuleFit": OneVsRestClassifier(rule_fit),
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return {
+            name: 100 * np.mean(peer.fit(x[~is_test], y[~is_test]).predict(x[is_test]) == y[is_test])
+            for name, peer in peers.items()
+        }
+
+
+def score_fold(
+    rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fold: int, with_imodels: bool
+) -> dict[str, float]:
     paper, default = (
-        FoldTrainer(layout, TrainSettings(preset=preset)).run_in_memory(rows, n_folds, repeat, fold)
+        run_fold_in_memory(Trainer(layout, TrainSettings(preset=preset)), rows, n_folds, repeat, fold)
         for preset in ("paper", "refined")
     )
     table = rows.table
@@ -72,9 +100,14 @@ def score_fold(rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fo
         "Forest": RandomForestClassifier(200, random_state=0),
     }
     return {
-        "Paper preset": 100 * overall_figures(paper.confusion)["accuracy"],
-        "Default": 100 * overall_figures(default.confusion)["accuracy"],
+        "Paper preset": 100 * overall_figures(paper.assessment.confusion)["accuracy"],
+        "Default": 100 * overall_figures(default.assessment.confusion)["accuracy"],
         "Its rules": default.n_rules,
+        **{
+            f"At most {length}": 100 * figures_of_totals(*default.assessment.by_length[length])["accuracy"]
+            for length in (12, 25, 70)
+        },
+        **(imodels_scores(x, y, is_test, default.n_rules) if with_imodels else {}),
         **{
             name: 100 * peer.fit(x[~is_test], y[~is_test]).score(x[is_test], y[is_test])
             for name, peer in peers.items()
@@ -86,9 +119,12 @@ def score_fold(rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fo
 @click.argument("tables", nargs=-1, type=Path)
 @click.option("--data", type=Path, default=DATA, help="Holds uci/, and has expected/ beside it.")
 @click.option("--further", is_flag=True, help="Ten other tables, in place of the paper's 16.")
+@click.option("--imodels", is_flag=True, help="Add FIGS and RuleFit, with as many rules as the default has.")
 @click.option("--repeats", default=3)
 @click.option("--folds", default=10)
-def main(tables: tuple[Path, ...], data: Path, further: bool, repeats: int, folds: int) -> None:
+def main(
+    tables: tuple[Path, ...], data: Path, further: bool, imodels: bool, repeats: int, folds: int
+) -> None:
     quoted = pd.DataFrame()
     with session() as spark, tempfile.TemporaryDirectory() as folder:
         paths = [*tables, *(further_tables(data, Path(folder)) if further else ())]
@@ -103,7 +139,7 @@ def main(tables: tuple[Path, ...], data: Path, further: bool, repeats: int, fold
             sets[path.stem] = table.rows(), table.layout
     trials = list(product(sets, range(1, repeats + 1), range(1, folds + 1)))
     scores = Parallel(-1)(
-        delayed(score_fold)(*sets[name], folds, repeat, fold) for name, repeat, fold in trials
+        delayed(score_fold)(*sets[name], folds, repeat, fold, imodels) for name, repeat, fold in trials
     )
     means = pd.DataFrame(scores, [name for name, _, _ in trials]).groupby(level=0, sort=False).mean()
     means = means.join(quoted.rename(columns=QUOTED))

@@ -41,7 +41,7 @@ def main(parts: tuple[str, ...], data: Path, work: Path, small: int, large: int)
 
 
 def real_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
-    """As lines of `order`, `item` and, where known, `customer_id`. Those of a fifth of the baskets `is_test`."""
+    """As lines of `order`, `item` and, where known, `customer_id`. A fifth of the baskets is `is_test`."""
 
     def at_random(lines: pd.DataFrame) -> pd.DataFrame:
         return lines.assign(is_test=pd.util.hash_array(lines["order"].astype(str).to_numpy()) % 5 == 0)

@@ -13,39 +13,24 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from rulesift.classify import samples
-from rulesift.classify.binning import mdl_cuts, round_between
-from rulesift.classify.bins import RowLayout
+from rulesift.classify.binning import mdl_cuts, round_between, roundest_between
 from rulesift.classify.blocks import LocalParts, LocalRows, merge_blocks
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.settings import TrainSettings
-from rulesift.classify.training import classify_rows, fit
+from rulesift.classify.training import fit
 from rulesift.errors import InputError
-from rulesift.evaluation.cross_validation import FoldTrainer
+from rulesift.evaluation.cross_validation import run_fold_in_memory
 from rulesift.evaluation.figures import overall_figures
+from rulesift.evaluation.trainer import Trainer
 from rulesift.labelled.rows import CLASS
 from twins.iacd import mdl_boundaries, paper_predictions, paper_rules, stored_prediction
-
-
-def labelled(columns, labels):
-    classes, codes = np.unique(labels, return_inverse=True)
-    layout = RowLayout(tuple(columns), "class", "string", tuple(map(str, classes)))
-    return LocalRows(pa.table({**columns, CLASS: codes}), len(classes)), layout
-
-
-def plants(n_rows, seed=0):
-    """Three classes that depend on a number and a category, with gaps, and 5% of labels redrawn."""
-    chance = np.random.default_rng(seed)
-    height, soil = chance.random(n_rows).round(3), chance.choice(["clay", "loam", "sand"], n_rows)
-    labels = np.where(soil == "sand", "cactus", np.where(height > 0.6, "oak", "moss"))
-    labels = np.where(chance.random(n_rows) < 0.05, chance.choice(["cactus", "oak", "moss"], n_rows), labels)
-    noise = pa.array(chance.normal(size=n_rows), mask=chance.random(n_rows) < 0.3)
-    return labelled({"height": height, "soil": soil, "noise": noise}, labels)
+from twins.labelled import labelled, plants, predicted, trained
 
 
 def accuracy(rows, layout, **options):
-    trainer = FoldTrainer(layout, TrainSettings(**options))
-    results = [trainer.run_in_memory(rows, 5, 1, fold) for fold in range(1, 6)]
-    return overall_figures(sum(result.confusion for result in results))["accuracy"]
+    trainer = Trainer(layout, TrainSettings(**options))
+    results = [run_fold_in_memory(trainer, rows, 5, 1, fold) for fold in range(1, 6)]
+    return overall_figures(sum(result.assessment.confusion for result in results))["accuracy"]
 
 
 CELLS = st.tuples(*[st.sampled_from(["a", "b", "c", None])] * 4)
@@ -68,9 +53,7 @@ def test_the_paper_preset_equals_brute_force(table, floors, max_length, top_rule
 
     rows, layout = labelled(columns(cells), labels)
     options = dict(zip(("min_support", "min_confidence", "min_cosine"), map(float, floors), strict=True))
-    model = fit(
-        rows, layout, TrainSettings(preset="paper", max_length=max_length, top_rules=top_rules, **options)
-    )
+    model = trained(rows, layout, preset="paper", max_length=max_length, top_rules=top_rules, **options)
     expected = paper_rules(cells, labels, *map(Fraction, floors), max_length)
     found = [
         (
@@ -82,8 +65,9 @@ def test_the_paper_preset_equals_brute_force(table, floors, max_length, top_rule
     ]
     assert found == expected
     asked = cells + new_rows
-    predicted = [layout.classes[code] for code in classify_rows(model, layout, pa.table(columns(asked)))]
-    assert predicted == paper_predictions(expected, cells, labels, asked, top_rules)
+    assert predicted(model, layout, pa.table(columns(asked))) == paper_predictions(
+        expected, cells, labels, asked, top_rules
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -100,6 +84,46 @@ def test_mdl_cuts_equal_brute_force(seed):
 @given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True).map(sorted))
 def test_a_cut_separates_its_two_values(pair):
     assert pair[0] <= round_between(*pair) < pair[1]
+    assert pair[0] <= roundest_between(*pair) < pair[1]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "cut"),
+    [(15, 16, 15), (0, 1, 0), (1.9, 3, 2.5), (93, 140, 100), (-3, 4, 0), (0.24, 0.25, 0.24)],
+)
+def test_a_cut_is_as_round_as_its_gap_allows(low, high, cut):
+    assert roundest_between(float(low), float(high)) == cut
+
+
+def test_a_round_border_is_found_as_it_was_drawn():
+    chance = np.random.default_rng(0)
+    spent, trips = chance.lognormal(5, 1, 4_000).round(2), chance.integers(40, size=4_000) + 0.0
+    labels = np.where(chance.random(4_000) < np.where((spent > 200) & (trips > 15), 0.9, 0.1), "yes", "no")
+    model = trained(*labelled({"spent": spent, "trips": trips, "noise": chance.random(4_000)}, labels))
+    assert [model.rule_text(rule) for rule in model.vote.rules] == ["spent > 200 AND trips > 15 -> yes"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_rule_rests_on_a_handful_unless_its_class_does(seed):
+    chance = np.random.default_rng(seed)
+    values = chance.normal(size=(6, 300))
+    labels = np.where(values[0] > np.sort(values[0])[-6], "few", values[1] + 2 * chance.normal(size=300) > 0)
+    model = trained(*labelled({f"x{at}": column for at, column in enumerate(values)}, labels), max_rules=80)
+    of_few = [rule.n_both for rule in model.vote.rules if model.classes[rule.label] == "few"]
+    assert of_few and min(of_few) >= 3
+    assert min(rule.n_both for rule in model.vote.rules if model.classes[rule.label] != "few") > 5
+
+
+def test_each_length_of_the_chart_is_what_max_rules_gives():
+    rows, layout = plants(400)
+    model, by_length = fit(rows, layout, TrainSettings())
+    assert len(model.vote.rules) <= 5
+    for length in (1, 3, 12):
+        asked = trained(rows, layout, max_rules=length).vote
+        assert 0 < len(asked.rules) <= length and asked.head_starts == by_length[length].head_starts
+        assert [rule.conditions for rule in asked.rules] == [
+            rule.conditions for rule in by_length[length].rules
+        ]
 
 
 @pytest.mark.parametrize("options", [{}, {"preset": "paper", "min_cosine": 0.5}])
@@ -134,19 +158,18 @@ def test_row_order_and_blocks_do_not_change_the_model(preset, sample_rows, monke
     rows, layout = plants(900)
     parts = np.array_split(np.random.default_rng(2).permutation(900), 4)
     blocks = InBlocks([rows.table.take(part) for part in parts], rows.class_counts)
-    one, many = (fit(form, layout, TrainSettings(preset=preset)) for form in (rows, blocks))
+    one, many = (trained(form, layout, preset=preset) for form in (rows, blocks))
     assert one.vote.rules and model_to_json(one) == model_to_json(many)
 
 
 def test_the_file_alone_gives_the_predictions_and_the_counts():
     rows, layout = plants(500)
-    model = fit(rows, layout, TrainSettings())
+    model = trained(rows, layout)
     text = model_to_json(model)
     stored, cells = json.loads(text), rows.table.to_pylist()
     loaded = model_from_json(text, "model.json")
     assert loaded == model
-    predicted = [layout.classes[code] for code in classify_rows(loaded, layout, rows.table)]
-    assert predicted == [stored_prediction(stored, row)[0] for row in cells]
+    assert predicted(loaded, layout, rows.table) == [stored_prediction(stored, row)[0] for row in cells]
     sand = next(rule for rule in stored["rules"] if rule["rule"] == "soil = sand -> cactus")
     on_sand = [layout.classes[row[CLASS]] for row in cells if row["soil"] == "sand"]
     assert (sand["n_antecedent"], sand["n_both"]) == (len(on_sand), on_sand.count("cactus"))
@@ -155,14 +178,14 @@ def test_the_file_alone_gives_the_predictions_and_the_counts():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "newer than rulesift"),
+        ({"format_version": 3}, "newer than rulesift"),
         ({"format": "other"}, "no rulesift model"),
         ({"label_type": "int); drop"}, "label_type is unknown"),
         ({"bins": []}, "damaged"),
     ],
 )
 def test_a_newer_or_damaged_file_is_refused(change, message):
-    stored = json.loads(model_to_json(fit(*plants(100), TrainSettings(preset="paper"))))
+    stored = json.loads(model_to_json(trained(*plants(100), preset="paper")))
     with pytest.raises(InputError, match=message):
         model_from_json(json.dumps(stored | change), "model.json")
 
@@ -171,14 +194,14 @@ def test_a_wide_table_stays_within_the_rule_budget():
     chance = np.random.default_rng(3)
     values = chance.normal(size=(40, 300))
     rows, layout = labelled({f"x{at}": column for at, column in enumerate(values)}, values.sum(axis=0) > 0)
-    assert 0 < len(fit(rows, layout, TrainSettings(max_rules=12)).vote.rules) <= 12
+    assert 0 < len(trained(rows, layout, max_rules=12).vote.rules) <= 12
 
 
 def test_an_identifier_is_left_out_unless_it_is_kept():
     labels = np.arange(60) // 30
     rows, layout = labelled({"patient_id": np.arange(60.0), "dose": labels + 0.0}, labels)
-    assert list(fit(rows, layout, TrainSettings()).left_out) == ["patient_id"]
-    assert not fit(rows, layout, TrainSettings(keep="patient_id")).left_out
+    assert list(trained(rows, layout).left_out) == ["patient_id"]
+    assert not trained(rows, layout, keep="patient_id").left_out
 
 
 def test_the_figures_equal_scikit_learns():

@@ -97,5 +97,6 @@ def stored_prediction(stored, row):
         matching = [r for r in stored["rules"] if r["class"] == name and all(map(holds, r["conditions"]))]
         voters[name] = matching[: stored["vote"]["top_rules"]]
         sums[name] = round(head_start + sum(rule["strength"] for rule in voters[name]), 9)
-    winner = max(sums, key=sums.get)
+    weights = dict(zip(sums, stored["vote"].get("class_weights", [1] * len(sums)), strict=True))
+    winner = max(sums, key=lambda name: weights[name] * math.exp(sums[name]))
     return winner, [rule["rule_id"] for rule in voters[winner]]

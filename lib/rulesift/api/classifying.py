@@ -1,6 +1,8 @@
 """The classifier: `train`, `predict` and `cross_validate`."""
 
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -9,7 +11,8 @@ from pyspark.sql import functions as F
 
 from rulesift.api.labelled import FiguresResult, read_features
 from rulesift.api.recording import recording
-from rulesift.api.result import REPORT, Result, TableResult
+from rulesift.api.result import METRICS, REPORT, Result, TableResult
+from rulesift.classify.class_weights import deciding_as_asked
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import (
     MODEL_FILE,
@@ -25,7 +28,8 @@ from rulesift.classify.training import TrainingTable, training_table
 from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
 from rulesift.evaluation.cross_validation import run_folds
-from rulesift.evaluation.settings import ValidationSettings
+from rulesift.evaluation.settings import ResamplingSettings, ValidationSettings
+from rulesift.evaluation.trainer import train_and_assess
 from rulesift.labelled.features import columns_of
 from rulesift.labelled.settings import LabelSettings
 from rulesift.progress import stage
@@ -35,6 +39,8 @@ from rulesift.reading.tables import load_table
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import Names, settings_of
+
+ClassWeights = Names | Mapping[Any, float]
 
 _RULES_SCHEMA = (
     "rule_id string, rule string, class string, strength double, n_antecedent long, n_both long, "
@@ -51,12 +57,15 @@ class TrainedClassifier(RuleClassifier, Result):
     """A classifier with the record of its training. Printing it shows its rules."""
 
     record: dict[str, Any] = field(compare=False)
+    # Its figures on the training rows. A model of the first release has none.
+    metrics: dict[str, Any] = field(compare=False)
     stored: StoredResult | None = field(default=None, compare=False)
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "TrainedClassifier":
         model = model_from_json(stored.read_text(MODEL_FILE), f"{stored}/{MODEL_FILE}")
-        return cls(**vars(model), record=stored.record, stored=stored)
+        metrics = json.loads(stored.read_text(METRICS)) if stored.has(METRICS) else {}
+        return cls(**vars(model), record=stored.record, metrics=metrics, stored=stored)
 
     @property
     def rules(self) -> list[dict[str, Any]]:
@@ -66,13 +75,14 @@ class TrainedClassifier(RuleClassifier, Result):
     def write_files(self, writer: ResultWriter) -> None:
         with stage("Writing the model and the report"):
             writer.write_text(MODEL_FILE, model_to_json(self))
+            writer.write_json(METRICS, self.metrics)
             writer.write_text(REPORT, self.render())
 
     def render(self) -> str:
         # Bokeh takes a second to load, which `predict` need not wait for.
         from rulesift.report.classifier_report import render_training_report
 
-        return render_training_report(self, self.record)
+        return render_training_report(self, self.metrics, self.record)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RuleClassifier) and _without_record(self) == _without_record(other)
@@ -82,7 +92,7 @@ class TrainedClassifier(RuleClassifier, Result):
 
 
 class Predictions(TableResult):
-    """A DataFrame of the input's columns, then `prediction`, `score`, `rule_ids` and `by_default`."""
+    """The input's columns, then `prediction`, `score`, `rule_ids`, `by_default` and `probability_CLASS`."""
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Predictions":
@@ -134,6 +144,11 @@ def train(
     top_rules: int | None = None,
     max_rules: int | None = None,
     max_length: int = TrainSettings.max_length,
+    threshold: float | None = None,
+    class_weight: ClassWeights = (),
+    oversample: str | None = None,
+    neighbors: int | None = None,
+    percent: float | None = None,
     seed: int = TrainSettings.seed,
     where: str | None = None,
     **reading: Any,
@@ -151,26 +166,34 @@ def train(
         min_confidence: The least share of a rule's rows that are of its class.
         min_cosine: The least cosine between a rule and its class.
         top_rules: How many matching rules vote: of each class, or for `paper` in all.
-        max_rules: The most rules in the model.
+        max_rules: The most rules in the model. By default, the fewest that are nearly as good.
         max_length: The most conditions in a rule.
+        threshold: Predict the rarer of two classes above this probability. By default, training chooses.
+        class_weight: `none`, `balanced`, or a mapping from classes to factors for their probabilities.
+        oversample: A method of `rulesift.oversample`, which rebalances the rows that are learnt from.
+        neighbors: For that sampler, how many nearest rows to look at.
+        percent: For that sampler, the amount.
         seed: One seed gives one model, whatever the order of the rows.
         where: A Spark SQL condition on the rows.
         **reading: Any other option of `rulesift.read_table`, such as `since` or `delimiter`.
     """
-    labelling, settings, source = settings_of(locals(), reading, LabelSettings, TrainSettings, TableSettings)
-    with recording("train", session_for(frame), [frame], labelling, settings, source) as record:
+    kinds = LabelSettings, TrainSettings, ResamplingSettings, TableSettings
+    labelling, settings, resampling, source = settings_of(locals(), reading, *kinds)
+    with recording("train", session_for(frame), [frame], labelling, settings, resampling, source) as record:
         table = _read_labelled(frame, labelling.label, source, settings, record)
         with stage("Training"):
-            model = table.train()
+            model, metrics = train_and_assess(table, resampling.sampler_settings(settings.seed))
         record["settings"].update(model.settings.values())
         record.update(rules=len(model.vote.rules), left_out=model.left_out)
-    return TrainedClassifier(**vars(model), record=record)
+    return TrainedClassifier(**vars(model), record=record, metrics=metrics)
 
 
 def predict(
     model: RuleClassifier | str | os.PathLike[str],
     frame: Input,
     *,
+    threshold: float | None = None,
+    class_weight: ClassWeights = (),
     allow_unseen: bool = False,
     ignore: Names = (),
     where: str | None = None,
@@ -181,6 +204,8 @@ def predict(
     Args:
         model: The result of `train`, its folder, or a model.json.
         frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
+        threshold: As for `rulesift.train`, in place of the model's own.
+        class_weight: Likewise.
         allow_unseen: Do not stop at a column that holds only categories which the model has not seen.
         ignore: Columns to leave out of the result.
         where: A Spark SQL condition on the rows.
@@ -188,6 +213,7 @@ def predict(
     """
     settings, source = settings_of(locals(), reading, PredictSettings, TableSettings)
     classifier = _without_record(model) if isinstance(model, RuleClassifier) else load_classifier(model)
+    classifier = deciding_as_asked(classifier, settings)
     spark = session_for(frame)
     with recording("predict", spark, [model, frame], settings, source) as record, stage("Reading the table"):
         # A Spark frame is not counted first: it may be a stream, or empty.
@@ -223,6 +249,8 @@ def cross_validate(
     top_rules: int | None = None,
     max_rules: int | None = None,
     max_length: int = TrainSettings.max_length,
+    threshold: float | None = None,
+    class_weight: ClassWeights = (),
     seed: int = TrainSettings.seed,
     where: str | None = None,
     **reading: Any,
@@ -234,9 +262,6 @@ def cross_validate(
     Args:
         folds: The number of stratified folds.
         repeats: How many times the folds are dealt afresh.
-        oversample: A method of `rulesift.oversample`, which rebalances each training fold.
-        neighbors: For that sampler, how many nearest rows to look at.
-        percent: For that sampler, the amount.
     """
     kinds = LabelSettings, ValidationSettings, TrainSettings, TableSettings
     labelling, dealing, settings, source = settings_of(locals(), reading, *kinds)

@@ -49,7 +49,7 @@ class Written:
 
 
 class Recommendations(TableResult):
-    """A DataFrame of each basket's key, `rank`, `item`, `score` and the rule behind it, with its `.evaluation`."""
+    """Each basket's key, `rank`, `item`, `score` and the rule behind it, with its `.evaluation`."""
 
     evaluation: Evaluation | None = None
     # Known once it has been saved.
@@ -97,7 +97,7 @@ def recommend(
     """Rank the items that each basket lacks, by rules whose weights are learned from the mined baskets.
 
     Args:
-        rules: The result of `mine` or `run`, or its folder. A frame of rules has no baskets, so it ranks by `measure`.
+        rules: The result of `mine` or `run`, or its folder. A frame of rules ranks by `measure`.
         baskets: A frame, a path or `table:NAME`. Beside an array column, the other columns are the key.
         basket: The column, or columns, of a basket's key.
         item: The item's column, in a log with one row per order line.

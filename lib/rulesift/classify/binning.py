@@ -1,11 +1,13 @@
 """Choosing each column's cuts or categories, and leaving out columns that can teach nothing.
 
-Until `round_between` makes it a number, a cut is given as i: it lies between distinct values i and i + 1.
+Until it is made a round number, a cut is given as i: it lies between distinct values i and i + 1.
 """
 
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ _ID_NAME = re.compile(
     r"|^(id[\W_].*|rows?|record|case|sample|instance|unnamed.*|_c0|)$)|[a-z](Id|ID|Key|No|Number)$"
 )
 MAX_MDL_CUTS = 120
+# What a rounder cut may lose of the information on the classes. Chance alone moves a cut that far.
+_SPARE_BITS = 4
 
 
 class Binning(NamedTuple):
@@ -88,29 +92,51 @@ def _choose_cuts(
     cells: NDArray, values: NDArray, counts: NDArray, sample: RawSample, settings: TrainSettings
 ) -> tuple[float, ...]:
     """The paper's preset cuts by MDL alone. The refined one adds quantiles, for rules to choose among."""
-    cuts = set()
-    if settings.preset == "refined":
-        cuts.update(quantile_cuts(counts, int(np.clip(np.sqrt(counts.sum()), 32, 64))))
-    if len(cuts) < len(values) - 1:
-        present = ~np.isnan(cells)
-        labels = sample.rows[CLASS].to_numpy()[present]
-        n_classes = int(labels.max()) + 1
-        places = np.searchsorted(values, cells[present]) * n_classes + labels
-        histogram = np.bincount(places, sample.copies[present], len(values) * n_classes)
-        cuts.update(mdl_cuts(histogram.reshape(-1, n_classes)))
-    return tuple(round_between(*values[cut : cut + 2].tolist()) for cut in sorted(cuts))
+    n_bins = int(np.clip(np.sqrt(counts.sum()), 32, 64))
+    if settings.preset == "refined" and len(values) <= n_bins:
+        return tuple(roundest_between(*pair) for pair in pairwise(values.tolist()))
+    present = ~np.isnan(cells)
+    labels = sample.rows[CLASS].to_numpy()[present]
+    n_classes = int(labels.max()) + 1
+    places = np.searchsorted(values, cells[present]) * n_classes + labels
+    histogram = np.bincount(places, sample.copies[present], len(values) * n_classes).reshape(-1, n_classes)
+    cuts = mdl_cuts(histogram)
+    if settings.preset == "paper":
+        return tuple(round_between(*values[cut : cut + 2].tolist()) for cut in cuts)
+    points = [
+        roundest_between(*values[[low, high]].tolist(), margin=0.1 if high == low + 1 else 0)
+        for low, high in [*_spans_as_good(histogram, cuts), *quantile_spans(counts, n_bins)]
+    ]
+    # Of two that part the values alike, the later is the rounder.
+    return tuple(sorted(dict(zip(np.searchsorted(values, points, "right"), points, strict=True)).values()))
 
 
-def quantile_cuts(counts: NDArray, n_bins: int) -> list[int]:
-    """Cuts that leave about as many rows in each bin. A very common value gets a bin of its own."""
-    if len(counts) <= n_bins:
-        return list(range(len(counts) - 1))
+def _spans_as_good(histogram: NDArray, cuts: list[int]) -> Iterator[tuple[int, int]]:
+    """For each cut, the distinct values between which another would part the classes about as well."""
+    ends = [-1, *cuts, len(histogram) - 1]
+    for before, cut, after in zip(ends, cuts, ends[2:], strict=False):
+        left = np.cumsum(histogram[before + 1 : after + 1], axis=0)
+        bits = _bits(left[:-1]) + _bits(left[-1] - left[:-1])
+        worse = np.array(
+            [before, *(before + 1 + np.flatnonzero(bits > bits[cut - before - 1] + _SPARE_BITS)), after]
+        )
+        yield worse[worse < cut].max() + 1, worse[worse > cut].min()
+
+
+def quantile_spans(counts: NDArray, n_bins: int) -> list[tuple[int, int]]:
+    """Pairs of distinct values. A cut anywhere between each pair leaves about as many rows in each bin.
+
+    A very common value gets a bin of its own.
+    """
     share = counts.sum() / n_bins
     common = np.flatnonzero(counts > 2 * share)
     # Capped, or the zeros of a sparse column would use up the bins.
     running = np.cumsum(np.minimum(counts, 2 * share))
-    cuts = np.searchsorted(running, running[-1] * np.arange(1, n_bins) / n_bins)
-    return [cut for cut in np.unique([*cuts, *common, *(common - 1)]).tolist() if 0 <= cut < len(counts) - 1]
+    ends = np.unique(np.searchsorted(running, running[-1] * (np.arange(n_bins) + 0.5) / n_bins)).tolist()
+    beside_common = [
+        (cut, cut + 1) for cut in np.union1d(common, common - 1).tolist() if 0 <= cut < len(counts) - 1
+    ]
+    return beside_common + list(pairwise(ends))
 
 
 def mdl_cuts(histogram: NDArray) -> list[int]:
@@ -160,3 +186,17 @@ def round_between(low: float, high: float) -> float:
             if abs(rounded - middle) <= reach and low <= rounded < high:
                 return rounded + 0.0
     return low
+
+
+def roundest_between(low: float, high: float, margin: float = 0.1) -> float:
+    """The roundest number that keeps this share of the gap from each end, or `low` if the ends are rounder."""
+    middle, reach = low / 2 + high / 2, (0.5 - margin) * high - (0.5 - margin) * low
+    if 0 < reach < math.inf:
+        coarsest = -math.floor(math.log10(reach)) - 2
+        for digits in range(max(coarsest, -307), coarsest + 3):
+            rounded = round(middle, digits)
+            if abs(rounded - middle) <= reach and low < rounded < high:
+                return rounded + 0.0
+            if digits >= 0 and (round(low, digits), round(high, digits)) == (low, high):
+                return low + 0.0
+    return round_between(low, high)

@@ -11,6 +11,7 @@ from rulesift.classify.blocks import row_slices
 from rulesift.classify.rules import MISSING, Condition, Rule
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote
+from rulesift.reading.columns import listed
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,24 @@ class RuleClassifier:
         return self.classes[self.vote.default]
 
     @property
+    def decision_text(self) -> str | None:
+        """How the class weights act, in a sentence, unless the likeliest class simply wins."""
+        weights = self.vote.class_weights
+        if weights is None:
+            return None
+        if len(weights) == 2:
+            favoured, threshold = self.classes[int(np.argmax(weights))], min(weights) / sum(weights)
+            return f"A row gets the class {favoured} where its probability is above {100 * threshold:.3g}%."
+        named = [
+            f"{name} by {weight:.3g}"
+            for name, weight in zip(self.classes, weights, strict=True)
+            if weight != 1
+        ]
+        return (
+            f"Before the likeliest class is taken, these probabilities are multiplied: {listed(named, 10)}."
+        )
+
+    @property
     def used_columns(self) -> list[int]:
         return sorted({condition.column for rule in self.vote.rules for condition in rule.conditions})
 
@@ -68,7 +87,7 @@ class RuleClassifier:
     def __str__(self) -> str:
         ranked = zip(self.rule_ids, self.vote.rules, strict=True)
         lines = [f"{name}: {self.rule_text(r)} ({r.n_both} of {r.n_antecedent})" for name, r in ranked]
-        return "\n".join([*lines, f"default: {self.default_class}"])
+        return "\n".join([*lines, f"default: {self.default_class}", *filter(None, [self.decision_text])])
 
 
 def range_of_levels(feature: BinnedFeature, levels: list[int]) -> tuple[float | None, float | None]:

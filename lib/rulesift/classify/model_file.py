@@ -20,7 +20,7 @@ from rulesift.results.opening import open_result
 
 MODEL_FILE = "model.json"
 FORMAT = "rulesift-classifier"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LABEL_TYPE = re.compile(
     r"string|boolean|(tiny|small|big)?int|float|double|decimal\(\d+,\d+\)|date|timestamp(_ntz)?"
 )
@@ -81,7 +81,8 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
     vote = model.vote
     return {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        # A reader of format 1 would overlook the class weights, and predict otherwise.
+        "format_version": FORMAT_VERSION if vote.class_weights else 1,
         "written_by": f"rulesift {__version__}",
         "label": model.label,
         "label_type": model.label_type,
@@ -92,6 +93,7 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
             "by": "mean" if vote.head_starts is None else "sum",
             "top_rules": vote.top_rules,
             "head_starts": vote.head_starts,
+            **({"class_weights": vote.class_weights} if vote.class_weights else {}),
         },
         "rules": rule_records(model),
         "bins": [_bins_record(feature) for feature in model.features],
@@ -145,10 +147,13 @@ def _from_mapping(stored: dict[str, Any]) -> RuleClassifier:
     rule_ids = tuple(rule["rule_id"] for rule in stored["rules"])
     vote = stored["vote"]
     head_starts = None if vote["by"] == "mean" else tuple(map(float, vote["head_starts"]))
+    weights = tuple(map(float, vote["class_weights"])) if "class_weights" in vote else None
     confusion = tuple(tuple(map(int, row)) for row in stored["training_confusion"])
     _require(vote["by"] in ("mean", "sum") and 1 <= vote["top_rules"] <= MAX_RULES, "its vote is unknown")
     _require(head_starts is None or len(head_starts) == len(classes), "a class lacks its head start")
     _require(all(map(math.isfinite, head_starts or ())), "a head start is not a number")
+    _require(weights is None or len(weights) == len(classes), "a class lacks its weight")
+    _require(all(0 < weight < math.inf for weight in weights or ()), "a class weight is not above 0")
     _require({len(confusion), *map(len, confusion)} == {len(classes)}, "its counts do not fit its classes")
     _require(bool(_LABEL_TYPE.fullmatch(stored["label_type"])), "its label_type is unknown")
     _require(all(re.fullmatch(r"\S+", name) for name in rule_ids), "a rule_id is empty or holds a space")
@@ -158,7 +163,9 @@ def _from_mapping(stored: dict[str, Any]) -> RuleClassifier:
         stored["label_type"],
         classes,
         features,
-        Vote(rules, len(classes), int(vote["top_rules"]), labels[stored["default_class"]], head_starts),
+        Vote(
+            rules, len(classes), int(vote["top_rules"]), labels[stored["default_class"]], head_starts, weights
+        ),
         rule_ids,
         TrainSettings(**{name: stored["settings"][name] for name in known}),
         confusion,

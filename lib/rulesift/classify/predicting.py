@@ -1,7 +1,9 @@
 """Predicting on a DataFrame. Only the columns that rules test go to Python."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -40,16 +42,16 @@ class _Coverage(NamedTuple):
 
 
 def with_predictions(
-    frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier, *, with_shares: bool = False
+    frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier
 ) -> tuple[DataFrame, dict[str, Column]]:
     """The frame with a working column, and the outputs by name, which `add_outputs` puts in its place."""
     found = _find_features(columns, model)
     arguments = [_argument(model.features[at], found[at]).alias(f"c{at}") for at in model.used_columns]
-    shares = [f"share{label}" for label in range(len(model.classes))] if with_shares else []
+    shares = [f"share{label}" for label in range(len(model.classes))]
     fields = ["label int", "score double", "rule_ids string", *(f"{name} double" for name in shares)]
 
     def decide(batch: pd.DataFrame) -> pd.DataFrame:
-        return _decide_batch(model, with_shares, batch)
+        return _decide_batch(model, batch)
 
     # The constant gives a model without rules a batch to count.
     decided = F.pandas_udf(decide, ", ".join(fields))(F.struct(*arguments, F.lit(0)))  # type: ignore[call-overload]
@@ -62,9 +64,21 @@ def with_predictions(
         "rule_ids": F.when(by_default, no_rules).otherwise(F.split(decision["rule_ids"], " ")),
         "by_default": by_default,
     }
-    if with_shares:
-        outputs["shares"] = F.array(*(decision[name] for name in shares))
+    outputs |= {name: decision[share] for name, share in zip(probability_columns(model), shares, strict=True)}
     return frame.withColumn(_DECISION, decided), outputs
+
+
+def probability_columns(model: RuleClassifier) -> list[str]:
+    """Spark does not tell names apart by letter case, and table formats refuse some characters."""
+    names: dict[str, str] = {}
+    for each in model.classes:
+        name = stem = "probability_" + re.sub(r"[\s,;{}()=.`]", "_", each)
+        for number in count(2):
+            if name.lower() not in names:
+                break
+            name = f"{stem}_{number}"
+        names[name.lower()] = name
+    return list(names.values())
 
 
 def refuse_unseen_columns(
@@ -173,9 +187,9 @@ def _argument(feature: BinnedFeature, found: TableColumn) -> Column:
     )
 
 
-def _decide_batch(model: RuleClassifier, with_shares: bool, batch: pd.DataFrame) -> pd.DataFrame:
+def _decide_batch(model: RuleClassifier, batch: pd.DataFrame) -> pd.DataFrame:
     cells = {at: _as_arrow(model.features[at], batch[f"c{at}"]) for at in model.used_columns}
-    pieces = map(partial(_decide_piece, model, with_shares), model.encode(cells, len(batch)))
+    pieces = map(partial(_decide_piece, model), model.encode(cells, len(batch)))
     return pd.concat(pieces, ignore_index=True)
 
 
@@ -189,7 +203,7 @@ def _as_arrow(feature: BinnedFeature, cells: pd.Series) -> pa.ChunkedArray:
     return pa.chunked_array([require_numbers(text, None, feature.name, way_out)])
 
 
-def _decide_piece(model: RuleClassifier, with_shares: bool, codes: NDArray) -> pd.DataFrame:
+def _decide_piece(model: RuleClassifier, codes: NDArray) -> pd.DataFrame:
     decisions = model.vote.decide(codes)
     starts, rules = model.vote.reasons(decisions)
     # Joined, as a list for each row would pass through Python objects one element at a time.
@@ -200,10 +214,5 @@ def _decide_piece(model: RuleClassifier, with_shares: bool, codes: NDArray) -> p
         "score": decisions.scores[winners],
         "rule_ids": rule_ids.to_numpy(zero_copy_only=False),
     }
-    if with_shares:
-        shares = decisions.scores.copy()
-        # In the paper's vote, a row that no rule matches has no score at all.
-        unmatched = np.flatnonzero(shares.sum(axis=0) == 0)
-        shares[decisions.labels[unmatched], unmatched] = 1
-        columns |= {f"share{label}": of_class for label, of_class in enumerate(shares / shares.sum(axis=0))}
+    columns |= {f"share{label}": of_class for label, of_class in enumerate(decisions.probabilities())}
     return pd.DataFrame(columns)

@@ -50,8 +50,8 @@ def blank_rules(n_rules: int, length: int) -> PackedRules:
     )
 
 
-def pack(rules: Sequence[Rule]) -> PackedRules:
-    packed = blank_rules(len(rules), max((len(rule.conditions) for rule in rules), default=1))
+def pack(rules: Sequence[Rule], least_length: int = 1) -> PackedRules:
+    packed = blank_rules(len(rules), max([least_length, *(len(rule.conditions) for rule in rules)]))
     for r, rule in enumerate(rules):
         packed.labels[r], packed.strengths[r] = rule.label, rule.strength
         for position, (column, codes) in enumerate(rule.conditions):

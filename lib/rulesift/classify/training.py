@@ -1,5 +1,6 @@
 """The one trainer. Whether the rows are one block in memory or many on a cluster, the model is the same."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +11,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.classify.binning import fit_bins
-from rulesift.classify.bins import RowLayout, encode_rows
+from rulesift.classify.bins import BinnedFeature, RowLayout, encode_rows
 from rulesift.classify.blocks import LocalRows, RawRows, SparkRows
+from rulesift.classify.class_weights import asked_weights, best_weights, weighted
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.paper.learning import paper_vote
-from rulesift.classify.refined.learning import refined_vote
+from rulesift.classify.refined.learning import Binned, refined_vote
 from rulesift.classify.settings import TrainSettings
+from rulesift.classify.voting import Vote, summed_vote
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind
@@ -43,7 +46,8 @@ class TrainingTable:
         return LocalRows(collect_arrow(self.frame).combine_chunks(), len(self.class_counts))
 
     def train(self) -> RuleClassifier:
-        return self.finish(fit(self.rows(), self.layout, self.settings))
+        model, _ = fit(self.rows(), self.layout, self.settings)
+        return self.finish(model)
 
     def finish(self, model: RuleClassifier) -> RuleClassifier:
         """Add to the model what was set aside before training, and tell the user."""
@@ -94,22 +98,34 @@ def training_table(frame: DataFrame, label: str, settings: TrainSettings) -> Tra
 
 
 def fit(
-    rows: RawRows, layout: RowLayout, settings: TrainSettings, set_aside: dict[str, str] | None = None
-) -> RuleClassifier:
-    """`set_aside` names columns that are already left out, with the reasons."""
-    settings = settings.resolved(len(layout.classes))
-    class_counts = rows.class_counts
+    rows: RawRows,
+    layout: RowLayout,
+    settings: TrainSettings,
+    set_aside: dict[str, str] | None = None,
+    real_rows: RawRows | None = None,
+) -> tuple[RuleClassifier, dict[int, Vote]]:
+    """The model, and the votes of other lengths.
+
+    `set_aside` names columns that are already left out, with the reasons. If `rows` were resampled, the
+    model's counts are those of the `real_rows`.
+    """
+    settings = settings.resolved()
     features, left_out, notices = fit_bins(rows, layout, settings)
-    with rows.binned(partial(encode_rows, features, layout.positions(features))) as blocks:
+    encode = partial(encode_rows, features, layout.positions(features))
+    with ExitStack() as stack:
+        binned = real = Binned(stack.enter_context(rows.binned(encode)), rows.class_counts)
+        if real_rows is not None:
+            real = Binned(stack.enter_context(real_rows.binned(encode)), real_rows.class_counts)
         if settings.preset == "paper":
-            vote, budget_notices = paper_vote(blocks, features, class_counts, settings)
+            vote, budget_notices = paper_vote(binned.blocks, features, binned.class_counts, settings)
             notices += tuple(budget_notices)
+            by_length: dict[int, Vote] = {}
         else:
-            vote = refined_vote(blocks, features, class_counts, settings)
-        tally = vote.tally(blocks)
+            vote, by_length = _refined(binned, real, features, layout.classes, settings)
+        tally = vote.tally(real.blocks)
     counts = zip(vote.rules, tally.n_antecedent.tolist(), tally.n_both.tolist(), strict=True)
     counted = tuple(replace(rule, n_antecedent=n, n_both=both) for rule, n, both in counts)
-    return RuleClassifier(
+    model = RuleClassifier(
         layout.label,
         layout.label_type,
         layout.classes,
@@ -121,9 +137,35 @@ def fit(
         (set_aside or {}) | left_out,
         notices=notices,
     )
+    return model, by_length
 
 
-def classify_rows(model: RuleClassifier, layout: RowLayout, rows: pa.Table) -> NDArray:
-    """The predicted class index of each raw row."""
+def _refined(
+    rows: Binned,
+    real: Binned,
+    features: tuple[BinnedFeature, ...],
+    classes: tuple[str, ...],
+    settings: TrainSettings,
+) -> tuple[Vote, dict[int, Vote]]:
+    weights = asked_weights(settings, classes, real.class_counts)
+    (vote, by_length), is_findable = refined_vote(rows, real, features, settings)
+    growth = np.maximum(rows.class_counts, 1) / np.maximum(real.class_counts, 1)
+    if weights is None:
+        weights = tuple(
+            float(f"{weight:.3g}") for weight in growth * best_weights(vote, real.blocks, is_findable)
+        )
+
+    def finished(vote: Vote) -> Vote:
+        """What resampling added to a class moves from its probability to its weight."""
+        return weighted(
+            summed_vote(vote.rules, np.array(vote.head_starts) - np.log(growth), vote.top_rules), weights
+        )
+
+    return finished(vote), {length: finished(each) for length, each in by_length.items()}
+
+
+def decide_rows(model: RuleClassifier, layout: RowLayout, rows: pa.Table) -> tuple[NDArray, NDArray]:
+    """The predicted class index of each raw row, and the scores [class, row]."""
     cells = dict(enumerate(rows.column(position) for position in layout.positions(model.features)))
-    return np.concatenate([model.vote.decide(codes).labels for codes in model.encode(cells, rows.num_rows)])
+    pieces = [model.vote.decide(codes)[:2] for codes in model.encode(cells, rows.num_rows)]
+    return np.hstack([labels for labels, _ in pieces]), np.hstack([scores for _, scores in pieces])

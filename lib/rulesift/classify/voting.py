@@ -28,6 +28,13 @@ class Decisions(NamedTuple):
     matches: Matches
     votes: Matches
 
+    def probabilities(self) -> NDArray:
+        """The scores as shares of each row. In the paper's vote, a row that no rule matches has no score."""
+        shares = self.scores.copy()
+        unmatched = np.flatnonzero(shares.sum(axis=0) == 0)
+        shares[self.labels[unmatched], unmatched] = 1
+        return shares / shares.sum(axis=0)
+
 
 class VoteCounts(NamedTuple):
     n_antecedent: NDArray
@@ -42,7 +49,8 @@ class Vote:
     """Rules, strongest first, and how they decide.
 
     With head starts, a class adds its `top_rules` best matching strengths to its own, and the sums are log
-    odds. Without, as in the paper, the `top_rules` best matches of all classes vote by mean strength.
+    odds. `class_weights` multiply the odds for the decision alone. Without head starts, as in the paper,
+    the `top_rules` best matches of all classes vote by mean strength.
     """
 
     rules: tuple[Rule, ...]
@@ -50,6 +58,7 @@ class Vote:
     top_rules: int
     default: int
     head_starts: tuple[float, ...] | None = None
+    class_weights: tuple[float, ...] | None = None
 
     @cached_property
     def packed(self) -> PackedRules:
@@ -68,7 +77,8 @@ class Vote:
         add_votes(votes, labels, strengths, sums)
         if self.head_starts is not None:
             sums += np.array(self.head_starts)[:, None]
-            return Decisions(sums.round(9).argmax(axis=0), softmax(sums), matches, votes)
+            leads = sums if self.class_weights is None else sums + np.log(self.class_weights)[:, None]
+            return Decisions(leads.round(9).argmax(axis=0), softmax(sums), matches, votes)
         n_votes = np.zeros_like(sums)
         add_votes(votes, labels, np.ones_like(strengths), n_votes)
         means = sums / np.maximum(n_votes, 1)

@@ -7,7 +7,7 @@ import click
 import rulesift
 from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
-from rulesift.commands.terminal import print_table
+from rulesift.commands.terminal import print_table, print_text
 from rulesift.evaluation.settings import ComparisonSettings, method_title
 from rulesift.labelled.settings import LabelSettings
 from rulesift.reading.settings import TableSettings
@@ -22,6 +22,7 @@ def command(job: Job, source: str) -> None:
         write(comparison)
     _show_methods(comparison.metrics["methods"])
     _show_tests(comparison.metrics["tests"])
+    print_text(f"\n{comparison.metrics['advice']}")
 
 
 def _show_methods(methods: dict[str, Any]) -> None:

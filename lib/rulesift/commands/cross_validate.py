@@ -6,6 +6,7 @@ import click
 
 import rulesift
 from rulesift.classify.settings import TrainSettings
+from rulesift.commands.class_figures import print_classes
 from rulesift.commands.job import Job
 from rulesift.commands.options import job_command
 from rulesift.commands.terminal import print_table, print_text
@@ -29,4 +30,5 @@ def _show(metrics: dict[str, Any]) -> None:
     rows = [[title, f"{metrics[key]:.1%}", f"{metrics['std'][key]:.1%}"] for key, title in shares.items()]
     rows.append(["rules", f"{metrics['rules']:.1f}", f"{metrics['std']['rules']:.1f}"])
     print_table(f"Over {len(metrics['folds'])} folds", ["figure", "mean", "standard deviation"], rows)
+    print_classes("the test rows", metrics)
     print_text(f"\nAlways naming the largest class would score {metrics['majority_accuracy']:.1%}.")

@@ -14,17 +14,15 @@ from rulesift.sampling.settings import (
 )
 from rulesift.settings import Choice, Settings, Whole, option
 
-# In a comparison, the rows as they are.
-ORIGINAL = "original"
+# In a comparison: the rows as they are, and the same with the decision threshold moved.
+ORIGINAL, THRESHOLD = "original", "threshold"
 # An SVM's kernel matrix for this many rows, with an inner fold's part of it, takes about 750 MB.
 _MOST_COMPARED_ROWS = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidationSettings(Settings):
-    folds: int = option(10, Whole(2, 1000), "Stratified folds.")
-    repeats: int = option(1, Whole(1, 100), "Times to deal the folds afresh.")
-    oversample: str | None = option(None, METHOD, "Rebalance each training fold.")
+class ResamplingSettings(Settings):
+    oversample: str | None = option(None, METHOD, "Rebalance the rows that are learnt from.")
     neighbors: int | None = option(
         None,
         NEIGHBOURS,
@@ -33,7 +31,7 @@ class ValidationSettings(Settings):
     percent: float | None = option(None, PERCENT, "For --oversample: as in `rulesift oversample`.")
 
     def sampler_settings(self, seed: int) -> SamplerSettings | None:
-        """For the sampler that runs inside each training fold, if there is one."""
+        """For the sampler that runs before training, if there is one."""
         if self.oversample is None:
             return None
         return SamplerSettings.picked_from({**self.values(), "method": self.oversample, "seed": seed})
@@ -41,6 +39,12 @@ class ValidationSettings(Settings):
     def check(self) -> None:
         if self.sampler_settings(seed=0) is None and (self.neighbors or self.percent):
             raise InputError("--neighbors and --percent are settings of a sampler. Add --oversample rbos.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationSettings(ResamplingSettings):
+    folds: int = option(10, Whole(2, 1000), "Stratified folds.")
+    repeats: int = option(1, Whole(1, 100), "Times to deal the folds afresh.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,4 +63,4 @@ class ComparisonSettings(DistanceSettings, MinoritySettings):
 
 
 def method_title(name: str) -> str:
-    return "Original" if name == ORIGINAL else METHODS[name].title
+    return METHODS[name].title if name in METHODS else name.capitalize()

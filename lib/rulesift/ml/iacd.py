@@ -19,10 +19,16 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.classify.class_weights import deciding_as_asked
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import model_from_json, model_to_json
-from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
-from rulesift.classify.settings import TrainSettings
+from rulesift.classify.predicting import (
+    add_outputs,
+    probability_columns,
+    refuse_unseen_columns,
+    with_predictions,
+)
+from rulesift.classify.settings import DecisionSettings, TrainSettings
 from rulesift.classify.training import training_table
 from rulesift.errors import task_errors
 from rulesift.labelled.features import TableColumn, columns_of
@@ -40,6 +46,8 @@ _SETTINGS = {
     "topRules": "top_rules",
     "maxRules": "max_rules",
     "maxLength": "max_length",
+    "threshold": "threshold",
+    "classWeight": "class_weight",
     "seed": "seed",
 }
 _NOT_NUMBERS = ("string", "date", "timestamp", "timestamp_ntz")
@@ -66,14 +74,20 @@ class _IACDParams(
     topRules = param("topRules", "how many matching rules vote", TypeConverters.toInt)
     maxRules = param("maxRules", "the rule budget", TypeConverters.toInt)
     maxLength = param("maxLength", "most conditions in a rule", TypeConverters.toInt)
+    threshold = param("threshold", "probability above which the rarer class wins", TypeConverters.toFloat)
+    classWeight = param("classWeight", "none, balanced, or CLASS=W entries", TypeConverters.toListString)
     allowUnseen = param("allowUnseen", "predict though a column is wholly unseen", TypeConverters.toBoolean)
 
     def __init__(self) -> None:
         super().__init__()
-        defaults = {name: getattr(TrainSettings, field) for name, field in _SETTINGS.items()}
+        defaults: dict[str, Any] = {
+            name: getattr(TrainSettings, field) for name, field in _SETTINGS.items()
+        } | {"classWeight": []}
         self._setDefault(**defaults, inputCols=[], ignoreCols=[], categoricalCols=[], allowUnseen=False)
 
     def setParams(self, **params: Any) -> Any:
+        if isinstance(params.get("classWeight"), str):
+            params["classWeight"] = [params["classWeight"]]
         return self._set(**{name: value for name, value in params.items() if value is not None})
 
 
@@ -103,6 +117,8 @@ class IACDClassifier(Estimator, _IACDParams):
         topRules: int | None = None,
         maxRules: int | None = None,
         maxLength: int | None = None,
+        threshold: float | None = None,
+        classWeight: Sequence[str] | None = None,
         seed: int | None = None,
         allowUnseen: bool | None = None,
         predictionCol: str | None = None,
@@ -155,14 +171,18 @@ class IACDModel(Model, _IACDParams):
         return model_from_json(self.getOrDefault("modelJson"), "The saved model")
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        classifier, columns = self.classifier, columns_of(dataset)
+        asked = DecisionSettings(
+            threshold=self.getOrDefault("threshold"), class_weight=self.getOrDefault("classWeight")
+        )
+        classifier, columns = deciding_as_asked(self.classifier, asked), columns_of(dataset)
         if elements := self.getOrDefault("vectorElements"):
             dataset, columns = with_elements(dataset, self.getFeaturesCol(), elements)
         if not self.getOrDefault("allowUnseen"):
             with task_errors():
                 refuse_unseen_columns(dataset, columns, classifier)
-        working, outputs = with_predictions(dataset, columns, classifier, with_shares=True)
-        prediction, shares = outputs.pop("prediction"), array_to_vector(outputs.pop("shares"))
+        working, outputs = with_predictions(dataset, columns, classifier)
+        prediction = outputs.pop("prediction")
+        shares = array_to_vector(F.array(*map(outputs.pop, probability_columns(classifier))))
         if classifier.label_type not in _NOT_NUMBERS:
             prediction = prediction.cast("double")
         named = {

@@ -35,7 +35,7 @@ class Hits:
 
 
 def count_hits(rankers: Sequence[Ranker], batches: Iterable[pa.RecordBatch]) -> Iterator[list]:
-    """For batches of `items` and `draw`, a hash of the seed and the key: their baskets, and each one's Hits."""
+    """For batches of `items` and `draw` (a hash of the seed and the key): their number, and the Hits."""
     for batch in rankers[0].in_slices(batches):
         whole, pasts = rankers[0].spelt(batch["items"]), pasts_in(batch)
         whole = whole.within(whole.names.drop_null().unique())

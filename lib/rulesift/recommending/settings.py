@@ -36,5 +36,6 @@ class RecommendSettings(Settings):
             raise InputError("--history takes one log. Give a folder or a glob for several files.")
         if self.history and self.asks_for_mined_rules:
             raise InputError(
-                "--history adds to learned weights, so it goes without --measure, --min-confidence and --min-lift."
+                "--history adds to learned weights, so it goes without --measure, "
+                "--min-confidence and --min-lift."
             )

@@ -83,19 +83,26 @@ def lines(
     y_label: str,
     *,
     share: bool = False,
+    x_share: bool = False,
+    notes: Mapping[str, Sequence[str]] | None = None,
     mark_x: float | None = None,
     height: int = 280,
 ) -> Markup:
-    """A line for each series of (x values, y values). `mark_x` draws a dashed upright."""
+    """A line for each series of (x values, y values). `notes` end the tips; `mark_x` draws an upright."""
     plot = new_plot(height, x_label, y_label)
     if share:
         plot.yaxis.formatter = percent_ticks()
+    if x_share:
+        plot.xaxis.formatter = percent_ticks()
     for index, (name, points) in enumerate(series.items()):
         xs, ys = (np.asarray(values, float) for values in points)
         tips = [
-            f"{formats.shorten(name)}\n{x_label}: {x:g}\n{y_label}: {_shown(y, share)}"
+            f"{formats.shorten(name)}\n{x_label}: {formats.percent(x) if x_share else f'{x:g}'}\n"
+            f"{y_label}: {_shown(y, share)}"
             for x, y in zip(xs, ys, strict=True)
         ]
+        if notes:
+            tips = [f"{tip}\n{note}" for tip, note in zip(tips, notes[name], strict=True)]
         plot.line(xs, ys, color=colour(index), line_width=2)
         source = {"x": xs, "y": ys, "tip": tips}
         add_tips(plot, plot.scatter("x", "y", size=6, color=colour(index), source=source))

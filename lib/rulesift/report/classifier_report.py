@@ -9,7 +9,6 @@ from markupsafe import Markup
 
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import influence, rule_records
-from rulesift.evaluation.figures import class_figures, overall_figures
 from rulesift.reading.accounting import describe_input
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
@@ -18,19 +17,13 @@ from rulesift.results.redaction import redact
 from rulesift.sampling.settings import METHODS
 
 _CLASSES_CHARTED = 30
+_CLASSES_WITH_CURVES = 6
 _CELLS_WRITTEN = 12
 _COLUMNS_CHARTED = 15
 _MISTAKES_LISTED = 10
 
 
-def render_training_report(model: RuleClassifier, record: dict[str, Any]) -> str:
-    classes = zip(class_figures(model.confusion, model.classes), model.class_counts, strict=True)
-    metrics = {
-        **overall_figures(model.confusion),
-        "majority_accuracy": max(model.class_counts) / sum(model.class_counts),
-        "classes": [figures | {"rows": n_rows} for figures, n_rows in classes],
-        "confusion": model.confusion,
-    }
+def render_training_report(model: RuleClassifier, metrics: dict[str, Any], record: dict[str, Any]) -> str:
     return _render(model, metrics, record, spread=None)
 
 
@@ -62,6 +55,9 @@ def _render(
         confusion_chart=_confusion_chart(confusion, model.classes),
         n_charted=min(len(model.classes), _CLASSES_CHARTED),
         mistakes=_commonest_mistakes(confusion, model.classes),
+        curves=_curve_charts(metrics["classes"]),
+        n_curves=_CLASSES_WITH_CURVES,
+        length_chart=_length_chart(metrics, len(rules)),
         column_chart=_column_chart(model),
         input_facts=dict(describe_input(plain(record["input"], redact))),
         settings=asdict(model.settings),
@@ -82,6 +78,38 @@ def _confusion_chart(confusion: np.ndarray, classes: tuple[str, ...]) -> Markup:
         y_label="True",
         texts=texts if len(shown) <= _CELLS_WRITTEN else None,
     )
+
+
+def _curve_charts(classes: list[dict[str, Any]]) -> dict[str, Markup]:
+    """Of the smallest classes. Of two, the larger's curves say the same."""
+    smallest = sorted((each for each in classes if each["curve"]), key=lambda each: each["rows"])
+    curves = {
+        each["class"]: each["curve"] for each in smallest[: 1 if len(classes) == 2 else _CLASSES_WITH_CURVES]
+    }
+    if not curves:
+        return {}
+    notes = {
+        name: [f"From a probability of {100 * p:.3g}%" for p in curve["probability"]]
+        for name, curve in curves.items()
+    }
+    roc = {name: ([0, *curve["false_alarm_rate"]], [0, *curve["recall"]]) for name, curve in curves.items()}
+    roc_notes = {name: ["Never predicted", *each] for name, each in notes.items()}
+    precision = {name: (curve["recall"], curve["precision"]) for name, curve in curves.items()}
+    return {
+        "roc": charts.lines(roc, "False alarm rate", "Recall", share=True, x_share=True, notes=roc_notes),
+        "precision": charts.lines(precision, "Recall", "Precision", share=True, x_share=True, notes=notes),
+    }
+
+
+def _length_chart(metrics: dict[str, Any], n_rules: int) -> Markup | None:
+    lengths = metrics["lengths"]
+    if not lengths:
+        return None
+    series = {
+        title: ([each["max_rules"] for each in lengths], [each[key] for each in lengths])
+        for key, title in {"accuracy": "Accuracy", "macro_f1": "Macro F1"}.items()
+    }
+    return charts.lines(series, "Most rules", "Score", share=True, mark_x=metrics.get("rules", n_rules))
 
 
 def _commonest_mistakes(confusion: np.ndarray, classes: tuple[str, ...]) -> list[list[Any]]:

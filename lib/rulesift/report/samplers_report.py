@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from rulesift.evaluation.samplers.comparison import ComparedSamplers, whole_sample_resampler
 from rulesift.evaluation.samplers.judges import Embedding
 from rulesift.evaluation.samplers.significance import SIGNIFICANCE
-from rulesift.evaluation.settings import ORIGINAL, method_title
+from rulesift.evaluation.settings import ORIGINAL, THRESHOLD, method_title
 from rulesift.neighbours.border import NEIGHBOURHOODS
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
@@ -20,6 +20,7 @@ from rulesift.results.redaction import redact
 from rulesift.sampling.settings import METHODS, SamplerSettings
 
 _DOTS_PER_KIND = 1000
+_IN_WORDS = {ORIGINAL: "the original rows", THRESHOLD: "moving the threshold"}
 
 
 def render_samplers_report(comparison: ComparedSamplers, record: Mapping[str, Any]) -> str:
@@ -36,7 +37,7 @@ def render_samplers_report(comparison: ComparedSamplers, record: Mapping[str, An
         settings=asdict(comparison.experiment.settings),
         warnings=record["warnings"],
         source=formats.source_name(plain(record["input"], redact)),
-        samplers=[METHODS[name] for name in comparison.methods if name != ORIGINAL],
+        samplers=[METHODS[name] for name in comparison.methods if name in METHODS],
         finding=_finding(comparison),
         methods=methods,
         method_title=method_title,
@@ -60,9 +61,9 @@ def _finding(comparison: ComparedSamplers) -> str:
     for gap in comparison.differences:
         if leader in (gap.method, gap.baseline):
             rival = gap.baseline if gap.method == leader else gap.method
-            name = "the original rows" if rival == ORIGINAL else method_title(rival)
-            (beaten if gap.is_clear else level).append(name)
-    sentences = [f"{method_title(leader)} has the highest G-mean, {g_mean}."]
+            (beaten if gap.is_clear else level).append(_IN_WORDS.get(rival, method_title(rival)))
+    title = "Moving the threshold" if leader == THRESHOLD else method_title(leader)
+    sentences = [f"{title} has the highest G-mean, {g_mean}."]
     if beaten:
         sentences.append(f"It is clearly ahead of {' and '.join(beaten)}.")
     if level:

@@ -104,7 +104,10 @@ def _uniform(state: NDArray) -> float:
 
 @kernel
 def _draw_class(boosting: Boosting, errors: NDArray) -> int:
-    """A class, with a chance in proportion to the error left on its rows."""
+    """A class, with a chance in proportion to the error left on its rows and the mean over classes.
+
+    Without the mean, boosting would stop before a small class has had its turns.
+    """
     for label in range(len(errors)):
         errors[label] = 0.0
     total = 0.0
@@ -114,9 +117,9 @@ def _draw_class(boosting: Boosting, errors: NDArray) -> int:
         error = boosting.weights[row] * abs(boosting.targets[label, row] - share)
         errors[label] += error
         total += error
-    left = _uniform(boosting.random) * total
+    left = _uniform(boosting.random) * 2 * total
     for label in range(len(errors) - 1):
-        left -= errors[label]
+        left -= errors[label] + total / len(errors)
         if left < 0:
             return label
     return len(errors) - 1
@@ -163,7 +166,7 @@ def _grow(
                     accepts[position, code] = code < boosting.n_codes[column] and scratch.accepts[code]
         if columns[position] < 0:
             return
-        size = _narrow(rows, size, boosting.codes[columns[position]], accepts[position])
+        size = narrow(rows, size, boosting.codes[columns[position]], accepts[position])
 
 
 @kernel
@@ -226,7 +229,7 @@ def _sort_by_promise(levels: NDArray, n_codes: int, sums: NDArray, ridge: float)
 
 
 @kernel
-def _narrow(rows: NDArray, size: int, cells: NDArray, accepts: NDArray) -> int:
+def narrow(rows: NDArray, size: int, cells: NDArray, accepts: NDArray) -> int:
     left = 0
     for index in range(size):
         row = rows[index]
@@ -252,7 +255,7 @@ def _cast_vote(
         rows[row] = row
     for position in range(len(columns)):
         if columns[position] >= 0:
-            size = _narrow(rows, size, boosting.codes[columns[position]], accepts[position])
+            size = narrow(rows, size, boosting.codes[columns[position]], accepts[position])
     residual, uncertainty = 0.0, ridge
     for index in range(size):
         residual += scratch.residuals[rows[index], 0]

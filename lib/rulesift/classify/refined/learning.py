@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.blocks import BinnedBlock, Parts, add_up
-from rulesift.classify.refined.distillation import distil
-from rulesift.classify.refined.teacher import TargetRows, transfer_set, with_own_labels
+from rulesift.classify.refined.distillation import Lists, distil
+from rulesift.classify.refined.teacher import TargetRows, teach, with_own_labels
 from rulesift.classify.refined.weighing import Weighing
 from rulesift.classify.rules import Rule, Thresholds, find_matches, pack, sum_matched
 from rulesift.classify.samples import BinnedSample, class_quotas, sample_binned
@@ -17,53 +18,80 @@ from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote, copies_by_class, summed_vote
 
 WEIGHING_PASSES = 4
+# A rule is right on more rows than this, or on half of its class.
+_HANDFUL = 5
 # Shares are summed as whole multiples of 1 / _UNIT, since sums of floats depend on their order.
 _UNIT = 2.0**24
 
 
+class Binned(NamedTuple):
+    blocks: Parts[BinnedBlock]
+    class_counts: NDArray
+
+
 def refined_vote(
-    blocks: Parts[BinnedBlock],
-    features: tuple[BinnedFeature, ...],
-    class_counts: NDArray,
-    settings: TrainSettings,
-) -> Vote:
+    rows: Binned, real: Binned, features: tuple[BinnedFeature, ...], settings: TrainSettings
+) -> tuple[Lists, NDArray]:
+    """The lists, and which classes can be told from the rest. `real` are the rows before any resampling."""
     assert settings.top_rules
+    blocks, class_counts = rows
     n_classes = len(class_counts)
     if not features or np.count_nonzero(class_counts) < 2:
-        return summed_vote([], np.log(class_counts + 1e-9), settings.top_rules)
-    quotas = class_quotas(class_counts, len(features))
-    sample = sample_binned(blocks, class_counts, quotas, settings.seed)
+        return Lists(summed_vote([], np.log(class_counts + 1e-9), settings.top_rules), {}), np.zeros(
+            n_classes, bool
+        )
+    sample = _sample(rows, len(features), settings.seed)
+    real_sample = sample if real is rows else _sample(real, len(features), settings.seed)
     random = np.random.default_rng(settings.seed)
     thresholds = Thresholds(settings, class_counts)
-    transfer = transfer_set(sample, features, n_classes, random)
-    admit = partial(_admitted, sample, class_counts, thresholds)
-    vote = summed_vote(*distil(transfer, features, settings, admit, random), settings.top_rules)
-    if (quotas < class_counts).any():
+    least_right = np.minimum(_HANDFUL + 1, (real.class_counts + 1) // 2)
+
+    def admit(rules: list[Rule]) -> list[Rule]:
+        rules = _admitted(sample, class_counts, thresholds, rules)
+        _, hits = _estimated_counts(real_sample, n_classes, rules)
+        return [rule for rule, hit in zip(rules, hits, strict=True) if hit >= least_right[rule.label]]
+
+    transfer, is_findable = teach(sample, features, n_classes, random)
+    vote, by_length = distil(transfer, features, settings, admit, random)
+    if (sample.weights > 1).any():
         vote = _weigh_on_all_rows(vote, blocks, with_own_labels(sample, n_classes), int(class_counts.sum()))
     tally = vote.tally(blocks)
-    counts = zip(
-        vote.rules, tally.n_antecedent.tolist(), tally.n_both.tolist(), tally.n_right_votes, strict=True
-    )
+    real_tally = tally if real is rows else vote.tally(real.blocks)
     kept = [
-        rule for rule, n, both, right_votes in counts if right_votes and thresholds.met(rule.label, n, both)
+        rule
+        for at, rule in enumerate(vote.rules)
+        if tally.n_right_votes[at]
+        and real_tally.n_both[at] >= least_right[rule.label]
+        and thresholds.met(rule.label, int(tally.n_antecedent[at]), int(tally.n_both[at]))
     ]
-    return replace(vote, rules=tuple(kept))
+    return Lists(replace(vote, rules=tuple(kept)), by_length), is_findable
+
+
+def _sample(rows: Binned, n_features: int, seed: int) -> BinnedSample:
+    return sample_binned(*rows, class_quotas(rows.class_counts, n_features), seed)
 
 
 def _admitted(
     sample: BinnedSample, class_counts: NDArray, thresholds: Thresholds, rules: list[Rule]
 ) -> list[Rule]:
     """Those that meet the thresholds, and make their class likelier: the others would mislead a reader."""
-    packed = pack(rules)
-    matches = find_matches(sample.codes, packed)
-    sizes = sum_matched(matches, np.zeros_like(packed.labels), sample.weights[None])
-    hits = sum_matched(matches, packed.labels, copies_by_class(BinnedBlock(*sample), len(class_counts)))
     shares = class_counts / class_counts.sum()
     return [
         rule
-        for rule, size, hit in zip(rules, sizes.tolist(), hits.tolist(), strict=True)
-        if hit >= size * shares[rule.label] and thresholds.met(rule.label, round(size), round(hit))
+        for rule, size, hit in zip(rules, *_estimated_counts(sample, len(class_counts), rules), strict=True)
+        if hit > size * shares[rule.label] and thresholds.met(rule.label, round(size), round(hit))
     ]
+
+
+def _estimated_counts(
+    sample: BinnedSample, n_classes: int, rules: list[Rule]
+) -> tuple[list[float], list[float]]:
+    """Of the table's rows that each rule matches, and of those in its class."""
+    packed = pack(rules)
+    matches = find_matches(sample.codes, packed)
+    sizes = sum_matched(matches, np.zeros_like(packed.labels), sample.weights[None])
+    hits = sum_matched(matches, packed.labels, copies_by_class(BinnedBlock(*sample), n_classes))
+    return sizes.tolist(), hits.tolist()
 
 
 def _weigh_on_all_rows(vote: Vote, blocks: Parts[BinnedBlock], rows: TargetRows, n_rows: int) -> Vote:

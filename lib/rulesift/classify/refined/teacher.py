@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
@@ -21,8 +22,11 @@ RULE_LENGTHS = (1, 8)
 # The short list learns from sharpened shares, which spends its few rules on the borders between classes.
 SHARPNESS = 1.5
 _ROUNDS = 20
+_LEAST_VARIED = 8_000
 _SWAP_SHARE = 0.25
 _NUDGE = 0.04
+# In standard errors.
+_SURE = 3.0
 
 
 class TargetRows(NamedTuple):
@@ -31,6 +35,12 @@ class TargetRows(NamedTuple):
     codes: NDArray
     targets: NDArray  # [class, row]
     weights: NDArray
+
+
+class Lesson(NamedTuple):
+    transfer: TargetRows
+    # By class: whether the teacher ranks its rows above the others, on rows that it has not seen.
+    is_findable: NDArray
 
 
 class _Ensemble(NamedTuple):
@@ -66,25 +76,38 @@ def with_own_labels(sample: BinnedSample, n_classes: int) -> TargetRows:
     return TargetRows(sample.codes, targets, sample.weights / sample.weights.mean())
 
 
-def transfer_set(
+def teach(
     sample: BinnedSample, features: tuple[BinnedFeature, ...], n_classes: int, random: np.random.Generator
-) -> TargetRows:
+) -> Lesson:
     """The sample and variations of its rows, with the teacher's shares as their targets."""
     labelled = with_own_labels(sample, n_classes)
     n_rows = len(sample.labels)
     folds = deal_folds(sample.labels, random.random(n_rows), INNER_FOLDS)
     ensembles = [_boost(labelled, folds, length, features, random) for length in RULE_LENGTHS]
-    n_varied = min(max(3000, 400 * n_classes, n_rows // 2), MAX_SAMPLE_CELLS // max(n_classes, len(features)))
+    n_varied = min(
+        max(_LEAST_VARIED, 400 * n_classes, n_rows // 2), MAX_SAMPLE_CELLS // max(n_classes, len(features))
+    )
     origins = np.resize(random.permutation(n_rows), n_varied)
     codes = np.hstack([sample.codes, _vary(sample, origins, features, random)])
     scores = np.repeat(np.log(class_shares(labelled))[:, None], codes.shape[1], axis=1)
+    held_out = np.zeros_like(labelled.targets)
     for ensemble, share in zip(ensembles, _blend(labelled, *ensembles), strict=True):
+        held_out += share * ensemble.held_out
         for rules in ensemble.rules:
             add_votes(find_matches(codes, rules), rules.labels, rules.strengths * share / INNER_FOLDS, scores)
     real_share = max(0.3, n_rows / (n_rows + n_varied))
     varied_weights = labelled.weights[origins] * (1 - real_share) * n_rows / n_varied
     weights = np.concatenate([labelled.weights * real_share, varied_weights])
-    return TargetRows(np.ascontiguousarray(codes), softmax(scores * SHARPNESS), weights)
+    transfer = TargetRows(np.ascontiguousarray(codes), softmax(scores * SHARPNESS), weights)
+    return Lesson(transfer, _ranks_above_chance(labelled.targets, held_out))
+
+
+def _ranks_above_chance(targets: NDArray, scores: NDArray) -> NDArray:
+    """For each class, by Mann and Whitney's test."""
+    n_own, n_rows = targets.sum(axis=1), targets.shape[1]
+    ranks = pd.DataFrame(scores).rank(axis=1).to_numpy()
+    excess = ((ranks - (n_rows + 1) / 2) * targets).sum(axis=1)
+    return excess > _SURE * np.sqrt(n_own * (n_rows - n_own) * (n_rows + 1) / 12)
 
 
 def _boost(

@@ -33,7 +33,7 @@ class Weighing:
         self._rows, self._rules, self._n_classes = rows, rules, len(head_starts)
         packed = pack(rules)
         self._labels = packed.labels
-        self._matches = self._votes = find_matches(rows.codes, packed)
+        self._matches = self.votes = find_matches(rows.codes, packed)
         self.values = np.concatenate([head_starts, packed.strengths])
 
     @property
@@ -49,11 +49,11 @@ class Weighing:
     def limit_votes(self, top_rules: int) -> None:
         """Let only each class's strongest matching rules vote on a row, by the present strengths."""
         n_rows = len(self._rows.weights)
-        self._votes = best_matches(self._matches, self.strengths, self._labels, n_rows, top_rules)
+        self.votes = best_matches(self._matches, self.strengths, self._labels, n_rows, top_rules)
 
     def shares(self) -> NDArray:
         scores = np.repeat(self.values[: self._n_classes, None], len(self._rows.weights), axis=1)
-        add_votes(self._votes, self._labels, self.strengths, scores)
+        add_votes(self.votes, self._labels, self.strengths, scores)
         return softmax(scores)
 
     def loss(self) -> float:
@@ -62,19 +62,19 @@ class Weighing:
     def fit(self, sweeps: int) -> None:
         penalties = np.zeros((len(self.values), 2))
         penalties[self._n_classes :, 1] = _RIDGE
-        _descend(self._rows, self._votes, self._labels, self.shares(), penalties, self.values, sweeps)
+        _descend(self._rows, self.votes, self._labels, self.shares(), penalties, self.values, sweeps)
 
     def follow(self, slopes: NDArray, damping: float, sweeps: int) -> None:
         """Step up these slopes of another table's likelihood, with the curvature of the rows at hand."""
         shares = self.shares()
         penalties = np.column_stack([-slopes - damping * self.values, np.full(len(slopes), damping)])
         settled = self._rows._replace(targets=shares.copy())
-        _descend(settled, self._votes, self._labels, shares, penalties, self.values, sweeps)
+        _descend(settled, self.votes, self._labels, shares, penalties, self.values, sweeps)
 
     def keep_most_useful(self, n_rules: int) -> None:
         """Drop the rules whose loss would cost least, to second order."""
         shares = self.shares()
-        uncertainty = sum_matched(self._votes, self._labels, shares * (1 - shares) * self._rows.weights)
+        uncertainty = sum_matched(self.votes, self._labels, shares * (1 - shares) * self._rows.weights)
         self.strengths[np.argsort(-uncertainty * self.strengths**2, kind="stable")[n_rules:]] = 0
 
 

@@ -14,7 +14,13 @@ from rulesift.engine.placement import parallelism
 from rulesift.errors import LimitError
 from rulesift.evaluation.jobs import run_jobs
 from rulesift.evaluation.samplers.preparing import ClassSize, prepare_experiment
-from rulesift.evaluation.samplers.significance import Difference, MethodScores, differences, score_methods
+from rulesift.evaluation.samplers.significance import (
+    Difference,
+    MethodScores,
+    advice,
+    differences,
+    score_methods,
+)
 from rulesift.evaluation.samplers.trials import Experiment, settings_grid
 from rulesift.evaluation.settings import ComparisonSettings
 from rulesift.neighbours.border import Neighbourhoods
@@ -38,8 +44,12 @@ class ComparedSamplers:
     differences: list[Difference]
     # For each k, over all the rows used.
     borders: dict[int, Neighbourhoods]
-    # Each setting's method, neighbors, percent and mean g_mean.
+    # Each setting's method, neighbors, percent, false_alarm_rate and mean g_mean.
     grid: list[dict[str, Any]]
+
+    @property
+    def advice(self) -> str:
+        return advice(self.methods, self.differences)
 
     def metrics(self) -> dict[str, Any]:
         """What metrics.json holds."""
@@ -48,6 +58,7 @@ class ComparedSamplers:
             "label": self.label,
             "classes": [asdict(size) for size in self.classes],
             **{name: getattr(settings, name) for name in ("classifier", "repeats", "folds", "inner_folds")},
+            "advice": self.advice,
             "methods": {name: asdict(scores) for name, scores in self.methods.items()},
             "tests": [{**asdict(gap), "verdict": gap.verdict} for gap in self.differences],
             "borders": [{"neighbors": k, **asdict(counts)} for k, counts in self.borders.items()],

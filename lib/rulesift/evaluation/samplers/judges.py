@@ -2,9 +2,11 @@
 
 One is made for each fold, from its rows with the training rows first. `splitting` then gives a function
 from a resampling of the `fitted` rows to the predicted classes of the `held_out` rows.
+`scores` gives each class's score [row, class] for the `fitted` and the `held_out` rows, with no resampling.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +17,7 @@ from sklearn.svm import SVC
 from rulesift.classify.bins import RowLayout
 from rulesift.classify.blocks import LocalRows
 from rulesift.classify.settings import TrainSettings
-from rulesift.classify.training import classify_rows, fit
+from rulesift.classify.training import decide_rows, fit
 from rulesift.labelled.rows import CLASS, LabelledArrays
 from rulesift.neighbours.metric import Floats, Integers, Metric
 from rulesift.sampling.arrays import ResampledArrays
@@ -74,22 +76,38 @@ class Svm:
 
         return predict
 
+    def scores(self, fitted: Integers, held_out: Integers) -> tuple[Floats, Floats]:
+        among_fit = self.kernel[np.ix_(fitted, fitted)]
+        model = SVC(kernel="precomputed").fit(among_fit, self.rows.classes[fitted])
+        own, others = map(model.decision_function, (among_fit, self.kernel[np.ix_(held_out, fitted)]))
+        if own.ndim == 1:
+            return np.column_stack([-own, own]), np.column_stack([-others, others])
+        return own, others
+
 
 class Iacd:
-    """The rule classifier, with its default settings."""
+    """The rule classifier. The likeliest class wins, so that a sampler's effect stands alone."""
 
     def __init__(self, rows: LabelledArrays, n_training: int) -> None:
         self.rows = rows
 
     def splitting(self, fitted: Integers, held_out: Integers) -> Predictor:
-        asked, n_classes = _as_raw_rows(self.rows[held_out]), int(self.rows.classes.max()) + 1
-        layout = RowLayout(tuple(asked.column_names[:-1]), CLASS, "int", tuple(map(str, range(n_classes))))
-
         def predict(resampled: ResampledArrays, interpolated: bool) -> Integers:
-            model = fit(LocalRows(_as_raw_rows(resampled.rows), n_classes), layout, TrainSettings())
-            return classify_rows(model, layout, asked)
+            labels, _ = self._trained_on(resampled.rows)(_as_raw_rows(self.rows[held_out]))
+            return labels
 
         return predict
+
+    def scores(self, fitted: Integers, held_out: Integers) -> tuple[Floats, Floats]:
+        decide = self._trained_on(self.rows[fitted])
+        (_, own), (_, others) = (decide(_as_raw_rows(self.rows[each])) for each in (fitted, held_out))
+        return np.log(own.T + 1e-300), np.log(others.T + 1e-300)
+
+    def _trained_on(self, rows: LabelledArrays) -> Callable[[pa.Table], tuple[Integers, Floats]]:
+        table, n_classes = _as_raw_rows(rows), int(self.rows.classes.max()) + 1
+        layout = RowLayout(tuple(table.column_names[:-1]), CLASS, "int", tuple(map(str, range(n_classes))))
+        model, _ = fit(LocalRows(table, n_classes), layout, TrainSettings(class_weight=("none",)))
+        return partial(decide_rows, model, layout)
 
 
 JUDGES: dict[str, type[Svm] | type[Iacd]] = {"svm": Svm, "iacd": Iacd}

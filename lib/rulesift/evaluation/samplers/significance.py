@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from rulesift.evaluation.samplers.trials import GridPoint
+from rulesift.evaluation.settings import ORIGINAL, THRESHOLD, method_title
 from rulesift.neighbours.metric import Floats
 
 SIGNIFICANCE = 0.05
@@ -113,3 +114,26 @@ def _score(trials: pd.DataFrame, grid: Sequence[GridPoint]) -> Score:
     means = trials[["g_mean", "minority_recall", "majority_recall", "generated"]].mean().tolist()
     folds = trials["g_mean"].to_numpy().reshape(trials["repeat"].nunique(), -1).tolist()
     return Score(means[0], means[1], means[2], means[3], setting.neighbors, setting.percent, folds)
+
+
+def advice(scores: dict[str, MethodScores], gaps: Sequence[Difference]) -> str:
+    """What to use. A sampler has to be clearly better than moving the threshold, which adds no rows."""
+    g_means = {name: each.nested.g_mean for name, each in scores.items()}
+    plain = max((ORIGINAL, THRESHOLD), key=g_means.__getitem__)
+    leader = max(g_means, key=g_means.__getitem__)
+    is_clear = any(gap.is_clear for gap in gaps if {gap.method, gap.baseline} == {leader, plain})
+    if is_clear:
+        chosen = scores[leader].nested
+        options = [f"--oversample {leader}"]
+        options += [f"--neighbors {chosen.neighbors}"] if chosen.neighbors else []
+        options += [f"--percent {chosen.percent:g}"] if chosen.percent else []
+        return (
+            f"Use {method_title(leader)}, which clearly beats doing without a sampler. "
+            f"For rulesift train, that is {' '.join(options)}."
+        )
+    if plain == ORIGINAL:
+        return "Use the rows as they are. No sampler is clearly better, and nor is moving the threshold."
+    return (
+        "Move the decision threshold, and use no sampler: none is clearly better. "
+        "For rulesift train, that is --class-weight balanced."
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -9,12 +10,15 @@ import pandas as pd
 import sklearn
 
 from rulesift.evaluation.samplers.judges import JUDGES, Iacd, Svm
-from rulesift.evaluation.settings import ORIGINAL, ComparisonSettings
+from rulesift.evaluation.settings import ORIGINAL, THRESHOLD, ComparisonSettings
 from rulesift.labelled.folds import deal_folds
 from rulesift.labelled.rows import LabelledArrays
 from rulesift.neighbours.metric import Floats, Integers
 from rulesift.sampling.arrays import ResampledArrays, Resampler
 from rulesift.sampling.settings import METHODS, SamplerSettings
+
+# The threshold is moved until about this share of the other training rows are taken for the minority.
+FALSE_ALARM_RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class GridPoint:
     method: str
     neighbors: int | None = None
     percent: float | None = None
+    false_alarm_rate: float | None = None
 
     def for_sampler(self, seed: int) -> SamplerSettings:
         neighbours = self.neighbors or SamplerSettings.neighbors
@@ -35,7 +40,7 @@ def settings_grid(settings: ComparisonSettings) -> list[GridPoint]:
         percents = [None] if METHODS[name].removes else sorted(settings.percent)
         ks = sorted(settings.neighbors) if METHODS[name].needs_neighbours else [None]
         grid += [GridPoint(name, k, percent) for percent, k in product(percents, ks)]
-    return grid
+    return grid + [GridPoint(THRESHOLD, false_alarm_rate=rate) for rate in FALSE_ALARM_RATES]
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,14 @@ class Experiment:
         resampler = Resampler(rows, self.settings.scale, depth, self.minority)
         by_weights: dict[bytes, Integers] = {}
         predictions, generated = [], []
+        scores = cache(partial(classifier.scores, fitted, held_out))
         for setting in grid:
+            if setting.false_alarm_rate:
+                predictions.append(
+                    at_moved_threshold(*scores(), rows.classes, self.minority, setting.false_alarm_rate)
+                )
+                generated.append(0)
+                continue
             resampled, interpolated = ResampledArrays(rows, np.arange(len(rows)), 0), False
             if setting.method != ORIGINAL:
                 resampled = resampler.resample(setting.for_sampler(seed))
@@ -121,6 +133,20 @@ class Experiment:
                     predictions.append(by_weights[weights])
             generated.append(resampled.n_generated)
         return np.array(predictions), generated
+
+
+def at_moved_threshold(
+    fitted: Floats, held_out: Floats, classes: Integers, minority: list[int], false_alarm_rate: float
+) -> Integers:
+    """The held-out rows' classes, from scores [row, class]. `classes` are those of the fitted rows."""
+    is_minority = np.isin(np.arange(fitted.shape[1]), minority)
+
+    def leads(scores: Floats) -> Floats:
+        return scores[:, is_minority].max(axis=1) - scores[:, ~is_minority].max(axis=1)
+
+    threshold = np.quantile(leads(fitted[~is_minority[classes]]), 1 - false_alarm_rate)
+    is_allowed = (leads(held_out) > threshold)[:, None] == is_minority
+    return np.where(is_allowed, held_out, -np.inf).argmax(axis=1)
 
 
 def _recalls(predicted: Integers, classes: Integers) -> Floats:

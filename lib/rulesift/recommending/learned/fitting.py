@@ -1,8 +1,8 @@
 """From counts to weights.
 
 With G the counts and P the inverse of G + λI, EASE's weight from i to j is -P[i, j] / P[j, j]. The commonest
-items, the *head*, are inverted exactly. Each other item, of the *tail*, gets its column of P from a regression
-on its nearest neighbours, so the work grows only in proportion to their number.
+items, the *head*, are inverted exactly. Each other item, of the *tail*, gets its column of P from a
+regression on its nearest neighbours, so the work grows only in proportion to their number.
 """
 
 from collections.abc import Iterator

@@ -59,7 +59,7 @@ def regress_on_neighbours(
     """The same weights for all its neighbours, and for each item its entry on the diagonal of the inverse.
 
     What the head leaves unexplained of the tail's counts is their Schur complement. A few Gauss-Seidel sweeps
-    over that fit each item to its neighbours in the tail, and the weights from the head then give way to those.
+    over that fit each item to its neighbours in the tail. The weights from the head then give way to those.
     """
     indptr, indices = counts.indptr, counts.indices
     own, spreads = np.zeros(len(place_in_head)), np.full(len(place_in_head), ridge)

@@ -1,4 +1,4 @@
-"""Serving baskets from weighted rules: an item's score is the sum of the weights of the rules that lead to it."""
+"""Serving baskets from weighted rules: an item's score is the sum of the weights that lead to it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ class WeightedRules(Ranker):
     weights: Sparse
     is_offered: NDArray[np.bool_]
     popular: Int32s
-    # An item with the share s of the customer's earlier baskets gains s * (the first + the second * its score).
+    # An item in the share s of a customer's past baskets gains s * (the first + the second * its score).
     past_weights: tuple[float, float] = (0.0, 0.0)
 
     reason_columns = ("rule_id", "because")
