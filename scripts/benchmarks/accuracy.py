@@ -3,8 +3,6 @@
 The tables are read, and the folds dealt, as by `rulesift cross-validate` with no option but --label class.
 """
 
-import math
-import statistics
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -19,7 +17,6 @@ from miners import DATA, session
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import rulesift
@@ -64,18 +61,13 @@ def further_tables(data: Path, folder: Path) -> Iterator[Path]:
 
 
 def imodels_scores(x: np.ndarray, y: np.ndarray, is_test: np.ndarray, n_rules: int) -> dict[str, float]:
-    """FIGS counts a split as a rule. RuleFit takes two classes; of more, each gets a share of the rules."""
+    """FIGS counts a split as a rule. RuleFit takes only two classes."""
     from imodels import FIGSClassifier, RuleFitClassifier
 
     x = SimpleImputer(strategy="median").fit(x[~is_test]).transform(x)
-    n_classes, n_rules = len(set(y)), max(n_rules, 2)
-    rule_fit = RuleFitClassifier(
-        max_rules=n_rules if n_classes == 2 else math.ceil(n_rules / n_classes), random_state=0
-    )
-    peers = {
-        "FIGS": FIGSClassifier(max_rules=n_rules, random_state=0),
-        "RuleFit": OneVsRestClassifier(rule_fit),
-    }
+    peers = {"FIGS": FIGSClassifier(max_rules=max(n_rules, 2), random_state=0)}
+    if len(set(y)) == 2:
+        peers["RuleFit"] = RuleFitClassifier(max_rules=max(n_rules, 2), random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return {
@@ -143,10 +135,12 @@ def main(
     )
     means = pd.DataFrame(scores, [name for name, _, _ in trials]).groupby(level=0, sort=False).mean()
     means = means.join(quoted.rename(columns=QUOTED))
-    rows = {**means.T.to_dict("list"), "**Mean**": [statistics.mean(means[name]) for name in means]}
+    rows = {**means.T.to_dict("list"), "**Mean**": means.mean(skipna=False)}
+    if imodels:
+        rows["**Mean of two classes**"] = means.dropna(subset="RuleFit").mean()
     print(f"| Table | {' | '.join(means)} |\n|{' --- |' * (1 + means.shape[1])}")
     for name, values in rows.items():
-        print(f"| {name} | {' | '.join(f'{value:.1f}' for value in values)} |")
+        print(f"| {name} | {' | '.join(f'{value:.1f}' for value in values)} |".replace(" nan ", " "))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The public logs, the bundled example, and `rulesift inspect`."""
 
 import runpy
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -59,5 +60,8 @@ def test_inspect_prints_the_command_that_most_likely_fits(rulesift_cli):
 
 
 def test_the_example_is_what_its_script_writes(tmp_path):
-    runpy.run_path(str(ROOT / "scripts/make_example.py"))["write_orders"](tmp_path / "orders.csv")
-    assert (tmp_path / "orders.csv").read_text() == (ROOT / "examples/orders.csv").read_text()
+    for folder in ("scripts", "examples"):
+        (tmp_path / folder).mkdir()
+    runpy.run_path(shutil.copy(ROOT / "scripts/make_example.py", tmp_path / "scripts"), run_name="__main__")
+    for name in ("orders.csv", "products.csv", "till-export.csv"):
+        assert (tmp_path / "examples" / name).read_bytes() == (ROOT / "examples" / name).read_bytes()

@@ -189,7 +189,7 @@ def round_between(low: float, high: float) -> float:
 
 
 def roundest_between(low: float, high: float, margin: float = 0.1) -> float:
-    """The roundest number that keeps this share of the gap from each end, or `low` if the ends are rounder."""
+    """The roundest number at least this share of the gap from each end, or `low` if both are rounder."""
     middle, reach = low / 2 + high / 2, (0.5 - margin) * high - (0.5 - margin) * low
     if 0 < reach < math.inf:
         coarsest = -math.floor(math.log10(reach)) - 2

@@ -58,7 +58,7 @@ def build_recommender(
     offer_rule = np.append(offer_rule, np.full(len(popular), len(rules.details)))
     offer_item = np.append(offer_item, pc.index_in(popular, value_set=names))
     tree = build_tree(with_empty, offer_rule, np.arange(len(offer_rule)), offer_item)
-    matcher = Matcher.of(spelling, names, labels and labels.only(names))
+    matcher = Matcher.of(spelling, tree.names, labels and labels.only(tree.names))
     return Recommender(top, matcher, tree, scores, rule_ids, len(rules.details))
 
 
