@@ -22,7 +22,7 @@ LINES = SHOPS["LINES"]
 
 def ease(held, ridge):
     sizes = held.sum(axis=1, keepdims=True)
-    counts = (held * (sizes > 1) * np.ceil(4096 / np.maximum(sizes, 1)) / 4096).T @ held
+    counts = (held * (sizes > 1) * np.ceil(4096 / np.maximum(sizes, 1) ** 0.5) / 4096).T @ held
     inverse = np.linalg.inv(counts + ridge * np.eye(len(counts)))
     return counts, np.eye(len(counts)) - inverse / inverse.diagonal()
 

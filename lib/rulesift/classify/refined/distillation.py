@@ -21,8 +21,8 @@ _TENS = (10, 12, 14, 17, 20, 25, 30, 35, 40, 50, 60, 70, 85)
 LENGTHS = (*range(1, 9), *_TENS, *(10 * n for n in _TENS), 1000, 1200, 1400, 1700, MAX_RULES)
 # A shorter list may give up this share of what the best one explains: by default, and within --max-rules.
 _TOLERANCE, _TOLERANCE_IN_BUDGET = 0.025, 0.002
-# A condition has to add this share of what the longest list explains.
-_CONDITION_TOLL = 0.001
+# A condition has to add this share of what an average rule of the longest list explains.
+_CONDITION_TOLL = 0.09
 # A class counts as if it had at least this share of the rows that an average class has.
 _LEAST_PRESENCE = 0.1
 # Rules that were polished to work together may not stand alone, so lists this short are also grown afresh.
@@ -88,7 +88,7 @@ class _Distiller:
         self._refit(weighing, times=3)
         shares = class_shares(self.rows)
         without_rules = -float((shares * np.log(shares)).sum() * self.rows.weights.sum())
-        tolls = tolls_for(self.features, _CONDITION_TOLL * abs(without_rules - weighing.loss()))
+        tolls = tolls_for(self.features, _CONDITION_TOLL / longest * abs(without_rules - weighing.loss()))
         for length in sorted({asked, *(n for n in LENGTHS if n <= longest)}, reverse=True):
             weighing.keep_most_useful(length)
             starts = [weighing, self._grown(length, random)] if length <= _GROWN_AFRESH else [weighing]

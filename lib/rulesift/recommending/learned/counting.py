@@ -17,7 +17,7 @@ from rulesift.engine.placement import parallelism, place
 from rulesift.engine.transfer import Batches
 from rulesift.recommending.learned.inputs import Inputs, Matrix
 
-# A basket of s items counts 1 / s, in whole parts of this, so that the sums do not depend on their order.
+# A basket of s items counts 1 / √s, in whole parts of this, so that sums do not depend on their order.
 BASKET_WEIGHT = 4096
 # How many counts one task aims to hold.
 _TASK_COUNTS = 20_000_000
@@ -25,7 +25,7 @@ _TASK_COUNTS = 20_000_000
 
 def weighted(baskets: Matrix, sizes: np.ndarray) -> Matrix:
     """A wholesaler's basket has a thousand times the pairs of a shopper's, and is no more to be served."""
-    weights = np.where(sizes > 1, np.ceil(BASKET_WEIGHT / np.maximum(sizes, 1)), 0).astype(np.int64)
+    weights = np.where(sizes > 1, np.ceil(BASKET_WEIGHT / np.sqrt(np.maximum(sizes, 1))), 0).astype(np.int64)
     return Matrix(
         (baskets.data * weights.repeat(np.diff(baskets.indptr)), baskets.indices, baskets.indptr),
         baskets.shape,

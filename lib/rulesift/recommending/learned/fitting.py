@@ -19,7 +19,7 @@ from rulesift.recommending.learned.kernels import largest_in_rows, regress_on_he
 HEAD_ITEMS = 4_000
 TAIL_NEIGHBOURS = 100
 # Of each input's weights, this many of the largest are kept, whatever their sign.
-KEPT_WEIGHTS = 200
+KEPT_WEIGHTS = 100
 
 
 def head_of(inputs: Inputs, n_items: int) -> NDArray[np.int64]:
@@ -63,14 +63,23 @@ def fit_weights(counts: Matrix, inputs: Inputs, ridge: float, is_offered: NDArra
 
     into_weights = _into_weights(inverse, inputs.pairs)
     among_head = _without_barred(inverse @ into_weights, inputs.pairs) * is_offered[:n_head_items]
-    to_head = sparse.eye(len(inputs), format="csc")[:, head] @ largest(Matrix(among_head), KEPT_WEIGHTS)
+    to_head = sparse.eye(len(inputs), format="csc")[:, head] @ _largest_of_dense(among_head)
     to_head += inverse_of_tail @ into_weights
     weights = sparse.hstack([to_head, from_all[n_head_items:n_items].T], "csr").sorted_indices()
     return largest(weights, KEPT_WEIGHTS, np.abs(weights.data) * is_offered[weights.indices])
 
 
+def _largest_of_dense(weights: Floats) -> Matrix:
+    n_rows, n_columns = weights.shape
+    is_kept = largest_in_rows(np.arange(n_rows + 1) * n_columns, np.abs(weights).ravel(), KEPT_WEIGHTS)
+    rows, columns = np.divmod(np.flatnonzero(is_kept), n_columns)
+    return Matrix((weights[rows, columns], (rows, columns)), weights.shape)
+
+
 def _inverse(counts: Floats, ridge: float) -> Floats:
-    factor, _ = linalg.lapack.dpotrf(counts + ridge * np.eye(len(counts)), lower=True, overwrite_a=True)
+    ridged = counts.T.copy(order="F")
+    ridged[np.diag_indices(len(counts))] += ridge
+    factor, _ = linalg.lapack.dpotrf(ridged, lower=True, overwrite_a=True)
     inverse, _ = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)
     return np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
 

@@ -31,7 +31,7 @@ TUNED_ITEMS = min(1_500, HEAD_ITEMS)
 _SAMPLED = 40_000
 # With fewer baskets to try on, the first λ stands.
 _FEWEST_TRIALS = 50
-_FIRST_RIDGE, _RIDGE_STEP, _MOST_STEPS = 10.0, 2.5, 8
+_FIRST_RIDGE, _RIDGE_STEP, _MOST_STEPS = 25.0, 2.5, 8
 _MOST_PAIRS, _RULES_READ = 300, 200_000
 
 
