@@ -17,6 +17,7 @@ from rulesift.reading.baskets import KeyedBaskets
 from rulesift.recommending.hits import hide_one, ranks_of
 from rulesift.recommending.learned.inputs import Matrix, largest
 from rulesift.recommending.learned.pasts import as_cells, counts_in
+from rulesift.recommending.learned.tuning import TUNED_ITEMS
 from rulesift.recommending.learned.weighted import WeightedRules
 from rulesift.recommending.ranker import PAST
 
@@ -66,7 +67,11 @@ def _merged(n_items: int, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 
 def _best_weights(rules: WeightedRules, history: KeyedBaskets, pasts: DataFrame) -> tuple[float, float]:
-    """Tried on baskets of the history itself, each with its customer's other baskets as the past."""
+    """Tried on baskets of the history itself, each with its customer's other baskets as the past.
+
+    Only common items take part. The weights of a rare one remember these very baskets, and would seem to
+    need no help from the past.
+    """
     baskets = replace(history.baskets, labels=None).to_frame([WHO]).where(F.size("items") > 1)
     baskets = baskets.select(
         WHO, F.array_sort("items").alias("items"), F.xxhash64(WHO, F.array_sort("items")).alias("draw")
@@ -76,7 +81,7 @@ def _best_weights(rules: WeightedRules, history: KeyedBaskets, pasts: DataFrame)
     )
     if len(tried) < _FEWEST_TRIALS:
         return _PAST_WEIGHTS[0]
-    whole = rules.spelt(tried["items"].combine_chunks()).within(rules.names)
+    whole = rules.spelt(tried["items"].combine_chunks()).within(rules.names[:TUNED_ITEMS])
     counts, n_baskets = counts_in(tried[PAST].combine_chunks(), len(rules.names))
     others = as_cells((counts - rules.inputs.matrix(whole.offsets, whole.codes)).maximum(0), n_baskets - 1)
     rest, hidden = hide_one(whole, tried["draw"].to_numpy())
