@@ -107,6 +107,8 @@ class FrameSource(Source):
         return str(self._frame.sparkSession.conf.get("spark.sql.session.timeZone"))
 
     def require_in_every_file(self, name: str, reason: str) -> None:
+        if self._local and name in self._local.types:
+            return
         # Spark fills a column that a file lacks with nulls.
         files = self._unfiltered.inputFiles()
         if len(files) < 2 or not (file_format := _format_of(files[0], self.facts)):

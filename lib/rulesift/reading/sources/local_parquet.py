@@ -73,7 +73,8 @@ class LocalParquet:
                 if group.num_rows:
                     groups.append(_RowGroup(path, number, group.num_rows, n_values))
         # The list of files is no promise: Spark passes over one that lies beside partitions' folders.
-        if not groups or (len(files) > 1 and frame.count() != sum(group.n_rows for group in groups)):
+        has_folders = len({file.rpartition("/")[0] for file in files}) > 1
+        if not groups or (has_folders and frame.count() != sum(group.n_rows for group in groups)):
             return None
         wanted = {field.name: _plain_type_of(field.dataType) for field in frame.schema}
         shared = set.intersection(*map(set, schemas))
