@@ -80,6 +80,35 @@ def test_predict(both_ways, model, loans, loans_file, tmp_path):
     assert ["late", late] in [line.split()[:2] for line in printed.splitlines()]
 
 
+def test_each_classes_probability_is_a_column_and_the_threshold_can_be_moved(spark, loans):
+    named = loans.assign(state=loans["state"].map({"late": "late, a.k.a. bad", "paid": "Late,_a.k.a._bad"}))
+    model = rulesift.train(named.iloc[:150].assign(home="own"), "state")
+    rows = rulesift.predict(model, named, threshold=0.2).toPandas()
+    names = ["probability_Late__a_k_a__bad", "probability_late__a_k_a__bad_2"]
+    assert list(rows)[-2:] == names and rows[names].sum(axis=1).to_numpy() == pytest.approx(1)
+    is_late = rows["prediction"] == "late, a.k.a. bad"
+    assert (is_late == (rows[names[1]] > 0.2)).all() and 0 < is_late.sum() < 200
+    assert (rows["score"] == rows[names[1]].where(is_late, rows[names[0]])).all()
+
+
+def test_train_oversamples_and_shows_each_class(both_ways, loans, loans_file, tmp_path):
+    model = rulesift.train(loans, "state", oversample="ros", percent=300)
+    printed = both_ways(
+        model, "train", loans_file, "--label", "state", "--oversample", "ros", "--percent", 300
+    )
+    late = rulesift.open(tmp_path / "command").metrics["classes"][0]
+    assert late == model.metrics["classes"][0] and late["rows"] == (loans["state"] == "late").sum()
+    shown = [
+        "late",
+        str(late["rows"]),
+        f"{late['recall']:.1%}",
+        f"{late['precision']:.1%}",
+        f"{late['roc_auc']:.3f}",
+    ]
+    assert shown in [line.split()[:5] for line in printed.splitlines()] and late["roc_auc"] > 0.95
+    assert all(part in model.report() for part in ("ROC curve", "against the number of rules", "real rows"))
+
+
 def test_cross_validate(both_ways, spark, loans, loans_file, tmp_path):
     spark.createDataFrame(loans).createOrReplaceTempView("loans")
     folds = rulesift.cross_validate("table:loans", "state", folds=4, oversample="ros")
@@ -102,7 +131,8 @@ def test_compare_samplers(both_ways, loans, loans_file):
     compared = rulesift.compare_samplers(loans, "state", **options)
     flags = [part for name, value in options.items() for part in (f"--{name}", value)]
     printed = both_ways(compared, "compare-samplers", loans_file, "--label", "state", *flags)
-    assert [row.method for row in compared.collect()] == ["original", "ros", "rbos"]
+    assert [row.method for row in compared.collect()] == ["original", "ros", "rbos", "threshold"]
+    assert compared.metrics["advice"][:20] in printed and compared.metrics["advice"] in compared.report()
     assert all(f"{row.g_mean_nested:.2%}" in printed for row in compared.collect())
 
 

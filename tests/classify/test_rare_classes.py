@@ -12,6 +12,7 @@ from rulesift.classify.settings import DecisionSettings, TrainSettings
 from rulesift.classify.training import decide_rows
 from rulesift.errors import InputError
 from rulesift.evaluation.assessment import assess
+from rulesift.evaluation.samplers.significance import MethodScores, Score, advice, differences
 from rulesift.evaluation.samplers.trials import at_moved_threshold
 from rulesift.evaluation.trainer import Trainer
 from rulesift.labelled.rows import CLASS
@@ -137,3 +138,19 @@ def test_the_threshold_moves_until_that_share_of_the_majority_are_false_alarms()
     leads = np.append(np.arange(100.0) - 200, [-50, -60])
     scores, classes = np.column_stack([leads, np.zeros(102)]), np.append(np.ones(100, int), [0, 0])
     assert at_moved_threshold(scores, scores, classes, [0], 0.1).tolist() == [1] * 90 + [0] * 12
+
+
+@pytest.mark.parametrize(
+    ("g_means", "advised"),
+    [
+        ((0.5, 0.7, 0.701), "--class-weight balanced"),
+        ((0.8, 0.7, 0.801), "as they are"),
+        ((0.5, 0.6, 0.8), "--oversample ros --percent 200"),
+    ],
+)
+def test_a_sampler_is_advised_only_where_it_is_clearly_better(g_means, advised):
+    chance, scores = np.random.default_rng(0), {}
+    for name, mean in zip(("original", "threshold", "ros"), g_means, strict=True):
+        score = Score(mean, 0, 0, 0, None, 200, chance.normal(mean, 0.02, (3, 5)).tolist())
+        scores[name] = MethodScores(score, score)
+    assert advised in advice(scores, differences(scores))
