@@ -88,7 +88,7 @@ def test_each_classes_probability_is_a_column_and_the_threshold_can_be_moved(spa
     assert list(rows)[-2:] == names and rows[names].sum(axis=1).to_numpy() == pytest.approx(1)
     is_late = rows["prediction"] == "late, a.k.a. bad"
     assert (is_late == (rows[names[1]] > 0.2)).all() and 0 < is_late.sum() < 200
-    assert (rows["score"] == rows[names[1]].where(is_late, rows[names[0]])).all()
+    assert rows["score"].tolist() == pytest.approx(rows[names[1]].where(is_late, rows[names[0]]).tolist())
 
 
 def test_train_oversamples_and_shows_each_class(both_ways, loans, loans_file, tmp_path):

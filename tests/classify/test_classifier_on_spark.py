@@ -41,7 +41,15 @@ def test_a_table_in_many_blocks_gives_the_same_model(frame, model, monkeypatch):
 def test_predictions_keep_the_columns_and_name_their_rules(spark, frame, model):
     odd = spark.createDataFrame([(-1, None, "boat", None), (-2, 0.9, None, "late")], frame.schema)
     predicted = rulesift.predict(model, frame.union(odd))
-    assert predicted.columns == [*frame.columns, "prediction", "score", "rule_ids", "by_default"]
+    assert predicted.columns == [
+        *frame.columns,
+        "prediction",
+        "score",
+        "rule_ids",
+        "by_default",
+        "probability_late",
+        "probability_paid",
+    ]
     stored, rows = json.loads(model_to_json(model)), predicted.collect()
     assert len(rows) == 402
     for row in rows:

@@ -24,7 +24,7 @@ def test_a_pipeline_over_a_vector_saves_and_loads(table, tmp_path):
     Pipeline(stages=stages).fit(table).save(str(tmp_path / "model"))
     loaded = PipelineModel.load(str(tmp_path / "model"))
     assert all(row.prediction == row.weather for row in loaded.transform(table).collect())
-    assert "damp > 4.5" in str(loaded.stages[1].classifier)
+    assert "damp > 4 " in str(loaded.stages[1].classifier)
 
 
 def test_a_cross_validator_finds_the_better_setting_and_the_label_does_not_leak(table):

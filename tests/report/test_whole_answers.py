@@ -182,6 +182,14 @@ def test_the_classifiers_rules_sort_by_number_and_filter_by_class(open_page, pag
 
 def test_test_rows_have_only_their_own_figures_and_samplers_are_spelt_out(open_page, pages):
     page = open_page(pages["cross-validate"])
-    assert page.locator("#class-table th").all_inner_texts() == ["Class", "Rows", "Recall", "Precision", "F1"]
+    assert page.locator("#class-table th").all_inner_texts() == [
+        "Class",
+        "Rows",
+        "Recall",
+        "Precision",
+        "F1",
+        "ROC AUC",
+        "Average precision",
+    ]
     assert "Random Over-Sampling (ROS)" in page.inner_text("main")
     assert "Random Border Over-Sampling (RBOS)" in pages["samplers"]

@@ -76,7 +76,8 @@ def test_compare_samplers_gives_one_result_from_a_file_and_from_reordered_rows(
     reordered = spark.read.parquet(str(tmp_path / "in.parquet")).repartition(3)
     table = rulesift.compare_samplers(reordered, "c", **options).collect()
     assert {row.method: row.g_mean_nested for row in table} == nested
-    assert table[-1].against["ros"].corrected_p_value == metrics["tests"][-1]["corrected_p_value"]
+    assert nested["threshold"] > nested["original"]
+    assert table[-1].against["rbos"].corrected_p_value == metrics["tests"][-1]["corrected_p_value"]
 
 
 @pytest.mark.parametrize(("label", "message"), [("id < 3", "has 3 of the 40 rows"), ("id < 20", "same size")])
