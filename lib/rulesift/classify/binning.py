@@ -104,7 +104,7 @@ def _choose_cuts(
     if settings.preset == "paper":
         return tuple(round_between(*values[cut : cut + 2].tolist()) for cut in cuts)
     points = [
-        roundest_between(*values[[low, high]].tolist(), margin=0.1 if high == low + 1 else 0)
+        roundest_between(values[low].item(), values[high].item(), margin=0.1 if high == low + 1 else 0)
         for low, high in [*_spans_as_good(histogram, cuts), *quantile_spans(counts, n_bins)]
     ]
     # Of two that part the values alike, the later is the rounder.
