@@ -36,10 +36,13 @@ def test_compare_samplers(compare_with_local, table):
     compare_with_local("compare_samplers.py", [*table, "--repeats", 1, "--folds", 2])
 
 
-def test_sift_related_and_recommend(compare_with_local, local_run, log_options):
+def test_sift_and_recommend(compare_with_local, local_run, log_options):
     compare_with_local("sift.py", [local_run])
-    compare_with_local("related.py", [local_run, "tea"])
     compare_with_local("recommend.py", [local_run, *log_options[:5]])
+
+
+def test_related(cluster, local_run, tmp_path):
+    assert "phở" in cluster.submit("related.py", [local_run, "tea", "--out", tmp_path / "out"], tmp_path)
 
 
 def test_inspect(cluster, log_options, tmp_path):
