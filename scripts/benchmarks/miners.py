@@ -1,9 +1,9 @@
-"""The contestants. On Spark they go from Parquet to itemsets as Parquet, in sessions that are set alike."""
+"""The contestants. On Spark they go from Parquet to itemsets as Parquet, each in its own session."""
 
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ def rulesift(
         mined.itemsets.write.parquet(out, mode="overwrite")
         mined.release()
 
-    return _on_spark(mine, log, support, warm_support, master)
+    return _on_spark(mine, log, support, warm_support, session(master))
 
 
 def mllib(log: Path, support: float, warm_support: float, partitions: int) -> Iterator[Any]:
@@ -41,7 +41,7 @@ def mllib(log: Path, support: float, warm_support: float, partitions: int) -> It
         model = FPGrowth(minSupport=threshold, numPartitions=n_tasks).fit(baskets)
         model.freqItemsets.write.parquet(out, mode="overwrite")
 
-    return _on_spark(mine, log, support, warm_support)
+    return _on_spark(mine, log, support, warm_support, stock_session())
 
 
 def pyfim(log: Path, min_count: int) -> Iterator[Any]:
@@ -77,14 +77,20 @@ def session(master: str | None = None, memory: str = "8g") -> Iterator[SparkSess
         yield spark
 
 
+def stock_session() -> SparkSession:
+    """With Spark's defaults but for the memory. The JVM flags of rulesift's session would slow MLlib."""
+    settings = {"spark.driver.memory": "8g", "spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+
+
 def _on_spark(
     mine: Callable[[DataFrame, float, str], None],
     log: Path,
     support: float,
     warm_support: float,
-    master: str | None = None,
+    started: AbstractContextManager[SparkSession],
 ) -> Iterator[Any]:
-    with session(master) as spark, tempfile.TemporaryDirectory() as folder:
+    with started as spark, tempfile.TemporaryDirectory() as folder:
         out = f"{folder}/itemsets"
         for _ in range(3):
             mine(_sample(spark, log), warm_support, out)

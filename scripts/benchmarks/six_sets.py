@@ -42,15 +42,19 @@ def g_means(metrics: dict, choice: str) -> list[str]:
     return [f"{100 * metrics['methods'][method][choice]['g_mean']:.2f}" for method in METHODS]
 
 
+def rbos_against_ros(metrics: dict) -> dict:
+    return next(test for test in metrics["tests"] if (test["method"], test["baseline"]) == ("rbos", "ros"))
+
+
 def best_on_test_row(name: str, metrics: dict) -> list[str]:
-    test, (paper_g_means, paper_p, _) = metrics["tests"][-1], PAPER[name]
+    test, (paper_g_means, paper_p, _) = rbos_against_ros(metrics), PAPER[name]
     theirs = " / ".join(f"{value:.2f}" for value in paper_g_means) if paper_g_means else "in a chart only"
     gap = [f"{100 * test['best_on_test']:+.2f}", p_value(test["paper_p_value"])]
     return [name, str(metrics["repeats"]), *g_means(metrics, "best_on_test"), *gap, theirs, p_value(paper_p)]
 
 
 def nested_row(name: str, metrics: dict) -> list[str]:
-    test = metrics["tests"][-1]
+    test = rbos_against_ros(metrics)
     gap = [f"{100 * test['nested']:+.2f}", p_value(test["corrected_p_value"]), test["verdict"]]
     return [name, *g_means(metrics, "nested"), *gap]
 

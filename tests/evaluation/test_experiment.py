@@ -71,8 +71,8 @@ def test_a_fold_split_over_tasks_gives_the_same_scores(experiment):
 
 def test_iacd_gains_recall_from_copies(experiment):
     settings = replace(experiment.settings, classifier="iacd", method="ros", percent=500)
-    original, copied = replace(experiment, settings=settings).run_fold(0, 0).minority_recall
-    assert copied > original
+    original, copied, *moved = replace(experiment, settings=settings).run_fold(0, 0).minority_recall
+    assert copied > original and moved == sorted(moved) and moved[-1] > original
 
 
 @pytest.mark.parametrize(("repeats", "cores", "n_jobs"), [(20, 2, 200), (1, 64, 70), (1, 1000, 360)])
@@ -84,7 +84,7 @@ def test_every_trial_is_planned_once_and_every_core_has_work(repeats, cores, n_j
 
 
 def test_the_default_grid_is_the_papers():
-    grid = settings_grid(ComparisonSettings())
+    grid = [point for point in settings_grid(ComparisonSettings()) if point.method != "threshold"]
     assert len(grid) == 1 + 5 + 5 * 6
     assert (grid[1], grid[-1]) == (GridPoint("ros", None, 100), GridPoint("rbos", 8, 500))
 
