@@ -59,4 +59,4 @@ def test_no_rules_give_every_file_and_a_hint(rulesift_cli, tmp_path):
     assert "Lower --min-support" in printed and "repeat buyers could not be allowed for" in printed
     assert pd.read_parquet(tmp_path / "out" / "sound_rules").shape == (0, 15)
     assert {path.name for path in (tmp_path / "out").iterdir()} >= FILES
-    assert pd.read_csv(tmp_path / "out" / "shortlist.csv").shape == (0, 12)
+    assert pd.read_csv(tmp_path / "out" / "shortlist.csv").shape == (0, 15)
