@@ -131,6 +131,7 @@ class Fraction:
 
 SEED = Whole(0, 2**63 - 1)
 COLUMN = Text("COL")
+ADJUSTED_LIFT = Number(1, way_out="For 10% above what is expected, use 1.1.")
 # What a repeatable option takes as a keyword.
 Names = str | Sequence[str]
 

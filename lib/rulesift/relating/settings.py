@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulesift.settings import Fraction, Number, Settings, Whole, option
+from rulesift.settings import ADJUSTED_LIFT, Fraction, Settings, Whole, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,6 @@ class RelatedSettings(Settings):
     )
     min_adjusted_lift: float = option(
         1.1,
-        Number(1, way_out="For 10% above what is expected, use 1.1."),
+        ADJUSTED_LIFT,
         "Least lift of a companion, among like baskets.",
     )

@@ -15,9 +15,10 @@ from rulesift.engine.transfer import Batches
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_codes
+from rulesift.sifting.naming import named
 from rulesift.sifting.ranking import RULE_COLUMNS, in_tie_order, rule_fields
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS
-from rulesift.sifting.sifted import AssessedRule, Beneath, Pick, Rule, Shortlist, named
+from rulesift.sifting.sifted import AssessedRule, Beneath, Pick, Rule, Shortlist
 
 _SHOWN = 10
 

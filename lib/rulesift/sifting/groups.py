@@ -30,11 +30,12 @@ from rulesift.sifting.brief import Brief
 from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.survey import Survey, survey_rules
 from rulesift.sifting.differences import find_differences
+from rulesift.sifting.naming import named
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.soundness import Standard
 from rulesift.sifting.shortlist.testing import assessed_schema
 from rulesift.sifting.sift import sift
-from rulesift.sifting.sifted import Branch, Funnel, GroupFunnel, Groups, Pick, Shortlist, Sifted, named
+from rulesift.sifting.sifted import Branch, Funnel, GroupFunnel, Groups, Pick, Shortlist, Sifted
 from rulesift.sifting.stored import sound_rules_table, with_places
 
 # A task holds the rules of one group at a time, if they come from no more itemsets than this.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulesift.settings import COLUMN, Fraction, Number, Settings, Text, Whole, option
+from rulesift.settings import ADJUSTED_LIFT, COLUMN, Fraction, Settings, Text, Whole, option
 
 MAX_TOP = 500
 # What --rank-by takes beside a measure's name.
@@ -31,7 +31,7 @@ class SiftSettings(Settings):
     )
     min_adjusted_lift: float = option(
         1.1,
-        Number(1, way_out="For 10% above what is expected, use 1.1."),
+        ADJUSTED_LIFT,
         "Least lift of a sound rule, among like baskets.",
     )
     # The paper's tau and theta.

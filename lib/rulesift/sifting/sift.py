@@ -16,6 +16,7 @@ from rulesift.sifting.brief import Brief
 from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
 from rulesift.sifting.clustering.survey import survey_rules
+from rulesift.sifting.naming import named
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.picking import NO_RULES, pick_shortlist
 from rulesift.sifting.shortlist.soundness import Standard
@@ -25,7 +26,7 @@ from rulesift.sifting.shortlist.testing import (
     assess_all,
     assessed_schema,
 )
-from rulesift.sifting.sifted import Sifted, named
+from rulesift.sifting.sifted import Sifted
 from rulesift.sifting.stored import sound_rules_table, with_places
 
 

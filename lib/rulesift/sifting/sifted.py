@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,6 @@ from rulesift.errors import InputError
 from rulesift.mining.naming import RULE_CODES
 from rulesift.sifting.settings import SiftSettings
 
-Found = TypeVar("Found")
 Way = Literal["medoid", "common", "scaled"]
 Resemblance = Literal["longer", "same_items", "same_baskets", "item_used_twice"]
 
@@ -346,24 +345,3 @@ class Sifted:
         """Free what Spark holds. `sound_rules` still works, by testing the rules again."""
         for frame in self.kept:
             release(frame)
-
-
-def named(found: Found, labels: Labels | None) -> Found:
-    """With every rule in it showing its items' names in place of their codes."""
-    if labels is None:
-        return found
-    name_of = dict(zip(labels.codes.to_pylist(), labels.names.to_pylist(), strict=True))
-
-    def visit(part: Any) -> Any:
-        if isinstance(part, Rule):
-            sides = (sorted(side, key=name_of.__getitem__) for side in (part.antecedent, part.consequent))
-            left, right = map(tuple, sides)
-            antecedent, consequent = (tuple(name_of[code] for code in side) for side in (left, right))
-            return replace(part, antecedent=antecedent, consequent=consequent, codes=(left, right))
-        if isinstance(part, Shortlist):
-            part = replace(part, has_codes=True)
-        if isinstance(part, Sifted | Shortlist | Pick | Related | Beneath | Branch | Cluster | RuleList):
-            return replace(part, **{name: visit(inner) for name, inner in vars(part).items()})
-        return list(map(visit, part)) if isinstance(part, list) else part
-
-    return visit(found)
