@@ -38,6 +38,11 @@ class BinnedBlock(NamedTuple):
     def take(self, rows: NDArray) -> "BinnedBlock":
         return BinnedBlock(self.codes.take(rows, axis=1), self.labels[rows], self.copies[rows])
 
+    def confusion(self, predicted: NDArray, n_classes: int) -> NDArray:
+        """The rows counted by [true class, predicted class]."""
+        counts = np.bincount(self.labels * n_classes + predicted, self.copies, n_classes**2)
+        return counts.reshape(n_classes, n_classes).astype(np.int64)
+
     def pieces(self, cells_per_row: int) -> Iterator["BinnedBlock"]:
         """Slices small enough for work arrays with this many cells a row."""
         for rows in row_slices(len(self.labels), cells_per_row):

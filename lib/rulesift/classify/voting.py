@@ -112,7 +112,7 @@ class Vote:
             sum_matched(decisions.matches, labels, by_class),
             sum_matched(decisions.votes, labels, by_class),
             np.bincount(block.labels[unmatched], block.copies[unmatched], n),
-            np.bincount(block.labels * n + decisions.labels, block.copies, n * n).reshape(n, n),
+            block.confusion(decisions.labels, n),
         )
         return tuple(count.astype(np.int64) for count in counts)
 

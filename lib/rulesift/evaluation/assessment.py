@@ -71,16 +71,15 @@ def _assess_rows(
 
 def _assess_piece(vote: Vote, by_length: dict[int, Vote], piece: BinnedBlock) -> Assessment:
     n, decisions = vote.n_classes, vote.decide(piece.codes)
-
-    def confusion(predicted: NDArray) -> NDArray:
-        return np.bincount(piece.labels * n + predicted, piece.copies, n * n).reshape(n, n).astype(np.int64)
-
     log_odds = special.logit(decisions.probabilities().clip(1e-12, 1 - 1e-12))
     steps = (np.rint(log_odds / _STEP).astype(int) + _N_STEPS // 2).clip(0, _N_STEPS - 1)
     classes = np.arange(n)[:, None]
     places = classes.repeat(len(piece.labels)), (steps + _N_STEPS * (classes == piece.labels)).ravel()
     return Assessment(
-        confusion(decisions.labels),
+        piece.confusion(decisions.labels, n),
         sparse.csr_matrix((np.tile(piece.copies, n), places), (n, 2 * _N_STEPS)),
-        {length: totals_of(confusion(each.decide(piece.codes).labels)) for length, each in by_length.items()},
+        {
+            length: totals_of(piece.confusion(each.decide(piece.codes).labels, n))
+            for length, each in by_length.items()
+        },
     )
