@@ -30,7 +30,6 @@ setup(
         "scipy>=1.10",
         "sqlglot>=28",
         "tomli>=2",
-        "xxhash>=3.4.1",
     ],
     extras_require={
         "connect": ["pyspark[connect]"],
@@ -47,6 +46,6 @@ setup(
             "pytest",
             "ruff",
         ],
-        "benchmark": ["imodels", "psutil", "pyfim"],
+        "benchmark": ["imodels", "psutil", "pyfim", "rusket"],
     },
 )

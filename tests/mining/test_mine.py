@@ -3,11 +3,14 @@
 import logging
 import random
 
+import pyarrow as pa
 import pytest
 from chispa import assert_df_equality
 
 import rulesift
-from rulesift.mining import finding, rules, shards
+from rulesift.mining import finding, itemsets, rules, shards
+from rulesift.mining.heavy_keys import HeavySearch
+from rulesift.mining.rule_ids import rule_id, rule_ids
 from rulesift.reading.packing import collecting
 from twins import mining as twin
 
@@ -42,7 +45,8 @@ def rules_of(mined):
 @pytest.fixture
 def many_shards(monkeypatch):
     """Small logs take the paths of large ones."""
-    monkeypatch.setattr(shards, "SHARD_SLOTS", 120)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 300)
+    monkeypatch.setattr(shards, "_KEY_SHARE", 1)
     monkeypatch.setattr(rules, "_SHARD_SLOTS", 400)
     monkeypatch.setattr(collecting, "DIRECT_COUNTS", -1)
 
@@ -94,6 +98,29 @@ def test_many_partitions_and_groups_equal_brute_force(spark, many_shards, option
     assert_like_twin(spark, 2, 5, **options)
 
 
+@pytest.mark.parametrize(
+    ("shard_bytes", "options"),
+    [
+        (300, {"min_count": 2, "max_length": 0, "min_confidence": 0.4}),
+        (200, {"min_count": 2, "itemsets": "closed", "max_consequent": 2}),
+        (300, {"min_count": 3, "itemsets": "maximal"}),
+        (240, {"min_count": 2, "max_length": 4, "consequent": ["milk"]}),
+    ],
+    ids=str,
+)
+def test_keys_too_heavy_for_a_shard_equal_brute_force(spark, monkeypatch, shard_bytes, options):
+    heavy_keys = []
+
+    def noted(count, item_counts, keys, *rest):
+        heavy_keys.extend(keys)
+        return HeavySearch(count, item_counts, keys, *rest)
+
+    monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
+    monkeypatch.setattr(itemsets, "HeavySearch", noted)
+    assert_like_twin(spark, 2, 3, **options)
+    assert heavy_keys
+
+
 def test_counts_exactly_on_a_threshold_are_kept(spark):
     log = [["a", "b"]] * 7 + [["c", "d"]] * 9 + [["c"]] * 3 + [["e"]] * 6
     mined = rulesift.mine(frame_of(spark, log), min_support=0.28, min_confidence=0.75)
@@ -107,9 +134,19 @@ def test_counts_exactly_on_a_threshold_are_kept(spark):
 def test_a_rule_id_depends_on_the_items_and_their_sides_alone(spark):
     sides = [(["a", "b"], ["c"]), (["a"], ["b", "c"]), (["ab"], ["c"]), (["a", "b"], ["c"])]
     frame = spark.createDataFrame(sides, "x array<string>, y array<string>")
-    ids = [row[0] for row in frame.select(rules.rule_id(frame.x, frame.y)).collect()]
+    ids = [row[0] for row in frame.select(rule_id(frame.x, frame.y)).collect()]
     assert len(set(ids)) == 3
     assert ids[0] == ids[3]
+
+
+def test_a_task_gives_the_ids_that_spark_does(spark):
+    chance = random.Random(0)
+    words = ["".join(chance.choices("ab7 é茶", k=length)) for length in range(110)]
+    sides = [(chance.sample(words, size), [word]) for word in words for size in (1, 3)] + [(words * 3, words)]
+    frame = spark.createDataFrame(sides, "x array<string>, y array<string>")
+    expected = [row[0] for row in frame.select(rule_id(frame.x, frame.y)).collect()]
+    antecedents, consequents = map(pa.array, zip(*sides, strict=True))
+    assert rule_ids(antecedents[5:], consequents[5:]).to_pylist() == expected[5:]
 
 
 def test_no_frequent_itemset_gives_empty_tables_of_the_full_schema_and_a_hint(spark, caplog):
@@ -120,8 +157,12 @@ def test_no_frequent_itemset_gives_empty_tables_of_the_full_schema_and_a_hint(sp
     assert "lower --min-support" in caplog.text
 
 
-@pytest.mark.parametrize(("kind", "partitions"), [("all", 1), ("all", 4), ("maximal", 1)])
-def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, kind, partitions):
+@pytest.mark.parametrize(
+    ("kind", "partitions", "shard_bytes"), [("all", 1, 10**6), ("all", 4, 10_000), ("maximal", 1, 10**6)]
+)
+def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, kind, partitions, shard_bytes):
+    # At 10,000, about half of the keys are heavy.
+    monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
     monkeypatch.setattr(finding, "ITEMSET_BUDGET", 60)
     chance = random.Random(3)
     log = [[item for item in "abcdefghij" if chance.random() < 0.45] or ["a"] for _ in range(400)]

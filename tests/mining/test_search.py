@@ -16,6 +16,7 @@ from rulesift.baskets.block import Block
 from rulesift.mining import search as search_module
 from rulesift.mining.budget import lowest_threshold, rung, search_within
 from rulesift.mining.counting import count_in_shard
+from rulesift.mining.heavy_keys import HeavySearch, count_in_block
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.search_kernels import Goal
 from rulesift.mining.settings import ITEMSET_KINDS
@@ -26,6 +27,11 @@ from twins import mining as twin
 NO_LIMIT = 2**31
 
 
+def block_of(baskets, names):
+    offsets = np.cumsum([0, *map(len, baskets)]).astype(np.int32)
+    return Block(names, offsets, np.array([item for basket in baskets for item in basket], np.int32))
+
+
 def shards_of(baskets, n_shards, n_blocks=1, **plan_options):
     """Item i has rank i, whatever its count: the search must be right in any order."""
     n_items = 1 + max(item for basket in baskets for item in basket)
@@ -33,13 +39,11 @@ def shards_of(baskets, n_shards, n_blocks=1, **plan_options):
     names = pa.array([str(item) for item in range(n_items)])
     vocabulary = Vocabulary(names, counts, plan_options.pop("n_targets", 0))
     plan = ShardPlan(vocabulary, np.arange(n_items, dtype=np.int32) % n_shards, n_shards, **plan_options)
-    cells = defaultdict(list)
-    for part in (baskets[start::n_blocks] for start in range(n_blocks)):
-        offsets = np.cumsum([0, *map(len, part)]).astype(np.int32)
-        codes = np.array([item for basket in part for item in basket], np.int32)
-        for group, rows in plan.cut(Block(names, offsets, codes)):
-            cells[group].append(pa.py_buffer(rows.tobytes()))
-    return plan, {group: plan.join(parts) for group, parts in cells.items()}
+    cells = defaultdict(bytearray)
+    for start in range(n_blocks):
+        for group, rows in plan.cut(block_of(baskets[start::n_blocks], names)):
+            cells[group].extend(rows.tobytes())
+    return plan, {group: plan.rows_in(parts) for group, parts in cells.items()}
 
 
 def listed(tables, max_length=NO_LIMIT):
@@ -63,6 +67,19 @@ def search(baskets, min_count, max_length=0, kind="all", n_targets=0, n_shards=2
         ).batches():
             found += listed(tables, goal.max_length)
     return sorted(found)
+
+
+def search_as_heavy(baskets, goal, n_records=64):
+    plan, _ = shards_of(baskets, 1)
+    names, counts = plan.vocabulary.names, plan.vocabulary.counts
+    blocks = [block_of(baskets[start::3], names) for start in range(3)]
+    return HeavySearch(
+        lambda asked: sum(count_in_block(names, asked, block) for block in blocks),
+        counts,
+        np.arange(len(counts), dtype=np.int32),
+        goal,
+        n_records,
+    )
 
 
 def seeded_baskets(seed, n, n_items, density):
@@ -106,6 +123,37 @@ def test_lists_and_bitsets_agree_with_brute_force(
     assert search(baskets, min_count, kind=kind, n_records=4096) == sorted(expected.items())
 
 
+@settings(max_examples=400)
+@given(
+    small_logs,
+    st.integers(1, 8),
+    st.integers(0, 4),
+    st.sampled_from(ITEMSET_KINDS),
+    st.integers(0, 2),
+    st.sampled_from([1, 1024]),
+)
+def test_heavy_keys_equal_brute_force(baskets, min_count, max_length, kind, n_targets, n_records):
+    goal = Goal(ITEMSET_KINDS.index(kind), min_count, max_length or NO_LIMIT, n_targets)
+    heavy = search_as_heavy(baskets, goal, n_records)
+    found = listed(table for tables in heavy.batches() for table in tables)
+    assert sorted(found) == sorted(
+        twin.itemsets(baskets, min_count, max_length, kind, range(n_targets)).items()
+    )
+    if kind == "all" and not n_targets:
+        assert heavy.top_count_at_limit == max(
+            (n for items, n in found if len(items) == max_length), default=0
+        )
+
+
+@pytest.mark.parametrize("kind", ITEMSET_KINDS)
+@pytest.mark.parametrize(("n_items", "density", "min_count"), [(8, 0.5, 60), (400, 0.008, 3)])
+def test_heavy_keys_equal_brute_force_over_several_tiles(kind, n_items, density, min_count):
+    baskets = seeded_baskets(1, 13_000, n_items, density)
+    heavy = search_as_heavy(baskets, Goal(ITEMSET_KINDS.index(kind), min_count, NO_LIMIT, 0), 1 << 15)
+    found = listed(table for tables in heavy.batches() for table in tables)
+    assert sorted(found) == sorted(twin.itemsets(baskets, min_count, kind=kind).items())
+
+
 def test_more_perfect_extensions_than_a_record_holds():
     baskets = [set(range(15))] * 2 + [{3, 14}]
     assert search(baskets, 2) == sorted(twin.itemsets(baskets, 2).items())
@@ -136,13 +184,15 @@ def test_an_item_in_most_baskets_costs_its_shard_almost_nothing():
     assert [shards[group].tolist() for group in range(3)] == [[], [9000, 2, 0, 1], [10, 2, 0, 2]]
 
 
-@given(small_logs, st.integers(1, 60), st.sampled_from(["all", "closed"]))
-def test_a_budget_keeps_the_commonest_itemsets_that_fit(baskets, budget, kind):
+@given(small_logs, st.integers(1, 60), st.sampled_from(["all", "closed"]), st.booleans())
+def test_a_budget_keeps_the_commonest_itemsets_that_fit(baskets, budget, kind, is_heavy):
     every = twin.itemsets(baskets, 1, kind=kind)
     threshold = next(t for t in range(1, 200) if sum(count >= t for count in every.values()) <= budget)
     plan, shards = shards_of(baskets, 1, whole_baskets=kind != "all")
     goal = Goal(ITEMSET_KINDS.index(kind), 1, NO_LIMIT, 0)
     one = ShardSearch(shards[0], plan.vocabulary.counts, plan.shard_of == 0, goal, 4)
+    if is_heavy:
+        one = search_as_heavy(baskets, goal, 1)
     found = listed(search_within(one, budget))
     assert one.goal.min_count == threshold
     assert sorted(found) == sorted((items, count) for items, count in every.items() if count >= threshold)

@@ -8,8 +8,9 @@ import pytest
 from pyspark.sql import functions as F
 
 import rulesift
-from rulesift.errors import InputError
+from rulesift.errors import InputError, task_errors
 from rulesift.ml import FPGrowth
+from rulesift.reading.sources import local_parquet
 from rulesift.reading.sources.local_parquet import LocalParquet
 
 BASKETS = [["tea", " tea", None], None, ["茶", "milk"], [], ["milk", "tea"], ["jam"]]
@@ -46,15 +47,16 @@ def test_the_drop_in_counts_an_empty_basket_and_not_a_null_one(spark, save):
     assert sorted(map(tuple, model.freqItemsets.collect())) == [(["milk"], 2), (["tea"], 2)]
 
 
-def test_a_frame_that_is_not_the_whole_of_its_files_is_left_to_spark(spark, save, tmp_path):
+def test_a_frame_that_is_more_than_a_choice_of_stored_rows_is_left_to_spark(spark, save, tmp_path):
     for day in (1, 2):
         save(f"day={day}/part.parquet", items=[["tea"], ["jam"]], other=[["x"], ["y"]], n=[1, 2])
     whole = spark.read.parquet(str(tmp_path))
     assert LocalParquet.behind(whole).types.keys() == {"items", "other", "n", "day"}
     assert LocalParquet.behind(whole.select("items", "day")).n_rows == 4
     changed = [
-        whole.where("day = 1"),
-        whole.where("n = 1"),
+        whole.where("n = 1").withColumn("items", F.col("other")),
+        whole.where("n = 1").limit(1),
+        whole.where(F.udf(lambda n: n == 1, "boolean")("n")),
         whole.limit(1),
         whole.sample(0.5),
         whole.distinct(),
@@ -66,6 +68,32 @@ def test_a_frame_that_is_not_the_whole_of_its_files_is_left_to_spark(spark, save
     whole.cache()
     assert LocalParquet.behind(whole) is None and whole.storageLevel.useMemory
     whole.unpersist()
+
+
+@pytest.mark.parametrize(
+    "condition", ["day = 2", "n % 7 < 3", "n > 140 and day = 1", "n < 66", "array_contains(items, 'jam')"]
+)
+def test_behind_a_filter_arrow_reads_the_rows_that_spark_keeps(spark, read, tmp_path, monkeypatch, condition):
+    monkeypatch.setattr(local_parquet, "_BATCH_VALUES", 50)
+    for day in (1, 2):
+        (tmp_path / f"day={day}").mkdir()
+        items = [[f"{day} {n}", "jam" if n % 3 else "tea"] for n in range(200)]
+        pq.write_table(
+            pa.table({"n": range(200), "items": items}), tmp_path / f"day={day}/a b%20.parquet", 61
+        )
+    frame = spark.read.parquet(str(tmp_path)).where(condition).select("items")
+    expected = sorted(sorted(row["items"]) for row in frame.collect())
+    assert LocalParquet.behind(frame).n_rows == len(expected)
+    for source, options in ((frame, {}), (str(tmp_path), {"where": condition})):
+        assert read(source, items="items", **options)[0] == expected
+
+
+def test_a_file_that_is_replaced_is_not_read_by_the_old_choice_of_rows(spark, save):
+    path = save(items=BASKETS, n=range(6))
+    rows = LocalParquet.behind(spark.read.parquet(path).where("n > 0")).rows({"n": "n"}, "items")
+    save(items=[["a long name"]] * 6, n=range(6))
+    with pytest.raises(InputError, match="replaced after the job began"), task_errors():
+        rows.frame().collect()
 
 
 def test_a_damaged_page_names_its_file(read, save):

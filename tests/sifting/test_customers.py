@@ -6,6 +6,7 @@ import pytest
 
 import rulesift
 from rulesift.baskets import counter
+from rulesift.baskets.evidence import gathering
 from rulesift.reading.packing import finishing, grouping
 from rulesift.sifting.shortlist import testing
 from twins import voting as twin
@@ -68,6 +69,13 @@ def test_many_blocks_that_cannot_travel_give_the_same_and_so_does_a_stored_resul
     monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
     spread = rulesift.sift(tmp_path / "mined")
     pd.testing.assert_frame_equal(table_of(spread), table_of(found.sifted), rtol=1e-8)
+
+
+def test_an_item_with_too_many_baskets_for_one_task_gives_the_same_evidence(planted, monkeypatch):
+    found = planted[2]
+    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
+    monkeypatch.setattr(gathering, "GATHERED_PURCHASES", 0)
+    pd.testing.assert_frame_equal(table_of(rulesift.sift(found)), table_of(found.sifted), rtol=1e-8)
 
 
 def test_past_the_limit_on_longer_rules_every_pair_is_still_tested(planted, monkeypatch, caplog):

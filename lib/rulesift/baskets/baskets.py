@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,6 +19,7 @@ from rulesift.baskets.block import (
 )
 from rulesift.baskets.categories import Categories
 from rulesift.baskets.labels import Labels, translated
+from rulesift.engine.chains import chained
 from rulesift.engine.materialise import release
 from rulesift.engine.transfer import Batches, collect_arrow
 
@@ -97,7 +99,10 @@ class Baskets(Log):
     def commonest(self, top: int) -> pa.Table:
         """The first `top` rows of `item_counts`, by falling count."""
         if self.totals is not None:
-            return self.totals.sort_by([("count", "descending"), ("item", "ascending")]).slice(0, top)
+            counts = self.totals["count"].to_numpy()
+            least = np.partition(counts, -top)[-top] if top < len(counts) else 0
+            contenders = self.totals.filter(counts >= least)
+            return contenders.sort_by([("count", "descending"), ("item", "ascending")]).slice(0, top)
         return collect_arrow(self.item_counts().orderBy(F.desc("count"), "item").limit(top))
 
     def count_distinct_items(self) -> int:
@@ -126,6 +131,10 @@ class Baskets(Log):
         blocks = self.blocks.select(WHOLE_COLUMNS if key_fields else ITEM_COLUMNS)
         return blocks.mapInArrow(partial(_unpack, list(key_fields), self.labels), ", ".join(schema))
 
+    def as_stored(self) -> DataFrame:
+        """The rows of baskets/."""
+        return chained(self.blocks.select(WHOLE_COLUMNS), _as_stored, BLOCK_SCHEMA)
+
     def release(self) -> None:
         release(self.blocks)
 
@@ -139,6 +148,10 @@ def _wanted_items(is_wanted: Callable[[pa.Array], pa.Array], batches: Batches) -
 def _renamed(old: pa.Array, new: pa.Array, batches: Batches) -> Iterator[pa.RecordBatch]:
     for block in blocks_in(batches):
         yield pa.RecordBatch.from_pydict(block.renamed(translated(block.items, old, new)).as_columns())
+
+
+def _as_stored(batches: Batches) -> Iterator[pa.RecordBatch]:
+    return (pa.RecordBatch.from_pydict(block.as_columns(to_be_stored=True)) for block in blocks_in(batches))
 
 
 def _unpack(key_fields: list[str], labels: Labels | None, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -2,14 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
-from rulesift.engine.transfer import binary_cells, cell_array, from_cell, list_column, split_by, to_cell
+from rulesift.baskets.block_kernels import (
+    Int32s,
+    Int64s,
+    count_codes,
+    group_lines,
+    places_of,
+    recode,
+    recode_values,
+    renumbered,
+)
+from rulesift.engine.transfer import binary_cell, cell_array, from_cell, list_column, split_by, to_cell
 
 BLOCK_SCHEMA = (
     "items array<string>, counts array<long>, offsets binary, codes binary, context binary, values binary"
@@ -63,9 +73,9 @@ class Block:
         """How many baskets hold each number of items."""
         return dict(np.column_stack(np.unique(self.sizes, return_counts=True)).tolist())
 
-    @property
+    @cached_property
     def item_counts(self) -> Int64s:
-        return np.bincount(self.codes, minlength=len(self.items))
+        return count_codes(self.codes, len(self.items))
 
     def known(self, name: str) -> pa.Array | None:
         """A column of the context, if there is one."""
@@ -91,13 +101,18 @@ class Block:
 
     def purchases_by_voter(self) -> tuple[Int32s, Int64s]:
         """For each voter and each item that they bought: its code, and how many of their baskets hold it."""
-        bought = pc.value_counts(self.voters().astype(np.int64)[self.owners] << 32 | self.codes)
-        return np.asarray(bought.field("values")).astype(np.int32), np.asarray(bought.field("counts"))
+        voters = self.voters()
+        by_voter = group_lines(voters.repeat(self.sizes), self.codes, int(voters.max(initial=-1)) + 1)
+        recoding = *by_voter, np.arange(len(self.items), dtype=np.int32), len(self.items)
+        return recode(*recoding)[1], recode_values(*recoding, np.ones(len(self.codes), np.int64))
 
     def restricted_to(self, vocabulary: pa.Array) -> tuple[Int32s, Int32s]:
         """Offsets, and positions in `vocabulary`, without other items. Every basket keeps its place."""
-        positions = pc.index_in(self.items, value_set=vocabulary).fill_null(-1)
-        return recode(self.offsets, self.codes, np.array(positions, np.int32), len(vocabulary))
+        return recode(self.offsets, self.codes, self.positions_in(vocabulary), len(vocabulary))
+
+    def positions_in(self, vocabulary: pa.Array) -> Int32s:
+        """That of each of the block's items, or -1."""
+        return np.array(pc.index_in(self.items, value_set=vocabulary).fill_null(-1), np.int32)
 
     def renamed(self, names: pa.Array) -> "Block":
         """With a new name for each item. Items that get the same name become one, and those with none go."""
@@ -112,14 +127,12 @@ class Block:
 
     def take(self, baskets: NDArray[np.int64]) -> "Block":
         """Those baskets, in that order, with only the items that they hold."""
-        sizes = self.sizes[baskets]
-        offsets = np.append(0, np.cumsum(sizes)).astype(np.int32)
-        places = np.repeat(self.offsets[baskets] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        used = pa.array(self.codes[places]).dictionary_encode()
+        offsets, places = places_of(self.offsets, np.asarray(baskets, np.int64))
+        codes, used = renumbered(self.codes[places], len(self.items))
         return Block(
-            self.items.take(used.dictionary),
+            self.items.take(used),
             offsets,
-            np.array(used.indices, np.int32),
+            codes,
             None if self.context is None else self.context.take(baskets),
             None if self.values is None else self.values[places],
         )
@@ -140,16 +153,22 @@ class Block:
         columns = {key: each for key, each in (context | {name: column}).items() if each is not None}
         return replace(self, context=pa.table(columns) if columns else None)
 
-    def as_columns(self) -> dict[str, pa.Array]:
-        """One row of BLOCK_SCHEMA."""
+    def as_columns(self, *, to_be_stored: bool = False) -> dict[str, pa.Array]:
+        """One row of BLOCK_SCHEMA. Inside a job, codes and values have half their bits where they fit."""
+        codes, values = self.codes, self.values
+        if not to_be_stored:
+            codes, values = (
+                _narrowed(codes, np.uint16),
+                None if values is None else _narrowed(values, np.int32),
+            )
         whole = np.array([0, len(self.items)])
         return {
             "items": list_column(whole, self.items.cast(pa.string())),
             "counts": list_column(whole, pa.array(self.item_counts, pa.int64())),
-            "offsets": binary_cells([self.offsets]),
-            "codes": binary_cells([self.codes]),
+            "offsets": binary_cell(self.offsets),
+            "codes": binary_cell(codes),
             "context": pa.array([None if self.context is None else to_cell(self.context)], pa.binary()),
-            "values": pa.array([None if self.values is None else self.values.tobytes()], pa.binary()),
+            "values": pa.nulls(1, pa.binary()) if values is None else binary_cell(values),
         }
 
 
@@ -157,13 +176,27 @@ def block_at(batch: pa.RecordBatch, row: int) -> Block:
     """A block has a context and values only if those columns were selected."""
     cells = {name: batch[name][row] for name in WHOLE_COLUMNS if name in batch.schema.names}
     cells = {name: cell for name, cell in cells.items() if cell.is_valid}
+    offsets = cell_array(cells["offsets"], np.int32)
+    n_purchases = int(offsets[-1])
     return Block(
         cells["items"].values.cast(pa.string()),
-        cell_array(cells["offsets"], np.int32),
-        cell_array(cells["codes"], np.int32),
+        offsets,
+        _widened(cells["codes"], n_purchases, np.uint16, np.int32),
         from_cell(cells["context"]) if "context" in cells else None,
-        cell_array(cells["values"], np.int64) if "values" in cells else None,
+        _widened(cells["values"], n_purchases, np.int32, np.int64) if "values" in cells else None,
     )
+
+
+def _narrowed(numbers: NDArray, narrow: type[np.integer]) -> NDArray:
+    bounds = np.iinfo(narrow)
+    fits = bounds.min <= numbers.min(initial=0) and numbers.max(initial=0) <= bounds.max
+    return numbers.astype(narrow) if fits else numbers
+
+
+def _widened(cell: pa.Scalar, n: int, narrow: type[np.integer], wide: type[np.integer]) -> NDArray:
+    """The cell's size tells which of the two its n numbers are."""
+    data = cell.as_buffer()
+    return np.frombuffer(data, wide if len(data) == n * wide().itemsize else narrow).astype(wide)
 
 
 def blocks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:

@@ -10,6 +10,15 @@ Int64s = NDArray[np.int64]
 
 
 @kernel
+def count_codes(codes: Int32s, n_codes: int) -> Int64s:
+    """As `numpy.bincount`, which would first copy the codes to 64 bits. It passes over -1."""
+    counts = np.zeros(n_codes + 1, np.int64)
+    for code in codes:
+        counts[code] += 1
+    return counts[:n_codes]
+
+
+@kernel
 def recode(offsets: Int32s, codes: Int32s, new_code: Int32s, n_new: int) -> tuple[Int32s, Int32s]:
     """Replace each code by its new one, dropping those that map to -1 and repeats within a basket."""
     new_offsets = np.zeros(len(offsets), np.int32)
@@ -44,6 +53,33 @@ def recode_values(offsets: Int32s, codes: Int32s, new_code: Int32s, n_new: int, 
                 size += 1
             new_values[last_place[code]] += values[at]
     return new_values[:size]
+
+
+@kernel
+def places_of(offsets: Int32s, baskets: Int64s) -> tuple[Int32s, Int64s]:
+    """The offsets of a block of those baskets, and where each of its codes stands in this one."""
+    new_offsets = np.zeros(len(baskets) + 1, np.int32)
+    for at, basket in enumerate(baskets):
+        new_offsets[at + 1] = new_offsets[at] + offsets[basket + 1] - offsets[basket]
+    places = np.empty(new_offsets[-1], np.int64)
+    for at, basket in enumerate(baskets):
+        for place in range(new_offsets[at], new_offsets[at + 1]):
+            places[place] = offsets[basket] + place - new_offsets[at]
+    return new_offsets, places
+
+
+@kernel
+def renumbered(codes: Int32s, n_codes: int) -> tuple[Int32s, Int32s]:
+    """New codes, in the order of their first use, and the old code of each."""
+    new_plus_one, used = np.zeros(n_codes, np.int32), np.empty(min(n_codes, len(codes)), np.int32)
+    new_codes, n_used = np.empty_like(codes), 0
+    for at, code in enumerate(codes):
+        if new_plus_one[code] == 0:
+            used[n_used] = code
+            n_used += 1
+            new_plus_one[code] = n_used
+        new_codes[at] = new_plus_one[code] - 1
+    return new_codes, used[:n_used]
 
 
 @kernel

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
@@ -74,7 +73,10 @@ class BasketCounter:
     def spent(self, vocabulary: pa.Array, itemsets: Int32s) -> Floats:
         """For each itemset, the money spent on its items in the baskets that hold them all."""
         distinct, places = distinct_itemsets(itemsets)
-        return self.total(partial(_spent, vocabulary=vocabulary, itemsets=distinct))[places] / VALUE_SCALE
+        return (
+            self.total(partial(_spent, vocabulary=vocabulary, itemsets=distinct), with_money=True)[places]
+            / VALUE_SCALE
+        )
 
     def changed(self, change: Callable[[Block], Block], starts: Int64s | None = None) -> "BasketCounter":
         """For the log with that done to each block. If baskets may shrink, `starts` must allow for it."""
@@ -86,13 +88,25 @@ class BasketCounter:
         )
         return BasketCounter(log, self.band_starts if starts is None else starts)
 
-    def total(self, of_block: Callable[[Block], Sum], add: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
+    def total(
+        self,
+        of_block: Callable[[Block], Sum],
+        add: Callable[[Sum, Sum], Sum] = operator.add,
+        *,
+        with_money: bool = False,
+    ) -> Sum:
         """A figure that adds up across blocks, for the whole log."""
         if isinstance(self.log, Block):
             return of_block(self.log)
-        whole = fold(self.log, partial(_each_block, of_block=of_block), add)
-        assert whole is not None
-        return whole
+        return total_over(self.log if with_money else self.log.drop("values"), of_block, add)
+
+
+def total_over(
+    blocks: DataFrame, of_block: Callable[[Block], Sum], add: Callable[[Sum, Sum], Sum] = operator.add
+) -> Sum:
+    whole = fold(blocks, partial(_each_block, of_block=of_block), add)
+    assert whole is not None
+    return whole
 
 
 def band_starts(sizes: Iterable[int]) -> list[int]:
@@ -108,7 +122,11 @@ def bands_of(block: Block, starts: Int64s) -> Int64s:
 
 def distinct_itemsets(itemsets: Int32s) -> tuple[Int32s, Int32s]:
     """The distinct rows, each with its items first and its padding last, and each itemset's row."""
-    return distinct_rows(np.ascontiguousarray(np.sort(itemsets, axis=1)[:, ::-1]))
+    return distinct_rows(padded_last(itemsets))
+
+
+def padded_last(itemsets: Int32s) -> Int32s:
+    return np.ascontiguousarray(np.sort(itemsets, axis=1)[:, ::-1])
 
 
 def _each_block(batches: Iterable[pa.RecordBatch], of_block: Callable[[Block], Sum]) -> Iterator[Sum]:
@@ -121,10 +139,9 @@ def _changed(change: Callable[[Block], Block], batches: Iterable[pa.RecordBatch]
 
 def _spent(block: Block, vocabulary: pa.Array, itemsets: Int32s) -> Int64s:
     assert block.values is not None
-    items = np.array(pc.index_in(block.items, value_set=vocabulary).fill_null(-1), np.int32)[block.codes]
+    items = block.positions_in(vocabulary)[block.codes]
     bounds, holders = group_lines(items, block.owners.astype(np.int32), len(vocabulary))
-    _, values = group_lines(items, block.values, len(vocabulary))
-    return sum_values(bounds, holders, values, itemsets)
+    return sum_values(block.offsets, items, block.values, bounds, holders, itemsets)
 
 
 def _count(

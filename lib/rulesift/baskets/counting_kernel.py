@@ -63,23 +63,33 @@ def count_itemsets(starts: Int32s, ends: Int32s, codes: Int32s, itemsets: Int32s
 
 
 @kernel
-def sum_values(bounds: Int32s, holders: Int32s, values: Int64s, itemsets: Int32s) -> Int64s:
+def sum_values(
+    offsets: Int32s, items: Int32s, values: Int64s, bounds: Int32s, holders: Int32s, itemsets: Int32s
+) -> Int64s:
     """For each row of `itemsets`, the sum of its items' values in the baskets that hold it.
 
-    Item j is in the baskets holders[bounds[j]:bounds[j + 1]], which ascend, and `values` stands beside them.
+    Basket i holds items[offsets[i]:offsets[i + 1]], where -1 is one that nobody asks about, and `values`
+    stands beside those. Item j is in the baskets holders[bounds[j]:bounds[j + 1]].
     """
-    sums = np.zeros(len(itemsets), np.int64)
+    # Each item sets one of 64 bits, which rules most baskets out at a glance.
+    of_baskets = np.zeros(len(offsets) - 1, np.int64)
+    for basket in range(len(of_baskets)):
+        for at in range(offsets[basket], offsets[basket + 1]):
+            of_baskets[basket] |= np.int64(items[at] >= 0) << (items[at] & 63)
+    signatures = of_baskets[holders]
+    sums, last_row = np.zeros(len(itemsets), np.int64), np.full(len(bounds), -1, np.int32)
     for row in range(len(itemsets)):
-        rarest = itemsets[row, 0]
+        rarest, signature, length = itemsets[row, 0], 0, 0
         for item in itemsets[row]:
-            if item >= 0 and bounds[item + 1] - bounds[item] < bounds[rarest + 1] - bounds[rarest]:
-                rarest = item
-        for basket in holders[bounds[rarest] : bounds[rarest + 1]]:
-            in_basket, holds_all = 0, True
-            for item in itemsets[row]:
-                if item >= 0 and holds_all:
-                    at = bounds[item] + np.searchsorted(holders[bounds[item] : bounds[item + 1]], basket)
-                    holds_all = at < bounds[item + 1] and holders[at] == basket
-                    in_basket += values[at] if holds_all else 0
-            sums[row] += in_basket if holds_all else 0
+            if item >= 0:
+                last_row[item], signature, length = row, signature | np.int64(1) << (item & 63), length + 1
+                if bounds[item + 1] - bounds[item] < bounds[rarest + 1] - bounds[rarest]:
+                    rarest = item
+        for place in range(bounds[rarest], bounds[rarest + 1]):
+            if signatures[np.uint32(place)] & signature == signature:
+                basket, n_held, spent = holders[place], 0, 0
+                for at in range(offsets[basket], offsets[basket + 1]):
+                    is_asked = last_row[items[np.uint32(at)]] == row
+                    n_held, spent = n_held + is_asked, spent + is_asked * values[np.uint32(at)]
+                sums[row] += spent if n_held == length else 0
     return sums

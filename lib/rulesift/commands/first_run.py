@@ -24,6 +24,7 @@ def compile_kernels() -> None:
     from rulesift.baskets.evidence.weighing import Scales
     from rulesift.baskets.sides import Sides
     from rulesift.measures.tails import binomial_log_tails, hypergeometric_log_tails
+    from rulesift.mining.rule_ids import rule_ids
     from rulesift.mining.search import ShardSearch
     from rulesift.mining.shards import ShardPlan
     from rulesift.mining.vocabulary import Vocabulary
@@ -34,6 +35,7 @@ def compile_kernels() -> None:
     shard = plan.lone_shard(block)
     list(ShardSearch(shard, vocabulary.counts, plan.shard_of == 0, Goal(ALL, 1, 2, 0)).batches())
     print("Mining can start.", flush=True)
+    rule_ids(pa.array([["a"]]), pa.array([["b"]]))
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)

@@ -57,7 +57,7 @@ def changed_items(
 
 def _purchases(batches: Batches) -> Iterator[pa.RecordBatch]:
     for block in blocks_in(batches):
-        counts = squares = np.bincount(block.codes, minlength=len(block.items))
+        counts = squares = block.item_counts
         if block.known(CUSTOMER) is not None:
             items, times = block.purchases_by_voter()
             squares = np.bincount(items, times**2, len(block.items)).astype(np.int64)

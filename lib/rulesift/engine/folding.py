@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.chains import Chain
 from rulesift.engine.placement import parallelism, place
 from rulesift.engine.transfer import collect_arrow, gathered
 
@@ -26,8 +27,10 @@ def fold(
 ) -> Summary | None:
     """Summarise each task's batches, and merge the summaries in a tree. None if there were none."""
     n_tasks = parallelism(frame.sparkSession)
-    merged = frame.coalesce(n_tasks).mapInArrow(
-        partial(_merged, summarise=summarise, merge=merge), VALUE_SCHEMA
+    merged = (
+        Chain.of(frame)
+        .in_at_most(n_tasks)
+        .then(partial(_merged, summarise=summarise, merge=merge), VALUE_SCHEMA)
     )
     while n_tasks > _FAN_IN:
         n_tasks = -(-n_tasks // _FAN_IN)

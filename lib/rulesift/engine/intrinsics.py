@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
@@ -19,6 +20,11 @@ def popcount(word: int) -> int:
 
 def prefetch(array: NDArray, index: int) -> None:
     """Start loading array[index] into the processor's cache."""
+
+
+def widened(number: np.integer) -> int:
+    """As a signed 64-bit number. numba's own `int` would leave an unsigned one unsigned."""
+    return int(number)
 
 
 @intrinsic
@@ -48,3 +54,8 @@ def _compiled_popcount(word) -> Callable:  # type: ignore[no-untyped-def]
 @overload(prefetch)
 def _compiled_prefetch(array, index) -> Callable:  # type: ignore[no-untyped-def]
     return lambda array, index: _prefetch(array, index)  # type: ignore[call-arg]
+
+
+@overload(widened)
+def _compiled_widened(number) -> Callable:  # type: ignore[no-untyped-def]
+    return lambda number: np.int64(number)

@@ -20,7 +20,7 @@ def materialise(frame: DataFrame) -> DataFrame:
     # Spark shares a cache among equal plans, and would serve old rows for files that have changed since.
     frame = frame.where(f"'{uuid4().hex}' != ''")
     try:
-        return frame.persist(StorageLevel.MEMORY_AND_DISK)
+        return frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
     except PySparkException:
         return frame
 

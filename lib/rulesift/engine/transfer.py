@@ -1,6 +1,6 @@
 """Moving data between Spark, Arrow and NumPy."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 
 import numpy as np
@@ -36,13 +36,14 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
     return reduce(lambda one, other: one.union(other), frames)
 
 
-def binary_cells(arrays: Sequence[NDArray]) -> pa.Array:
-    """A binary column with one array in each cell, which Spark moves without looking at its elements."""
-    return pa.array([array.tobytes() for array in arrays], pa.binary())
+def binary_cell(array: NDArray) -> pa.Array:
+    """A binary column of one row, which Spark moves without looking at its elements. It is not a copy."""
+    ends, data = np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array)
+    return pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(ends), pa.py_buffer(data)])
 
 
 def cell_array(cell: pa.Scalar, dtype: DTypeLike) -> NDArray:
-    """The array in one of those cells, as an aligned, writable copy: numba compiles once per array kind."""
+    """The array in such a cell, as an aligned, writable copy: numba compiles once per array kind."""
     return np.frombuffer(cell.as_buffer(), dtype).copy()
 
 
@@ -63,6 +64,11 @@ def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: 
             pending, total = [], 0
     if pending:
         yield pa.Table.from_batches(pending)
+
+
+def free_idle_memory() -> None:
+    """For a task that will hold much. A worker keeps what earlier tasks freed, in pieces too small to use."""
+    pa.default_memory_pool().release_unused()
 
 
 def split_by(labels: NDArray) -> Iterator[tuple[int, NDArray[np.int64]]]:

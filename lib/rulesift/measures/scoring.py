@@ -1,14 +1,18 @@
 """Adding measure columns to rules that carry the four counts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DoubleType, NumericType, StructField, StructType
 
+from rulesift.engine.chains import chained, is_chained
+from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import built_in, resolve_measures
 from rulesift.measures.counts import COUNT_COLUMNS, Counts, Floats, Parameters
@@ -54,7 +58,18 @@ def _with_scores(
 ) -> DataFrame:
     _check_counts(rules)
     inputs = list(COUNT_COLUMNS)
-    if any(measure.needs == "sub-rules" for measure in chosen.values()):
+    needs_sub_rules = any(measure.needs == "sub-rules" for measure in chosen.values())
+    replaced = [name for name in rules.columns if name.lower() in map(str.lower, chosen)]
+    fields = [
+        StructField(
+            name, DoubleType(), metadata={} if built_in(name) else {LOWER_IS_BETTER: each.lower_is_better}
+        )
+        for name, each in chosen.items()
+    ]
+    if is_chained(rules) and not needs_sub_rules and not replaced:
+        step = partial(_scored_batches, chosen, parameters)
+        return chained(rules, step, StructType([*rules.schema, *fields]))
+    if needs_sub_rules:
         rules = with_sub_rule_confidence(rules, by)
         inputs.append(SUB_RULE_CONFIDENCE)
     has_own_supports = _SUPPORT in rules.columns
@@ -68,17 +83,26 @@ def _with_scores(
 
     schema = StructType([StructField(name, DoubleType()) for name in chosen])
     scores = F.pandas_udf(score, schema)(*(F.expr(f"double({name})") for name in inputs))  # type: ignore[call-overload]
-    replaced = {name.lower() for name in chosen}
     scored = (
         rules.withColumn(_SCORES, scores)
-        .drop(*(name for name in rules.columns if name.lower() in replaced))
+        .drop(*replaced)
         .select("*", f"{_SCORES}.*")
         .drop(_SCORES, _SUPPORT, SUB_RULE_CONFIDENCE)
     )
-    for name, measure in chosen.items():
-        if not built_in(name):
-            scored = scored.withMetadata(name, {LOWER_IS_BETTER: measure.lower_is_better})
+    for field in fields:
+        if field.metadata:
+            scored = scored.withMetadata(field.name, field.metadata)
     return scored
+
+
+def _scored_batches(
+    chosen: dict[str, Measure], parameters: Parameters, batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        counts = np.stack([batch[name] for name in COUNT_COLUMNS], axis=1, dtype=np.float64)
+        values = score_rows(counts, list(chosen.values()), parameters)
+        columns = [pa.array(row, from_pandas=True) for row in values]
+        yield pa.record_batch([*batch.columns, *columns], [*batch.schema.names, *chosen])
 
 
 def score_rows(rows: Floats, measures: Sequence[Measure], parameters: Parameters) -> Floats:

@@ -12,11 +12,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from rulesift.mining.heavy_keys import HeavySearch
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.settings import DEFAULT_MAX_LENGTH
 from rulesift.mining.tables import ItemsetTable
 
 _ALPHA = 0.05
+
+Search = ShardSearch | HeavySearch
 
 
 def significance_floor(item_counts: NDArray[np.int64], n: int, n_items: int) -> int:
@@ -58,7 +61,7 @@ def lowest_threshold(tally: Mapping[int, int], budget: int, floor: int) -> int:
     return floor
 
 
-def search_within(search: ShardSearch, budget: int) -> list[ItemsetTable]:
+def search_within(search: Search, budget: int) -> list[ItemsetTable]:
     """The search's commonest itemsets, at most `budget` of them. Leaves its goal at their threshold."""
     kept: list[ItemsetTable] = []
     tally: Counter[int] = Counter()

@@ -1,4 +1,7 @@
-"""Counting itemsets that are too many to leave Spark. Each travels to the shard that holds its key."""
+"""Counting itemsets that are too many to leave Spark. Each travels to the shard that holds its key.
+
+Where a key is heavy, the log is divided into parts. Each part counts every itemset, and the counts are added.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,14 +9,15 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.counting_kernel import count_itemsets
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import split_by
+from rulesift.engine.transfer import free_idle_memory, split_by
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.shard_kernels import Int32s, index_rows
-from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
+from rulesift.mining.shards import ShardPlan, parts_without_heavy_keys, plan_shards, shard_cells
 from rulesift.mining.splits import Splitter
 from rulesift.mining.tables import (
     TABLE_SCHEMA,
@@ -21,8 +25,13 @@ from rulesift.mining.tables import (
     by_length,
     distinct_rows,
     gathered,
+    positions,
     table_at,
+    tables_in,
 )
+
+_ADDRESSED = f"{TABLE_SCHEMA}, shard int"
+_CHUNK_ROWS = 1 << 18
 
 
 def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None = None) -> Itemsets:
@@ -30,12 +39,15 @@ def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None =
 
     With a splitter, it is the antecedents and consequents of the itemsets that are counted.
     """
-    plan = plan_shards(baskets, wanted.vocabulary)
-    requests = wanted.map_tables(
-        partial(_request, splitter=splitter, plan=plan), f"{TABLE_SCHEMA}, shard int"
+    n_parts = parts_without_heavy_keys(baskets, wanted.vocabulary)
+    plan = plan_shards(baskets, wanted.vocabulary, n_parts=n_parts)
+    requests = wanted.map_tables(partial(_request, splitter=splitter, plan=plan, n_parts=n_parts), _ADDRESSED)
+    together = requests.unionByName(shard_cells(baskets, plan, n_parts), allowMissingColumns=True)
+    counted = place(together, "shard", plan.n_shards * n_parts).mapInArrow(
+        partial(_answer, plan=plan), _ADDRESSED
     )
-    together = requests.unionByName(shard_cells(baskets, plan), allowMissingColumns=True)
-    counted = place(together, "shard", plan.n_shards).mapInArrow(partial(_answer, plan=plan), TABLE_SCHEMA)
+    if n_parts > 1:
+        counted = place(counted, "shard", plan.n_shards).mapInArrow(_added_up, TABLE_SCHEMA)
     return Itemsets(counted, wanted.vocabulary, 0, max(len(wanted.vocabulary), 1))
 
 
@@ -50,7 +62,7 @@ def count_held_sides(itemsets: Itemsets, baskets: HeldBaskets, splitter: Splitte
     return count_in_shard(rows, wanted, len(itemsets.vocabulary))
 
 
-def count_in_shard(rows: Int32s, wanted: list[Int32s], n_items: int) -> list[ItemsetTable]:
+def count_in_shard(rows: NDArray, wanted: list[Int32s], n_items: int) -> list[ItemsetTable]:
     """Count matrices of itemsets with ascending ranks, whose keys all belong to the shard."""
     keys = np.concatenate([ranks[:, -1] for ranks in wanted])
     bounds, rows_by_key = index_rows(rows, np.bincount(keys, minlength=n_items) > 0)
@@ -71,14 +83,14 @@ def count_in_shard(rows: Int32s, wanted: list[Int32s], n_items: int) -> list[Ite
 
 
 def _request(
-    tables: Iterator[ItemsetTable], splitter: Splitter | None, plan: ShardPlan
+    tables: Iterator[ItemsetTable], splitter: Splitter | None, plan: ShardPlan, n_parts: int
 ) -> Iterator[pa.RecordBatch]:
     ascending = (table.ascending() for table in tables)
     parts = ascending if splitter is None else _sides(ascending, splitter)
     for table in gathered(part for part in parts if part.width > 1 and len(part)):
         ranks = distinct_rows(table.ranks)
         uncounted = ItemsetTable(ranks, np.zeros(len(ranks), np.int64))
-        yield from uncounted.addressed(plan.shard_of[ranks[:, -1:]])
+        yield from uncounted.addressed(plan.shard_of[ranks[:, -1:]] + plan.n_shards * np.arange(n_parts))
 
 
 def _sides(tables: Iterator[ItemsetTable], splitter: Splitter) -> Iterator[ItemsetTable]:
@@ -89,14 +101,28 @@ def _sides(tables: Iterator[ItemsetTable], splitter: Splitter) -> Iterator[Items
 
 
 def _answer(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
-    cells, requests = defaultdict(list), defaultdict(list)
+    free_idle_memory()
+    cells: dict[int, bytearray] = defaultdict(bytearray)
+    requests = defaultdict(list)
     for batch in batches:
         for row, shard in enumerate(batch["shard"].to_pylist()):
             if batch["rows"][row].is_valid:
-                cells[shard].append(batch["rows"][row].as_buffer())
+                cells[shard].extend(batch["rows"][row].as_buffer())
             else:
                 requests[shard].append(table_at(batch, row))
     for shard, tables in requests.items():
         wanted = [distinct_rows(table.ranks) for table in by_length(tables).values()]
-        for table in count_in_shard(plan.join(cells[shard]), wanted, len(plan.vocabulary)):
-            yield from (chunk.as_batch() for chunk in table.chunks(1 << 18))
+        rows = plan.rows_in(cells[shard])
+        address = pa.array([shard % plan.n_shards], pa.int32())
+        for table in count_in_shard(rows, wanted, len(plan.vocabulary)):
+            yield from (chunk.as_batch(shard=address) for chunk in table.chunks(_CHUNK_ROWS))
+
+
+def _added_up(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    sums: dict[int, ItemsetTable] = {}
+    for table in gathered(tables_in(batches)):
+        both = by_length([table, sums[table.width]])[table.width] if table.width in sums else table
+        ranks = distinct_rows(both.ranks)
+        counts = np.bincount(positions(both.ranks, ranks), both.counts).astype(np.int64)
+        sums[table.width] = ItemsetTable(ranks, counts)
+    return (chunk.as_batch() for table in sums.values() for chunk in table.chunks(_CHUNK_ROWS))

@@ -5,19 +5,25 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import CUSTOMER, VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
 from rulesift.baskets.categories import Categories
 from rulesift.baskets.labels import Labels
+from rulesift.engine.chains import chained
+from rulesift.engine.placement import parallelism
 from rulesift.engine.quoting import column
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.mining.naming import GROUP_COLUMN, free_name
 
 # Up to here, one task is done sooner than a shuffle is set up.
-_ONE_TASK_PURCHASES = 1_000_000
+_ONE_TASK_PURCHASES = 2_000_000
+# A task adds up at most about this many rows.
+_TASK_PURCHASES = 8_000_000
+_SUMS = ("baskets", "customers", "value")
 
 
 def items_table(baskets: Baskets) -> DataFrame:
@@ -30,11 +36,20 @@ def items_table(baskets: Baskets) -> DataFrame:
             keys[f"_level{at}"] = free_name(level)
     schema = ", ".join([*(f"{key} string" for key in keys), "baskets long, customers long, value long"])
     rows = partial(_rows, list(keys), baskets.labels, baskets.categories)
-    per_block = baskets.blocks.select(WHOLE_COLUMNS).mapInArrow(rows, schema)
+    blocks = baskets.blocks.select(WHOLE_COLUMNS)
     if baskets.n_purchases <= _ONE_TASK_PURCHASES:
-        per_block = per_block.coalesce(1)
-    sums = per_block.groupBy(*keys).agg(F.sum("baskets"), F.sum("customers"), F.sum("value") / VALUE_SCALE)
-    return sums.toDF(*keys.values(), "baskets", "customers", "value")
+        per_block = chained(blocks.coalesce(1), rows, schema)
+    else:
+        n_tasks = max(parallelism(blocks.sparkSession), baskets.n_purchases // _TASK_PURCHASES)
+        per_block = blocks.mapInArrow(rows, schema).repartition(n_tasks, *keys)
+    kinds = {name: StringType() for name in keys.values()} | {
+        "baskets": LongType(),
+        "customers": LongType(),
+        "value": DoubleType(),
+    }
+    return chained(
+        per_block, partial(_added_up, keys), StructType([StructField(*each) for each in kinds.items()])
+    )
 
 
 def descriptions_in(
@@ -76,6 +91,16 @@ def _rows(
             pairs.dictionary, block.offsets, np.array(pairs.indices, np.int32), block.context, block.values
         )
         yield pa.RecordBatch.from_pydict(columns | item_sums(apart))
+
+
+def _added_up(keys: dict[str, str], batches: Batches) -> Iterator[pa.RecordBatch]:
+    if not (rows := list(batches)):
+        return
+    by_item = pa.Table.from_batches(rows).group_by(list(keys), use_threads=False)
+    sums = by_item.aggregate([(name, "sum") for name in _SUMS])
+    columns = {name: sums[key] for key, name in keys.items()} | {name: sums[f"{name}_sum"] for name in _SUMS}
+    columns["value"] = pc.divide(columns["value"].cast(pa.float64(), safe=False), VALUE_SCALE)
+    yield from pa.table(columns).to_batches()
 
 
 def item_sums(block: Block) -> dict[str, pa.Array]:

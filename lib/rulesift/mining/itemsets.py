@@ -8,17 +8,32 @@ from functools import partial
 from typing import Generic, TypeVar
 
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
+from rulesift.baskets.block import ITEM_COLUMNS
+from rulesift.baskets.counter import total_over
+from rulesift.engine.chains import chained
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import parallelism, place
-from rulesift.mining.budget import lowest_threshold, search_within, tally_rungs
+from rulesift.engine.transfer import free_idle_memory, from_arrow, stacked
+from rulesift.mining.budget import Search, lowest_threshold, search_within, tally_rungs
+from rulesift.mining.extension_kernel import Extensions
+from rulesift.mining.heavy_keys import HeavySearch, count_in_block
 from rulesift.mining.search import ShardSearch
-from rulesift.mining.search_kernels import ALL, Goal, Int32s
+from rulesift.mining.search_kernels import ALL, Goal, Int64s
 from rulesift.mining.shards import ShardPlan, plan_shards, shard_cells
-from rulesift.mining.tables import NO_TABLE, TABLE_COLUMNS, TABLE_SCHEMA, ItemsetTable, gathered, tables_in
+from rulesift.mining.tables import (
+    CHUNK_SLOTS,
+    NO_TABLE,
+    TABLE_COLUMNS,
+    TABLE_SCHEMA,
+    ItemsetTable,
+    gathered,
+    table_at,
+)
 from rulesift.mining.vocabulary import Vocabulary
 
 # A search under a budget empties its records often, so that its threshold rises early.
@@ -27,6 +42,8 @@ _BUDGET_RECORDS = 1 << 17
 _WORTH_DEALING = 100_000
 ITEMSETS_SCHEMA = "items array<string>, count long"
 
+# The least count, and the lengths, of the itemsets that some cells stand for.
+_Bounds = tuple[int, range]
 Cells = TypeVar("Cells", DataFrame, list[ItemsetTable])
 
 
@@ -44,10 +61,12 @@ class Itemsets(Generic[Cells]):
     min_length: int = 1
     # The itemsets past max_length, if those were found at a threshold of their own.
     longer: "Itemsets[Cells] | None" = None
+    # More cells, which the driver found and Spark need not keep.
+    of_heavy_keys: DataFrame | None = None
 
     def tables(self: "Itemsets[list[ItemsetTable]]") -> Iterator[ItemsetTable]:
         """With one itemset to a row."""
-        yield from _expanded(self.cells, self.min_count, range(self.min_length, self.max_length + 1))
+        yield from gathered(part for table in self.cells for part in _expanded(table, *self._bounds))
         yield from self.longer.tables() if self.longer else []
 
     def map_tables(
@@ -56,12 +75,19 @@ class Itemsets(Generic[Cells]):
         schema: str,
     ) -> DataFrame:
         """Run a function in each task over its tables, which have one itemset to a row."""
-        lengths = range(self.min_length, self.max_length + 1)
-        run = partial(_on_expanded, function=function, min_count=self.min_count, lengths=lengths)
-        own = (
-            self.cells.where(F.col("width") >= self.min_length).select(TABLE_COLUMNS).mapInArrow(run, schema)
+        tiers = [self, *([self.longer] if self.longer else [])]
+        cells = stacked(
+            frame.where(f"width >= {tier.min_length}").selectExpr(*TABLE_COLUMNS, f"{number} as tier")
+            for number, tier in enumerate(tiers)
+            for frame in (tier.cells, tier.of_heavy_keys)
+            if frame is not None
         )
-        return own if self.longer is None else own.union(self.longer.map_tables(function, schema))
+        bounds = [tier._bounds for tier in tiers]
+        return chained(cells, partial(_on_expanded, function=function, bounds=bounds), schema)
+
+    @property
+    def _bounds(self) -> _Bounds:
+        return self.min_count, range(self.min_length, self.max_length + 1)
 
     def named(self: "Itemsets[DataFrame]") -> DataFrame:
         """`items` and `count`."""
@@ -110,6 +136,9 @@ class SearchReport:
     def reached_length_limit(self) -> bool:
         return self.top_count_at_limit >= self.min_count
 
+    def as_text(self) -> str:
+        return json.dumps(vars(self))
+
     def add(self, task_report: str) -> None:
         task = json.loads(task_report)
         self.min_count = max(self.min_count, task["min_count"])
@@ -143,14 +172,14 @@ def search_commonest(
     plan = _plan(baskets, vocabulary, goal)
     itemsets, report = _search(baskets, plan, goal, partial(_commonest, budget=budget))
     report.min_count = lowest_threshold(sum(report.found.values(), Counter()), budget, report.min_count)
-    return Itemsets(itemsets.cells, vocabulary, report.min_count, goal.max_length), report
+    return replace(itemsets, min_count=report.min_count, n_naming_tasks=None), report
 
 
 def _plan(baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal) -> ShardPlan:
     return plan_shards(baskets, vocabulary, whole_baskets=goal.kind != ALL, targeted=goal.n_targets > 0)
 
 
-Strategy = Callable[[Callable[..., ShardSearch], SearchReport], Iterator[ItemsetTable]]
+Strategy = Callable[[Callable[..., Search], SearchReport], Iterator[ItemsetTable]]
 
 
 def _search(
@@ -173,30 +202,52 @@ def _search(
         report.add(row.report)
     cores = parallelism(cells.sparkSession)
     is_uneven = report.most_in_one_task - report.n_itemsets / cores > _WORTH_DEALING
-    return Itemsets(
-        cells, plan.vocabulary, goal.min_count, goal.max_length, cores if is_uneven else None
-    ), report
+    itemsets = Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length, cores if is_uneven else None)
+    if len(plan.heavy_keys) and not report.stopped_early:
+        itemsets = replace(itemsets, of_heavy_keys=_search_heavy_keys(baskets, plan, goal, strategy, report))
+    return itemsets, report
+
+
+def _search_heavy_keys(
+    baskets: Baskets, plan: ShardPlan, goal: Goal, strategy: Strategy, report: SearchReport
+) -> DataFrame:
+    """It starts from the threshold that the shards rose to, and adds to their report."""
+    blocks, vocabulary = baskets.blocks.select(ITEM_COLUMNS), plan.vocabulary
+
+    def count(asked: Extensions) -> Int64s:
+        return total_over(blocks, partial(count_in_block, vocabulary.names, asked))
+
+    own = SearchReport(report.min_count)
+    start = partial(
+        HeavySearch, count, vocabulary.counts, plan.heavy_keys, goal._replace(min_count=own.min_count)
+    )
+    # The strategy's limit or budget bounds what the driver holds.
+    chunks = [chunk for table in strategy(start, own) for chunk in table.chunks(CHUNK_SLOTS // table.width)]
+    report.add(own.as_text())
+    rows = pa.Table.from_batches([table.as_batch() for table in [NO_TABLE, *chunks]])
+    return from_arrow(blocks.sparkSession, rows, TABLE_SCHEMA)
 
 
 def _search_shards(
     batches: Iterable[pa.RecordBatch], plan: ShardPlan, goal: Goal, strategy: Strategy
 ) -> Iterator[pa.RecordBatch]:
-    cells_of = defaultdict(list)
+    free_idle_memory()
+    cells_of: dict[int, bytearray] = defaultdict(bytearray)
     for batch in batches:
         for shard, rows in zip(batch["shard"].to_pylist(), batch["rows"], strict=True):
-            cells_of[shard].append(rows.as_buffer())
+            cells_of[shard].extend(rows.as_buffer())
     for shard, cells in cells_of.items():
         report = SearchReport(goal.min_count)
-        for table in strategy(_start(plan, plan.join(cells), shard, goal), report):
+        for table in strategy(_start(plan, plan.rows_in(cells), shard, goal), report):
             yield table.as_batch(report=pa.nulls(1, pa.string()))
-        yield NO_TABLE.as_batch(report=pa.array([json.dumps(vars(report))]))
+        yield NO_TABLE.as_batch(report=pa.array([report.as_text()]))
 
 
-def _start(plan: ShardPlan, rows: Int32s, shard: int, goal: Goal) -> Callable[..., ShardSearch]:
+def _start(plan: ShardPlan, rows: NDArray, shard: int, goal: Goal) -> Callable[..., Search]:
     return partial(ShardSearch, rows, plan.vocabulary.counts, plan.shard_of == shard, goal)
 
 
-def _up_to(start: Callable[..., ShardSearch], report: SearchReport, limit: int) -> Iterator[ItemsetTable]:
+def _up_to(start: Callable[..., Search], report: SearchReport, limit: int) -> Iterator[ItemsetTable]:
     search = start()
     for tables in search.batches():
         for table in tables:
@@ -209,9 +260,7 @@ def _up_to(start: Callable[..., ShardSearch], report: SearchReport, limit: int) 
     report.top_count_at_limit = search.top_count_at_limit
 
 
-def _commonest(
-    start: Callable[..., ShardSearch], report: SearchReport, budget: int
-) -> Iterator[ItemsetTable]:
+def _commonest(start: Callable[..., Search], report: SearchReport, budget: int) -> Iterator[ItemsetTable]:
     search = start(_BUDGET_RECORDS)
     for table in search_within(search, budget):
         for length, per_row in table.lengths_per_row(search.goal.max_length).items():
@@ -223,16 +272,19 @@ def _commonest(
 def _on_expanded(
     batches: Iterable[pa.RecordBatch],
     function: Callable[[Iterator[ItemsetTable]], Iterator[pa.RecordBatch]],
-    min_count: int,
-    lengths: range,
+    bounds: list[_Bounds],
 ) -> Iterator[pa.RecordBatch]:
-    return function(_expanded(tables_in(batches), min_count, lengths))
+    parts = (
+        part
+        for batch in batches
+        for row, tier in enumerate(batch["tier"].to_pylist())
+        for part in _expanded(table_at(batch, row), *bounds[tier])
+    )
+    return function(gathered(parts))
 
 
-def _expanded(tables: Iterable[ItemsetTable], min_count: int, lengths: range) -> Iterator[ItemsetTable]:
-    frequent = (table.at_least(min_count) for table in tables)
-    parts = (part for table in frequent for part in table.expanded(lengths[-1]))
-    return gathered(part for part in parts if part.width in lengths)
+def _expanded(table: ItemsetTable, min_count: int, lengths: range) -> Iterator[ItemsetTable]:
+    return (part for part in table.at_least(min_count).expanded(lengths[-1]) if part.width in lengths)
 
 
 def name_tables(tables: Iterator[ItemsetTable], vocabulary: Vocabulary) -> Iterator[pa.RecordBatch]:

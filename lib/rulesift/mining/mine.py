@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
-from rulesift.engine.materialise import materialise
+from rulesift.engine.chains import kept_in_cells
 from rulesift.measures.scoring import add_measures, add_measures_by_group
 from rulesift.mining.finding import counted_rules, find_itemsets
 from rulesift.mining.groups.mining import mine_groups
@@ -36,12 +36,12 @@ def mine_baskets(
     rules = bare.rules
     if asked.antecedents:
         rules = rules.where(F.arrays_overlap("antecedent", F.lit(asked.antecedents)))
-    rules = with_spelling(with_names(rules, bare.labels), Spelling.recorded_in(baskets.facts))
     if keeps_rules:
-        rules = materialise(rules)
-        mined = replace(mined, kept=(*mined.kept, rules))
-    scored = _scored(rules, mined, settings.measures, settings.min_support)
-    return replace(mined, itemsets=mined.with_public_group(itemsets), rules=scored)
+        rules, cells = kept_in_cells(rules)
+        mined = replace(mined, kept=(*mined.kept, cells))
+    named = with_spelling(with_names(rules, bare.labels), Spelling.recorded_in(baskets.facts))
+    scored = _scored(named, mined, settings.measures, settings.min_support)
+    return replace(mined, itemsets=mined.with_public_group(itemsets), rules=scored, counted=(scored, rules))
 
 
 def rescored(mined: Mined, measures: Sequence[str], min_support: float | None) -> DataFrame:

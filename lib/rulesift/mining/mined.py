@@ -1,14 +1,16 @@
 """What mining hands to the steps after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.labels import Labels
+from rulesift.engine.chains import selected
 from rulesift.engine.materialise import release
 from rulesift.mining.items_table import items_table
-from rulesift.mining.naming import GROUP_COLUMN, free_name
+from rulesift.mining.naming import GROUP_COLUMN, free_name, with_codes
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,15 @@ class Mined:
     stored_items: DataFrame | None = None
     # With --by, each group's own summary. The one above then has the totals, and the lowest threshold.
     groups: dict[str, MiningSummary] = field(default_factory=dict)
+    # `rules` as they were mined, and the same before they were named and scored.
+    counted: tuple[DataFrame, DataFrame] | None = None
+
+    def rules_by_codes(self, columns: Sequence[str]) -> DataFrame:
+        """Those columns of the rules, with sorted codes on both sides, and any group as GROUP_COLUMN."""
+        assert self.rules is not None
+        if self.counted and self.counted[0] is self.rules and set(columns) <= set(self.counted[1].columns):
+            return selected(self.counted[1], columns)
+        return with_codes(self.with_inner_group(self.rules)).select(*columns)
 
     @property
     def by(self) -> str | None:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
 from rulesift.baskets.labels import Labels
+from rulesift.engine.chains import chained, with_metadata
 from rulesift.engine.transfer import Batches
 from rulesift.measures.catalogue import built_in
 from rulesift.reading.values.spelling import Spelling
@@ -40,7 +41,7 @@ def with_names(frame: DataFrame, labels: Labels | None, codes: Mapping[str, str]
     if labels is None:
         return frame
     added = [StructField(name, ArrayType(StringType())) for name in codes.values()]
-    return frame.mapInArrow(partial(_named, labels, dict(codes)), StructType([*frame.schema, *added]))
+    return chained(frame, partial(_named, labels, dict(codes)), StructType([*frame.schema, *added]))
 
 
 def with_codes(rules: DataFrame) -> DataFrame:
@@ -57,7 +58,7 @@ def has_codes(rules: DataFrame) -> bool:
 
 
 def with_spelling(rules: DataFrame, spelling: Spelling) -> DataFrame:
-    return rules.withMetadata("antecedent", {_OVERLOOKED: spelling.overlooked})
+    return with_metadata(rules, "antecedent", {_OVERLOOKED: spelling.overlooked})
 
 
 def spelling_of(rules: DataFrame) -> Spelling:

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.chains import chained
 from rulesift.engine.placement import parallelism, place
 from rulesift.errors import LimitError
-from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.itemsets import Itemsets
-from rulesift.mining.rule_ids import rule_id
+from rulesift.mining.rule_ids import rule_ids
 from rulesift.mining.splits import Splits, Splitter
 from rulesift.mining.tables import CHUNK_SLOTS, TABLE_SCHEMA, ItemsetTable, by_length, positions, table_at
 from rulesift.mining.vocabulary import Vocabulary
@@ -33,8 +33,10 @@ _SLOTS_WORTH_A_CORE = 250_000
 _SHARD_SLOTS = 8_000_000
 _ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, shard int, is_side boolean"
 RULES_SCHEMA = (
-    "antecedent array<string>, consequent array<string>, n_antecedent long, n_consequent long, n_both long"
+    "rule_id string, antecedent array<string>, consequent array<string>, "
+    "n long, n_antecedent long, n_consequent long, n_both long"
 )
+_BATCH_RULES = 65_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class _RuleMaker:
     vocabulary: Vocabulary
     splitter: Splitter
     min_confidence: float
+    n: int
     n_shards: int
     longest: int
 
@@ -89,7 +92,7 @@ class _RuleMaker:
         n_antecedent = self._counts(splits.antecedents, known)
         # Division rounds once, so a share that equals the typed decimal compares equal to it.
         confident = np.flatnonzero(splits.n_both / n_antecedent >= self.min_confidence)
-        step = max(CHUNK_SLOTS // 4 // splits.antecedents.shape[1], 1)
+        step = max(min(CHUNK_SLOTS // 4 // splits.antecedents.shape[1], _BATCH_RULES), 1)
         for start in range(0, len(confident), step):
             rows = confident[start : start + step]
             rules = splits.take(rows)
@@ -98,10 +101,13 @@ class _RuleMaker:
             n_consequent = (
                 self._counts(rules.consequents, known) if is_at_hand else pa.nulls(len(rows), pa.int64())
             )
+            antecedents, consequents = map(self.vocabulary.named, (rules.antecedents, rules.consequents))
             yield pa.RecordBatch.from_pydict(
                 {
-                    "antecedent": self.vocabulary.named(rules.antecedents),
-                    "consequent": self.vocabulary.named(rules.consequents),
+                    "rule_id": rule_ids(antecedents, consequents),
+                    "antecedent": antecedents,
+                    "consequent": consequents,
+                    "n": np.full(len(rows), self.n, np.int64),
                     "n_antecedent": n_antecedent[rows],
                     "n_consequent": n_consequent,
                     "n_both": rules.n_both,
@@ -130,7 +136,7 @@ def make_rules(
     n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
     cores = parallelism(itemsets.cells.sparkSession, n_slots // _SLOTS_WORTH_A_CORE)
     n_shards = cores * max(math.ceil(n_slots / _SHARD_SLOTS / cores), 1)
-    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n_shards, max(lengths, default=0))
+    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n, n_shards, max(lengths, default=0))
     tables = itemsets.map_tables(
         partial(maker.address, as_itemsets=True, as_sides=sides is itemsets), _ADDRESSED_SCHEMA
     )
@@ -138,25 +144,18 @@ def make_rules(
         tables = tables.union(
             sides.map_tables(partial(maker.address, as_itemsets=False, as_sides=True), _ADDRESSED_SCHEMA)
         )
-    rules = place(tables, "shard", n_shards).mapInArrow(maker.make, RULES_SCHEMA)
-    if splitter.longest_consequent(maker.longest) > 1:
-        counted = sides.named().select(F.col("items").alias("consequent"), "count")
-        rules = rules.join(counted, "consequent", "left").withColumn(
-            "n_consequent", F.coalesce("n_consequent", "count")
-        )
-    return identified(rules.withColumn("n", F.lit(n).cast("long")))
+    rules = chained(place(tables, "shard", n_shards), maker.make, RULES_SCHEMA)
+    if splitter.longest_consequent(maker.longest) <= 1:
+        return rules
+    counted = sides.named().select(F.col("items").alias("consequent"), "count")
+    joined = rules.join(counted, "consequent", "left")
+    return joined.withColumn("n_consequent", F.coalesce("n_consequent", "count")).select(rules.columns)
 
 
 def held_rules(
-    itemsets: Itemsets, sides: list[ItemsetTable] | None, splitter: Splitter, min_confidence: float
+    itemsets: Itemsets, sides: list[ItemsetTable] | None, splitter: Splitter, min_confidence: float, n: int
 ) -> Iterator[pa.RecordBatch]:
     """Rows of RULES_SCHEMA, from itemsets that are held. With no `sides`, they count their own."""
     tables = by_length(table.ascending() for table in itemsets.tables() if table.width > 1)
-    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, 1, max(tables, default=0))
+    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n, 1, max(tables, default=0))
     return maker.of_shard(0, tables, tables if sides is None else by_length(sides))
-
-
-def identified(rules: DataFrame, *leading: str) -> DataFrame:
-    """Those columns, and then each rule's id, sides and counts."""
-    ids = rule_id(F.col("antecedent"), F.col("consequent")).alias("rule_id")
-    return rules.select(*leading, ids, "antecedent", "consequent", *COUNT_COLUMNS)

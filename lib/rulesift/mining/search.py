@@ -46,7 +46,7 @@ class ShardSearch:
 
     def __init__(
         self,
-        rows: Int32s,
+        rows: NDArray,
         item_counts: Int64s,
         is_key: NDArray[np.bool_],
         goal: Goal,

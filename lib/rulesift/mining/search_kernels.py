@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rulesift.engine.compiled import kernel
-from rulesift.engine.intrinsics import popcount, prefetch
+from rulesift.engine.intrinsics import popcount, prefetch, widened
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
@@ -41,7 +41,7 @@ class Node(NamedTuple):
     """An itemset, the first n_fixed and n_optional items of the workspace, and the rows that hold it."""
 
     # Laid out as in shard_kernels, over codes that index `ranks` and `counts`.
-    rows: Int32s
+    rows: NDArray
     ranks: Int32s
     counts: Int64s
     # The codes below this are candidates.
@@ -176,24 +176,24 @@ def _project(node: Node, key: int, starts: Int32s, goal: Goal, space: Workspace)
 
 
 @register_jitable(inline="always")
-def _prefetch_row(rows: Int32s, starts: Int32s, which: int) -> None:
+def _prefetch_row(rows: NDArray, starts: Int32s, which: int) -> None:
     """A row that is soon due, and the next cache line, into which it may run."""
-    row = starts[min(which + 12, len(starts) - 1)]
+    row = starts[min(which + 32, len(starts) - 1)]
     prefetch(rows, row)
     prefetch(rows, row + 12)
 
 
 @register_jitable
 def _count_items(
-    rows: Int32s, starts: Int32s, reach: int, min_count: int, counts: Int64s, touched: Int32s
+    rows: NDArray, starts: Int32s, reach: int, min_count: int, counts: Int64s, touched: Int32s
 ) -> Int32s:
     """The frequent items below `reach`, ascending. Only their counts are left in `counts`."""
     n_touched = 0
     for which in range(len(starts) if reach else 0):
         _prefetch_row(rows, starts, which)
         row = starts[which]
-        weight = rows[row]
-        for at in range(row + 2, row + 2 + rows[row + 1]):
+        weight = widened(rows[row])
+        for at in range(row + 2, row + 2 + widened(rows[row + 1])):
             item = np.uint32(rows[np.uint64(at)])
             if item >= reach:
                 break
@@ -220,23 +220,23 @@ def _count_items(
 
 
 @register_jitable
-def _recode_rows(rows: Int32s, starts: Int32s, reach: int, code_plus_one: Int64s) -> Int32s:
+def _recode_rows(rows: NDArray, starts: Int32s, reach: int, code_plus_one: Int64s) -> NDArray:
     """The rows over the items that have a new code. One left with a single item holds no pair, and goes."""
     capacity = 1
     for row in starts:
-        capacity += 2 + rows[np.uint64(row + 1)]
-    recoded = np.empty(capacity, np.int32)
+        capacity += 2 + widened(rows[np.uint64(row + 1)])
+    recoded = np.empty(capacity, rows.dtype)
     size = 0
     for which in range(len(starts)):
         _prefetch_row(rows, starts, which)
         row, end = starts[which], size + 2
-        for at in range(row + 2, row + 2 + rows[row + 1]):
+        for at in range(row + 2, row + 2 + widened(rows[row + 1])):
             item = np.uint32(rows[np.uint64(at)])
             if item >= reach:
                 break
-            code = code_plus_one[item] - 1
-            recoded[np.uint64(end)] = code
-            end += code >= 0
+            code = code_plus_one[item]
+            recoded[np.uint64(end)] = max(code - 1, 0)
+            end += code > 0
         recoded[size], recoded[size + 1] = rows[row], end - size - 2
         size = end if end - size > 3 else size
     return recoded[:size]
@@ -252,12 +252,12 @@ def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
     next_bit = np.zeros(_WEIGHT_BITS, np.int64)
     row = n_pairs = 0
     while row < len(rows):
-        weight, power = rows[row], 0
+        weight, power, length = widened(rows[row]), 0, widened(rows[row + 1])
         while weight >> power:
             next_bit[power] += weight >> power & 1
             power += 1
-        n_pairs += rows[row + 1] * rows[row + 1]
-        row += 2 + rows[row + 1]
+        n_pairs += length * length
+        row += 2 + length
     n_words = 0
     for power in range(_WEIGHT_BITS):
         n_words += (next_bit[power] + 63) // 64
@@ -280,13 +280,13 @@ def _fill_bitsets(node: Node, goal: Goal, arena: Int64s) -> int:
             arena[at + 2 + word] = 0
     row = 0
     while row < len(rows):
-        weight, power, end = rows[row], 0, row + 2 + rows[row + 1]
+        weight, power, end = widened(rows[row]), 0, row + 2 + widened(rows[row + 1])
         while weight >> power:
             if weight >> power & 1:
                 word, bit = n_words + 2 + (next_bit[power] >> 6), np.int64(1) << (next_bit[power] & 63)
                 next_bit[power] += 1
                 for at in range(row + 2, end):
-                    arena[word + rows[at] * (n_words + 2)] |= bit
+                    arena[word + widened(rows[at]) * (n_words + 2)] |= bit
             power += 1
         row = end
     return n_words

@@ -1,20 +1,50 @@
 """Kernels that cut ranked baskets into the rows that each shard needs.
 
 Rows lie end to end in one array, each as its weight, its length and its ascending items, so that
-reading a row costs one cache miss and shards join by concatenation. In inner loops an index is
-unsigned, which spares numba the test for a negative one.
+reading a row costs one cache miss and shards join by concatenation. The numbers have 16 bits where the
+ranks allow it. In inner loops an index is unsigned, which spares numba the test for a negative one.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulesift.engine.compiled import kernel
+from rulesift.engine.intrinsics import widened
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 
 # Weights stay below this, so that rows over few items can travel as 16-bit numbers.
 MAX_WEIGHT = 0xFFFF
+# How many ranks the processor compares at once.
+_LANES = 16
+_LAST_RANK = 2**31 - 1
+
+
+@kernel
+def ranked_baskets(offsets: Int32s, codes: Int32s, rank_of: Int32s) -> tuple[Int32s, Int32s]:
+    """Each basket as its items' ascending ranks, without the items whose rank is -1."""
+    new_offsets, ranks = np.zeros(len(offsets), np.int32), np.empty(len(codes), np.int32)
+    own = np.empty(len(rank_of) + _LANES, np.int32)
+    size = 0
+    for basket in range(len(offsets) - 1):
+        length = 0
+        for at in range(offsets[basket], offsets[basket + 1]):
+            rank = rank_of[np.uint32(codes[np.uint64(at)])]
+            own[np.uint64(length)] = rank
+            length += rank >= 0
+        for lane in range(_LANES):
+            own[np.uint64(length + lane)] = _LAST_RANK
+        # An item's place is the number of lower ranks. That is more steps than a sort, but has no branch.
+        for at in range(length):
+            rank, place = own[np.uint64(at)], 0
+            for first in range(0, length, _LANES):
+                for lane in range(_LANES):
+                    place += own[np.uint64(first + lane)] < rank
+            ranks[np.uint64(size + place)] = rank
+        size += length
+        new_offsets[basket + 1] = size
+    return new_offsets, ranks[:size]
 
 
 @kernel
@@ -56,19 +86,15 @@ def cut_prefixes(
 
 
 @kernel
-def merged_rows(ranks: Int32s, spans: Int32s) -> Int32s:
-    """The spans as rows, with equal ones mostly merged: a hash collision costs only a repeated row."""
-    capacity = 0
-    n_spans = 0
-    while n_spans < len(spans) and spans[n_spans, 1] > 0:
-        capacity += 2 + spans[n_spans, 1] - spans[n_spans, 0]
-        n_spans += 1
-    rows = np.empty(capacity, np.int32)
+def merge_rows(ranks: Int32s, spans: Int32s, rows: NDArray) -> int:
+    """Write the spans as rows, and return their size. Equal ones merge, unless their hashes collide."""
     # Small enough to stay in cache. Rows that are common enough to matter keep their slot.
     recent = np.full((1 << 14, 2), -1, np.int32)
     size = 0
-    for span in range(n_spans):
+    for span in range(len(spans)):
         start, length, hashed = spans[span, 0], spans[span, 1] - spans[span, 0], spans[span, 2]
+        if length <= 0:
+            break
         slot = (hashed ^ hashed >> 14) & (1 << 14) - 1
         row = recent[slot, 1]
         if recent[slot, 0] == hashed and rows[row + 1] == length and rows[row] < MAX_WEIGHT:
@@ -83,29 +109,34 @@ def merged_rows(ranks: Int32s, spans: Int32s) -> Int32s:
         for at in range(length):
             rows[np.uint64(size + 2 + at)] = ranks[np.uint64(start + at)]
         size += 2 + length
-    return rows[:size]
+    return size
 
 
 @kernel
-def index_rows(rows: Int32s, is_key: NDArray[np.bool_]) -> tuple[Int64s, Int32s]:
+def index_rows(rows: NDArray, is_key: NDArray[np.bool_]) -> tuple[Int64s, Int32s]:
     """Occurrence lists: the rows that hold key item k start at starts[bounds[k]:bounds[k + 1]]."""
-    # Every item is written, and only a key moves on: a branch here would be guessed wrong at each key.
-    found = np.empty((len(rows) + 1, 2), np.int32)
-    row = n_found = 0
-    while row < len(rows):
-        end = row + 2 + rows[row + 1]
-        for at in range(row + 2, end):
-            item = rows[np.uint64(at)]
-            found[np.uint64(n_found), 0], found[np.uint64(n_found), 1] = item, row
-            n_found += is_key[np.uint32(item)]
-        row = end
     bounds = np.zeros(len(is_key) + 2, np.int64)
-    for at in range(n_found):
-        bounds[found[at, 0] + 2] += 1
+    row = 0
+    while row < len(rows):
+        end = row + 2 + widened(rows[row + 1])
+        for at in range(row + 2, end):
+            bounds[np.uint64(rows[np.uint64(at)]) + np.uint64(2)] += 1
+        row = end
     for key in range(len(is_key)):
-        bounds[key + 2] += bounds[key + 1]
-    starts = np.empty(n_found, np.int32)
-    for at in range(n_found):
-        starts[bounds[found[at, 0] + 1]] = found[at, 1]
-        bounds[found[at, 0] + 1] += 1
+        bounds[key + 2] = bounds[key + 2] * is_key[key] + bounds[key + 1]
+    starts = np.empty(bounds[-1], np.int32)
+    keys = np.empty(len(is_key) + 1, np.uint32)
+    row = 0
+    while row < len(rows):
+        end, n_keys = row + 2 + widened(rows[row + 1]), 0
+        # Every item is written, and only a key moves on: a branch here would be guessed wrong at each key.
+        for at in range(row + 2, end):
+            item = np.uint32(rows[np.uint64(at)])
+            keys[np.uint64(n_keys)] = item
+            n_keys += is_key[item]
+        for at in range(n_keys):
+            filled = np.uint64(keys[at]) + np.uint64(1)
+            starts[np.uint64(bounds[filled])] = row
+            bounds[filled] += 1
+        row = end
     return bounds[:-1], starts

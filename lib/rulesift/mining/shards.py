@@ -2,6 +2,7 @@
 
 An itemset belongs to its *key*, its item of highest rank. Keys are dealt to *shards*. A shard
 holds all that is needed to count its keys' itemsets, so shards are searched with no word between them.
+A *heavy* key has more rows than a task should hold. It is in no shard, and `heavy_keys` searches it.
 """
 
 import heapq
@@ -16,16 +17,19 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
-from rulesift.baskets.block import ITEM_COLUMNS, Block, blocks_in
+from rulesift.baskets.block import ITEM_COLUMNS, Block, block_at
 from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import binary_cells
+from rulesift.engine.transfer import binary_cell
 from rulesift.errors import LimitError
-from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merged_rows
+from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merge_rows, ranked_baskets
 from rulesift.mining.vocabulary import Vocabulary
 
-# The size that a shard and its index aim for, in 4-byte numbers.
-SHARD_SLOTS = 85_000_000
-_MAX_SHARD_SLOTS = 2**31 - 1
+# The size that a shard and its index aim for.
+SHARD_BYTES = 450_000_000
+# A search holds a key's rows again at each level that is too large for bitsets.
+_KEY_SHARE = 1 / 8
+_INDEX_BYTES, _MOST_INDEXED = 4, 2**31 - 1
+NO_SHARD = -1
 # A cluster that can grow is asked for a core for each so many purchases of frequent items.
 _KEYS_WORTH_A_CORE = 250_000
 
@@ -33,6 +37,7 @@ _KEYS_WORTH_A_CORE = 250_000
 @dataclass(frozen=True)
 class ShardPlan:
     vocabulary: Vocabulary
+    # NO_SHARD for a heavy key.
     shard_of: Int32s
     n_shards: int
     # Closed and maximal searches need whole baskets, not prefixes.
@@ -41,38 +46,36 @@ class ShardPlan:
     targeted: bool = False
 
     @property
-    def wire_type(self) -> type[np.integer]:
-        return np.uint16 if len(self.vocabulary) <= MAX_WEIGHT else np.int32
+    def heavy_keys(self) -> Int32s:
+        return np.flatnonzero(self.shard_of == NO_SHARD).astype(np.int32)
 
     def cut(self, block: Block) -> Iterator[tuple[int, NDArray]]:
         """Each shard with its rows of the block, which may be none."""
-        offsets, ranks = block.restricted_to(self.vocabulary.names)
-        # One sort orders every basket: the basket's number is the high half of the key.
-        keys = np.arange(len(offsets) - 1, dtype=np.int64).repeat(np.diff(offsets)) << 32 | ranks
-        keys.sort()
-        ranks = keys.astype(np.int32)
+        offsets, ranks = ranked_baskets(block.offsets, block.codes, block.positions_in(self.vocabulary.names))
         n_targets = self.vocabulary.n_targets if self.targeted else 0
+        # The heavy keys make up one more shard, whose rows are never written.
+        shard_of = self.shard_of % np.int32(self.n_shards + 1)
         bounds, spans = cut_prefixes(
-            offsets, ranks, self.shard_of, self.n_shards, self.whole_baskets, n_targets
+            offsets, ranks, shard_of, self.n_shards + 1, self.whole_baskets, n_targets
         )
+        room = np.empty(len(ranks) + 2 * len(offsets), _number_type(self.vocabulary))
         for shard in range(self.n_shards):
-            yield shard, merged_rows(ranks, spans[bounds[shard] : bounds[shard + 1]]).astype(self.wire_type)
+            yield shard, room[: merge_rows(ranks, spans[bounds[shard] : bounds[shard + 1]], room)].copy()
 
-    def lone_shard(self, block: Block) -> Int32s:
+    def lone_shard(self, block: Block) -> NDArray:
         """For a plan of one shard, and a log of one block."""
         [(_, rows)] = self.cut(block)
-        return rows.astype(np.int32)
+        return rows
 
-    def join(self, cells: list[pa.Buffer]) -> Int32s:
-        """One whole shard. Empties `cells`, to free their memory."""
-        if sum(map(len, cells)) // self.wire_type().itemsize > _MAX_SHARD_SLOTS:
+    def rows_in(self, cells: bytearray) -> NDArray:
+        """One whole shard, from its cells end to end."""
+        rows = np.frombuffer(cells, _number_type(self.vocabulary))
+        if len(rows) > _MOST_INDEXED:
             raise LimitError(
-                "The baskets that hold one item come to more than 2 billion items, too many for one task. "
-                "Raise --min-support, or --exclude the items that most baskets hold."
+                "Some items are in far larger baskets than the others, and their shard has over 2 billion "
+                "items. Raise --min-support, or leave the largest baskets out."
             )
-        parts = [np.frombuffer(cell, self.wire_type) for cell in cells]
-        cells.clear()
-        return np.concatenate(parts, dtype=np.int32)
+        return rows
 
 
 def plan_shards(
@@ -81,22 +84,44 @@ def plan_shards(
     *,
     whole_baskets: bool = False,
     targeted: bool = False,
+    n_parts: int = 1,
 ) -> ShardPlan:
-    """One shard per core, or as many more as keep each shard near SHARD_SLOTS. Held baskets are one shard."""
+    """One shard per core, or as many more as keep each near SHARD_BYTES. Held baskets are one shard.
+
+    With `n_parts`, it is each of that many parts of the log that is cut into these shards.
+    """
     if isinstance(baskets, HeldBaskets):
         return ShardPlan(vocabulary, np.zeros(len(vocabulary), np.int32), 1, whole_baskets, targeted)
-    loads = key_loads(vocabulary.counts, baskets.sizes, whole_baskets)
-    n_keys, all_rows = int(vocabulary.counts.sum()), float(loads.sum())
+    loads = _key_bytes(baskets, vocabulary, whole_baskets) / n_parts
+    is_light = loads <= SHARD_BYTES * _KEY_SHARE
+    n_light, n_keys = int(is_light.sum()), max(int(vocabulary.counts[is_light].sum()), 1)
+    all_rows, all_indexes = float(loads[is_light].sum()), _INDEX_BYTES * n_keys / n_parts
     cores = parallelism(baskets.blocks.sparkSession, n_keys // _KEYS_WORTH_A_CORE)
 
-    def slots(n_shards: int) -> float:
+    def shard_bytes(n_shards: int) -> float:
         # A basket goes to a shard once, however many of its keys the shard has.
         keys_each = n_keys / baskets.n / n_shards
-        return (all_rows * -math.expm1(-keys_each) / keys_each + 3 * n_keys) / n_shards
+        return (all_rows * -math.expm1(-keys_each) / keys_each + all_indexes) / n_shards
 
-    fitting = (n for n in range(cores, len(vocabulary), cores) if slots(n) <= SHARD_SLOTS)
-    n_shards = next(fitting, max(len(vocabulary), 1))
-    return ShardPlan(vocabulary, deal(loads, n_shards), n_shards, whole_baskets, targeted)
+    fitting = (n for n in range(cores, n_light, cores) if shard_bytes(n) <= SHARD_BYTES)
+    n_shards = next(fitting, max(n_light, 1))
+    shard_of = np.full(len(vocabulary), NO_SHARD, np.int32)
+    shard_of[is_light] = deal(loads[is_light], n_shards)
+    return ShardPlan(vocabulary, shard_of, n_shards, whole_baskets, targeted)
+
+
+def parts_without_heavy_keys(baskets: Baskets, vocabulary: Vocabulary) -> int:
+    """How many parts the log must be divided into, for no key to be heavy in one."""
+    heaviest = _key_bytes(baskets, vocabulary, whole_baskets=False).max(initial=0)
+    return math.floor(heaviest / (SHARD_BYTES * _KEY_SHARE)) + 1
+
+
+def _key_bytes(baskets: Baskets, vocabulary: Vocabulary, whole_baskets: bool) -> NDArray[np.float64]:
+    return key_loads(vocabulary.counts, baskets.sizes, whole_baskets) * _number_type(vocabulary).itemsize
+
+
+def _number_type(vocabulary: Vocabulary) -> np.dtype:
+    return np.dtype(np.uint16 if len(vocabulary) <= MAX_WEIGHT else np.int32)
 
 
 def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: bool) -> NDArray:
@@ -124,15 +149,19 @@ def deal(loads: NDArray[np.float64], n_shards: int) -> Int32s:
     return shard_of
 
 
-def shard_cells(baskets: Baskets, plan: ShardPlan) -> DataFrame:
-    """One row per block and shard: `shard`, and its `rows` as one binary cell."""
-    blocks = baskets.blocks.select(ITEM_COLUMNS)
+def shard_cells(baskets: Baskets, plan: ShardPlan, n_parts: int = 1) -> DataFrame:
+    """One row per block and shard: its `rows` as one binary cell, and the `shard`.
+
+    Blocks are dealt to the parts in turn, and each part's shards are numbered on from the last one's.
+    """
+    turn = "spark_partition_id() + monotonically_increasing_id() % shiftleft(1L, 33)"
+    blocks = baskets.blocks.selectExpr(*ITEM_COLUMNS, f"({turn}) % {n_parts} as part")
     return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "shard int, rows binary")
 
 
 def _cut_blocks(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
-    for block in blocks_in(batches):
-        for shard, rows in plan.cut(block):
-            yield pa.RecordBatch.from_pydict(
-                {"shard": pa.array([shard], pa.int32()), "rows": binary_cells([rows])}
-            )
+    for batch in batches:
+        for row, part in enumerate(batch["part"].to_pylist()):
+            for shard, rows in plan.cut(block_at(batch, row)):
+                address = pa.array([part * plan.n_shards + shard], pa.int32())
+                yield pa.RecordBatch.from_pydict({"shard": address, "rows": binary_cell(rows)})

@@ -40,7 +40,7 @@ def write_mined(result: ResultWriter, mined: Mined) -> None:
         return
     with stage("Scoring and writing rules"):
         result.write_table("rules", mined.rules)
-        result.write_table("baskets", mined.baskets.blocks.select(BLOCK_COLUMNS))
+        result.write_table("baskets", mined.baskets.as_stored())
     if result.record["command"] == "mine":
         _announce_rules(result.read_table(mined.rules.sparkSession, "rules").count(), mined.summary)
 

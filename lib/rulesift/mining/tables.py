@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import binary_cells, cell_array, split_by
+from rulesift.engine.transfer import binary_cell, cell_array, split_by
 
 TABLE_SCHEMA = "width int, n_optional int, ranks binary, counts binary"
 TABLE_COLUMNS = ["width", "n_optional", "ranks", "counts"]
@@ -70,8 +70,8 @@ class ItemsetTable:
             {
                 "width": pa.array([self.width], pa.int32()),
                 "n_optional": pa.array([self.n_optional], pa.int32()),
-                "ranks": binary_cells([self.ranks]),
-                "counts": binary_cells([self.counts]),
+                "ranks": binary_cell(self.ranks),
+                "counts": binary_cell(self.counts),
                 **more,
             }
         )

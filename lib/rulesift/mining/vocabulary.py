@@ -71,8 +71,9 @@ def count_items(
     baskets: Baskets | HeldBaskets, min_count: int, named: Sequence[str], commonest_will_do: bool
 ) -> ItemCounts:
     """Count at least the `named` items and those that reach min_count, of which there may be too many."""
-    if baskets.totals is not None:
-        return ItemCounts(baskets.totals, len(baskets.totals))
+    if (totals := baskets.totals) is not None:
+        is_wanted = pc.or_(pc.greater_equal(totals["count"], min_count), _is_among(totals["item"], named))
+        return ItemCounts(totals.filter(is_wanted), len(totals))
     assert isinstance(baskets, Baskets)
     with materialised(baskets.item_counts()) as counts:
         is_named = F.col("item").isin(list(named))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import binary_cells, cell_array, collect_arrow, from_cell, list_column, to_cell
+from rulesift.engine.transfer import binary_cell, cell_array, collect_arrow, from_cell, list_column, to_cell
 from rulesift.neighbours.coordinates import BLOCK_VALUES
 from rulesift.neighbours.metric import Integers, Points
 from rulesift.neighbours.search import Search
@@ -69,7 +69,7 @@ def _pack(batches: Iterable[pa.RecordBatch], space: Space) -> Iterator[pa.Record
     for block in space.blocks(batches):
         rows, repeats = _distinct(block, np.ones(len(block), np.int64))
         arrays = {**vars(rows), "repeats": repeats}
-        yield pa.RecordBatch.from_pydict({name: binary_cells([array]) for name, array in arrays.items()})
+        yield pa.RecordBatch.from_pydict({name: binary_cell(array) for name, array in arrays.items()})
 
 
 def _visit(
@@ -79,7 +79,7 @@ def _visit(
     for rows in space.blocks(batches):
         for code, search in searches.items():
             search.visit(rows, np.flatnonzero(among(rows.classes, code)))
-    findings = binary_cells([search.findings() for search in searches.values()])
+    findings = pa.concat_arrays([binary_cell(search.findings()) for search in searches.values()])
     yield pa.RecordBatch.from_pydict({"class": list(searches), "findings": findings})
 
 

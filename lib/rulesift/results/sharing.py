@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.sessions.facts import has_jvm, setting
 from rulesift.errors import InputError
+from rulesift.results.arrow_writing import suits_arrow, write_with_arrow
 from rulesift.results.folder import Folder
 from rulesift.results.locations import local_path, without_globs
 
@@ -18,14 +19,15 @@ _WAY_OUT = "Use a folder that every machine mounts, or a URI such as hdfs:///fol
 
 def write_checked(frame: DataFrame, table: Folder, out: Folder) -> None:
     """Spark reports success even if some tasks wrote to a disk of their own, and their rows are missing."""
-    n_written = _write(frame, table.uri)
+    folder = local_path(table.uri)
+    n_written = write_with_arrow(frame, folder) if folder and suits_arrow(frame) else _write(frame, table.uri)
     files = table.file_sizes()
     # Even an empty table has one file.
     if not files:
         raise InputError(
             f"Spark wrote where this process cannot see, so --out {out} is not shared. {_WAY_OUT}"
         )
-    if folder := local_path(table.uri):
+    if folder:
         n_found = sum(pq.read_metadata(folder / file).num_rows for file in files)
     else:
         n_found = frame.sparkSession.read.schema(frame.schema).parquet(without_globs(table.uri)).count()

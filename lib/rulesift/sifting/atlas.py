@@ -61,7 +61,7 @@ def _products(baskets: Baskets, scales: Scales, n_rules_of: dict[str, int]) -> p
     """Those that have a sound rule, and then the commonest others."""
     commonest = baskets.commonest(fair_share.MOST_ITEMS)["item"].to_pylist()
     codes = pa.array([*dict.fromkeys([*n_rules_of, *commonest])][: fair_share.MOST_ITEMS], pa.string())
-    counts, customers, values = scales.counter.total(partial(_sums_of, codes))
+    counts, customers, values = scales.counter.total(partial(_sums_of, codes), with_money=True)
     categories = baskets.categories
     above = [categories.of(level, codes) for level in categories.columns] if categories else []
     return pa.table(

@@ -14,7 +14,6 @@ from rulesift.engine.folding import fold, in_chunks
 from rulesift.engine.transfer import Batches
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
-from rulesift.mining.naming import with_codes
 from rulesift.sifting.naming import named
 from rulesift.sifting.ranking import RULE_COLUMNS, in_tie_order, rule_fields
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS
@@ -35,7 +34,7 @@ def with_rules_beneath(
     assert mined.rules is not None and mined.baskets.categories is not None
     search = _Search(mined.baskets.categories, {level: each.picks for level, each in shortlists.items()})
     sound = search.among(tested.where("sound"))
-    common = search.among(with_codes(mined.rules).select(*RULE_COLUMNS, *COUNT_COLUMNS))
+    common = search.among(mined.rules_by_codes([*RULE_COLUMNS, *COUNT_COLUMNS]))
 
     def beneath(level: str, pick: Pick) -> Beneath:
         key = level, pick.rank

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from rulesift.baskets.categories import Categories
 from rulesift.baskets.counter import BasketCounter
 from rulesift.errors import InputError
 from rulesift.mining.mined import Mined
-from rulesift.mining.naming import with_codes
 from rulesift.reading.columns import listed, loosely
 from rulesift.sifting.ranking import RULE_COLUMNS
 from rulesift.sifting.scorer import Scorer
@@ -50,9 +48,10 @@ class Brief:
             settings, scorer, ranking, crossed, [*mined.summary.antecedents, *mined.summary.consequents]
         )
 
-    def narrowed(self, rules: DataFrame, *leading: str) -> DataFrame:
-        """By their items' codes, with only those columns and what sifting reads."""
-        return with_codes(rules).select(*leading, *RULE_COLUMNS, *self.scorer.inputs)
+    @property
+    def columns(self) -> list[str]:
+        """What sifting reads of the rules."""
+        return [*RULE_COLUMNS, *self.scorer.inputs]
 
     def picker(self, counter: BasketCounter, find_strong: Callable[[], Branch]) -> Picker:
         """The strong clusters are asked for only if their medoids are needed."""

@@ -55,7 +55,7 @@ def sift_groups(mined: Mined, settings: SiftSettings) -> Sifted:
     """The measures' clusters that come with it are those of all the groups' rules together."""
     brief = Brief.of(mined, settings)
     assert mined.rules is not None
-    rules = brief.narrowed(mined.with_inner_group(mined.rules), GROUP_COLUMN)
+    rules = mined.rules_by_codes([GROUP_COLUMN, *brief.columns])
     with stage("Clustering the measures"):
         correlation, branches = clustered(survey_rules(rules, brief.scorer), brief.scorer, settings)
     with stage("Picking each group's shortlist"):

@@ -36,8 +36,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
     It takes three passes over the rules and one over the baskets, and more only for a large input.
     """
     brief = Brief.of(mined, settings or SiftSettings())
-    assert mined.rules is not None
-    rules = brief.narrowed(mined.rules)
+    rules = mined.rules_by_codes(brief.columns)
     with stage("Clustering the measures"):
         survey = survey_rules(rules, brief.scorer)
         correlation, branches = clustered(survey, brief.scorer, brief.settings)

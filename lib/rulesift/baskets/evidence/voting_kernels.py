@@ -12,14 +12,21 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rulesift.engine.compiled import kernel
+from rulesift.engine.intrinsics import popcount
 
 Int32s = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
-_ROUNDS = 2
+# Each step scales one kind of level: the bands, the stores and the months in turn, twice over.
+N_STEPS = 6
+# So many effects are fitted side by side, which the processor does with one instruction for several.
+_EFFECTS_AT_ONCE = 32
 N_ANSWERS = 5
 # Those of an Evidence, and then the trials and those of them that hold the effect.
 N_GROUP_ANSWERS = N_ANSWERS + 2
+
+# With no counting of references, which would cost more than such a function's work.
+_innermost = register_jitable(_nrt=False, error_model="numpy")
 
 
 class Index(NamedTuple):
@@ -31,9 +38,21 @@ class Index(NamedTuple):
     # Item j is in the baskets holders[bounds[j]:bounds[j + 1]], which ascend.
     bounds: Int32s
     holders: Int32s
+    # A common item j also has a bit for each basket, in bits[bit_rows[j]]. The others have -1.
+    bit_rows: Int32s
+    bits: NDArray[np.int64]
     # Three for each basket.
     levels: Int32s
     voters: Int32s
+
+
+@kernel
+def bitsets_of(bounds: Int32s, holders: Int32s, items: Int32s, n_baskets: int) -> NDArray[np.int64]:
+    bits = np.zeros((len(items), (n_baskets + 63) >> 6), np.int64)
+    for row in range(len(items)):
+        for basket in holders[bounds[items[row]] : bounds[items[row] + 1]]:
+            bits[row, basket >> 6] |= np.int64(1) << (basket & 63)
+    return bits
 
 
 @kernel
@@ -49,12 +68,37 @@ def count_by_level(index: Index, itemsets: Int32s, n_levels: int) -> Floats:
 @kernel
 def fit_factors(cells: Int32s, cell_sizes: Floats, counts: Floats) -> Floats:
     """For each row of counts by level, a factor for each level."""
-    factors = np.zeros_like(counts)
-    expected = np.zeros(counts.shape[1])
-    used = _levels_of(cells, np.zeros(counts.shape[1], np.bool_))
-    for row in range(len(counts)):
-        _fit(cells, cell_sizes, used, counts[row], expected, factors[row])
+    n_levels, factors = counts.shape[1], np.ones_like(counts)
+    levels, starts = _levels_of(cells, np.zeros(n_levels, np.bool_))
+    for first in range(0, len(counts), _EFFECTS_AT_ONCE):
+        n = min(_EFFECTS_AT_ONCE, len(counts) - first)
+        own = np.ones((n_levels, n))
+        for step in range(N_STEPS):
+            kind, expected = step % 3, np.zeros((n_levels, n))
+            if _is_settled(step, starts):
+                continue
+            for at in range(len(cells)):
+                level, size = np.uint32(cells[at, kind]), cell_sizes[at]
+                second, third = np.uint32(cells[at, (kind + 1) % 3]), np.uint32(cells[at, (kind + 2) % 3])
+                for effect in range(n):
+                    expected[level, effect] += size * own[second, effect] * own[third, effect]
+            for level in levels[starts[kind] : starts[kind + 1]]:
+                for effect in range(n):
+                    own[level, effect] = _factor(counts[first + effect, level], expected[level, effect])
+                    factors[first + effect, level] = own[level, effect]
     return factors
+
+
+@kernel
+def expect_by_level(index: Index, given: Int32s, factors: Floats, kind: int) -> Floats:
+    """One step's sums over the baskets that hold given[i]. Equal rows of `given` stand together."""
+    expected = np.zeros_like(factors)
+    room, cells = np.empty(len(index.voters), np.int32), index.levels[:0]
+    for row in range(len(given)):
+        if row == 0 or _differ(given[row], given[row - 1]):
+            cells = _cells_of(index.levels, _holding(index, given[row], room))
+        _add_expected(cells, kind, factors[row], expected[row])
+    return expected
 
 
 @kernel
@@ -69,10 +113,7 @@ def vote_among_all(
     found = np.empty(len(index.voters), np.int32)
     marks = np.full(len(index.voters), -1, np.int32)
     for row in range(len(causes)):
-        effect = effect_of[row]
-        if row == 0 or effect != effect_of[row - 1]:
-            for basket in _holding(index, effects[effect], found):
-                marks[basket] = effect
+        effect = _marked_effect(index, row, effect_of, effects, marks, found)
         _vote(index, _holding(index, causes[row], found), marks, effect, factors[effect], answers[row])
     return answers
 
@@ -88,7 +129,7 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
     room, found = np.empty(n, np.int32), np.empty(n, np.int32)
     member_marks, effect_marks = np.full(n, -1, np.int32), np.full(n, -1, np.int32)
     counts, expected, factors = np.zeros(n_levels), np.zeros(n_levels), np.zeros(n_levels)
-    ones, is_used = np.ones(n), np.zeros(n_levels, np.bool_)
+    is_used = np.zeros(n_levels, np.bool_)
     members, cells = room[:0], index.levels[:0]
     used = _levels_of(cells, is_used)
     member_mark = effect_mark = np.int32(-1)
@@ -96,11 +137,9 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
         is_new = row == 0 or _differ(given[row], given[row - 1])
         if is_new:
             members, member_mark = _holding(index, given[row], room), np.int32(row)
-            cells = np.empty((len(members), 3), np.int32)
-            for at in range(len(members)):
-                member_marks[members[at]] = member_mark
-                for kind in range(3):
-                    cells[at, kind] = index.levels[members[at], kind]
+            for basket in members:
+                member_marks[basket] = member_mark
+            cells = _cells_of(index.levels, members)
             used = _levels_of(cells, is_used)
         if is_new or _differ(effects[row], effects[row - 1]):
             hits = _members_holding(index, members, member_marks, member_mark, effects[row], found)
@@ -110,7 +149,7 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
             for level in used[0]:
                 counts[level] = 0
             _tally(index.levels, hits, counts)
-            _fit(cells, ones, used, counts, expected, factors)
+            _fit(cells, used, counts, expected, factors)
         trials = _members_holding(index, members, member_marks, member_mark, causes[row], found)
         _vote(index, trials, effect_marks, effect_mark, factors, answers[row])
     return answers
@@ -131,17 +170,14 @@ def vote_by_group(
     # The trials, hits and chances of one customer in each group, and the groups that they have been in.
     own, visited = np.zeros((n_groups, 3)), np.empty(n_groups, np.int32)
     for row in range(len(causes)):
-        effect = effect_of[row]
-        if row == 0 or effect != effect_of[row - 1]:
-            for basket in _holding(index, effects[effect], found):
-                marks[basket] = effect
+        effect = _marked_effect(index, row, effect_of, effects, marks, found)
         trials = _holding(index, causes[row], found)
-        whole = np.zeros(N_GROUP_ANSWERS)
+        levels, rates, whole = index.levels, factors[effect], np.zeros(N_GROUP_ANSWERS)
         n_visited = 0
         n_trials = n_hits = chances = 0.0
         for at in range(len(trials)):
             basket = trials[at]
-            group, chance = group_of[index.levels[basket, 1]], _chance(index, basket, factors[effect])
+            group, chance = group_of[index.levels[basket, 1]], _chance(levels, basket, rates)
             is_hit = marks[basket] == effect
             if own[group, 0] == 0:
                 visited[n_visited] = group
@@ -179,32 +215,46 @@ def count_meetings(
     expecting more than 1.
     """
     answers = np.zeros((len(causes), 5))
-    firsts = np.searchsorted(index.voters, np.arange(index.voters[-1] + 2))
+    offsets, levels, voters = index.offsets, index.levels, index.voters
+    n_voters = voters[-1] + 1
+    firsts = np.searchsorted(voters, np.arange(n_voters + 1))
+    found, marks = np.empty(len(voters), np.int32), np.full(len(voters), -1, np.int32)
+    # For each voter: the last effect that they bought, how often, and its chances over all their baskets.
+    last_bought, n_bought, all_chances = (
+        np.full(n_voters, -1),
+        np.zeros(n_voters, np.int64),
+        np.zeros(n_voters),
+    )
     for row in range(len(causes)):
-        cause, effect, rates = causes[row, 0], effects[effect_of[row], 0], factors[effect_of[row]]
-        with_cause = index.holders[index.bounds[cause] : index.bounds[cause + 1]]
-        with_effect = index.holders[index.bounds[effect] : index.bounds[effect + 1]]
-        start = 0
-        while start < len(with_effect):
-            voter = index.voters[with_effect[start]]
-            first, end = firsts[voter], firsts[voter + 1]
-            own_effects = with_effect[start : np.searchsorted(with_effect, end)]
-            own_causes = with_cause[np.searchsorted(with_cause, first) : np.searchsorted(with_cause, end)]
-            start += len(own_effects)
+        effect = _marked_effect(index, row, effect_of, effects, marks, found)
+        rates = factors[effect]
+        if row == 0 or effect != effect_of[row - 1]:
+            for basket in _holding(index, effects[effect], found):
+                voter = voters[basket]
+                if last_bought[voter] != effect:
+                    last_bought[voter], n_bought[voter], all_chances[voter] = effect, 0, 0.0
+                    for other in range(firsts[voter], firsts[voter + 1]):
+                        all_chances[voter] += _chance(levels, other, rates)
+                n_bought[voter] += 1
+        with_cause, end = _holding(index, causes[row], found), 0
+        while end < len(with_cause):
+            start, voter = end, voters[with_cause[end]]
+            while end < len(with_cause) and with_cause[end] < firsts[voter + 1]:
+                end += 1
             # An item that is in all of a customer's baskets leaves nothing to chance.
-            if len(own_causes) == 0 or max(len(own_causes), len(own_effects)) == end - first:
+            n_baskets = firsts[voter + 1] - firsts[voter]
+            if last_bought[voter] != effect or max(end - start, n_bought[voter]) == n_baskets:
                 continue
-            in_all = 0.0
-            for basket in range(first, end):
-                in_all += _chance(index, basket, rates)
-            for basket in own_causes:
-                in_all -= _chance(index, basket, rates) / _size(index, basket)
-            met = expected = 0.0
-            for basket in own_causes:
+            in_all, met, expected = all_chances[voter], 0.0, 0.0
+            for at in range(start, end):
+                basket = with_cause[at]
+                in_all -= _chance(levels, basket, rates) / (offsets[basket + 1] - offsets[basket])
+            for at in range(start, end):
+                basket = with_cause[at]
                 # The cause has taken one of the basket's places.
-                chance = _chance(index, basket, rates) * (1 - 1 / _size(index, basket))
-                expected += min(len(own_effects) * chance / in_all, 1.0) if chance > 0 else 0.0
-                met += _holds(index, basket, effects[effect_of[row]])
+                chance = _chance(levels, basket, rates) * (1 - 1 / (offsets[basket + 1] - offsets[basket]))
+                expected += min(n_bought[voter] * chance / in_all, 1.0) if chance > 0 else 0.0
+                met += marks[basket] == effect
             answers[row, 0] += 1
             answers[row, 1] += met
             answers[row, 2] += expected
@@ -214,17 +264,25 @@ def count_meetings(
 
 
 @register_jitable
-def _size(index: Index, basket: int) -> int:
-    return index.offsets[basket + 1] - index.offsets[basket]
+def _marked_effect(
+    index: Index, row: int, effect_of: Int32s, effects: Int32s, marks: Int32s, room: Int32s
+) -> np.int32:
+    """The row's effect, whose number every basket that holds it then has as its mark."""
+    effect = effect_of[row]
+    if row == 0 or effect != effect_of[row - 1]:
+        for basket in _holding(index, effects[effect], room):
+            marks[basket] = effect
+    return effect
 
 
-@register_jitable
-def _chance(index: Index, basket: int, factors: Floats) -> float:
-    levels = index.levels[basket]
-    return min(factors[levels[0]] * factors[levels[1]] * factors[levels[2]], 1.0)
+@_innermost
+def _chance(levels: Int32s, basket: int, factors: Floats) -> float:
+    at = np.uint32(basket)
+    band, store, month = np.uint32(levels[at, 0]), np.uint32(levels[at, 1]), np.uint32(levels[at, 2])
+    return min(factors[band] * factors[store] * factors[month], 1.0)
 
 
-@register_jitable
+@_innermost
 def _cast(answer: Floats, sign: float, n_trials: float, n_hits: float, chances: float) -> None:
     """Add one customer's vote to a group's answers, or take it away."""
     if n_trials > 0:
@@ -237,53 +295,74 @@ def _cast(answer: Floats, sign: float, n_trials: float, n_hits: float, chances: 
         answer[6] += sign * n_hits
 
 
-@register_jitable
+@_innermost
 def _vote(
     index: Index, trials: Int32s, marks: Int32s, mark: np.int32, factors: Floats, answer: Floats
 ) -> None:
     """Fill in the fields of an Evidence. A trial holds the effect where it has the mark."""
-    n_trials = n_hits = 0
-    chances = 0.0
+    n_trials = n_hits = n_voters = n_supporters = 0
+    chances = votes = expected_votes = expected_count = 0.0
     for at in range(len(trials)):
-        basket = trials[at]
-        chances += _chance(index, basket, factors)
+        basket = np.uint32(trials[at])
+        chances += _chance(index.levels, trials[at], factors)
         n_trials += 1
         n_hits += marks[basket] == mark
-        if at + 1 == len(trials) or index.voters[trials[at + 1]] != index.voters[basket]:
-            answer[0] += 1
-            answer[1] += n_hits / n_trials
-            answer[2] += chances / n_trials
-            answer[3] += chances
-            answer[4] += n_hits > 0
+        if at + 1 == len(trials) or index.voters[np.uint32(trials[at + 1])] != index.voters[basket]:
+            n_voters, n_supporters = n_voters + 1, n_supporters + (n_hits > 0)
+            votes += n_hits / n_trials
+            expected_votes += chances / n_trials
+            expected_count += chances
             n_trials = n_hits = 0
             chances = 0.0
+    answer[0], answer[1], answer[2] = n_voters, votes, expected_votes
+    answer[3], answer[4] = expected_count, n_supporters
 
 
 @register_jitable
 def _fit(
-    cells: Int32s,
-    sizes: Floats,
-    used: tuple[Int32s, Int32s],
-    counts: Floats,
-    expected: Floats,
-    factors: Floats,
+    cells: Int32s, used: tuple[Int32s, Int32s], counts: Floats, expected: Floats, factors: Floats
 ) -> None:
-    """Scale the bands, the stores and the months in turn, so that each expects its own count."""
+    """As `fit_factors`, for one effect and a cell for each basket."""
     levels, starts = used
     for level in levels:
         factors[level] = 1
-    for step in range(3 * _ROUNDS):
-        kind = step % 3
-        # After any step the total is right, and so is a kind that has one level.
-        if step > 0 and starts[kind + 1] - starts[kind] == 1:
+    for step in range(N_STEPS):
+        if _is_settled(step, starts):
             continue
+        kind = step % 3
         for level in levels[starts[kind] : starts[kind + 1]]:
             expected[level] = 0
-        second, third = (kind + 1) % 3, (kind + 2) % 3
-        for at in range(len(cells)):
-            expected[cells[at, kind]] += sizes[at] * factors[cells[at, second]] * factors[cells[at, third]]
+        _add_expected(cells, kind, factors, expected)
         for level in levels[starts[kind] : starts[kind + 1]]:
-            factors[level] = counts[level] / expected[level] if expected[level] > 0 else 0.0
+            factors[level] = _factor(counts[level], expected[level])
+
+
+@_innermost
+def _is_settled(step: int, starts: Int32s) -> bool:
+    """After any step the total is right, and so is a kind that has one level."""
+    return step > 0 and starts[step % 3 + 1] - starts[step % 3] == 1
+
+
+@_innermost
+def _add_expected(cells: Int32s, kind: int, factors: Floats, expected: Floats) -> None:
+    own, second, third = np.uint32(kind), np.uint32((kind + 1) % 3), np.uint32((kind + 2) % 3)
+    for at in range(len(cells)):
+        others = factors[np.uint32(cells[at, second])] * factors[np.uint32(cells[at, third])]
+        expected[np.uint32(cells[at, own])] += others
+
+
+@_innermost
+def _factor(count: float, expected: float) -> float:
+    return count / expected if expected > 0 else 0.0
+
+
+@register_jitable
+def _cells_of(levels: Int32s, baskets: Int32s) -> Int32s:
+    cells = np.empty((len(baskets), 3), np.int32)
+    for at in range(len(baskets)):
+        for kind in range(3):
+            cells[at, kind] = levels[np.uint32(baskets[at]), kind]
+    return cells
 
 
 @register_jitable
@@ -303,7 +382,7 @@ def _levels_of(cells: Int32s, is_used: NDArray[np.bool_]) -> tuple[Int32s, Int32
     return levels[:size], starts
 
 
-@register_jitable
+@_innermost
 def _tally(levels: Int32s, baskets: Int32s, counts: Floats) -> None:
     for basket in baskets:
         for kind in range(3):
@@ -313,13 +392,25 @@ def _tally(levels: Int32s, baskets: Int32s, counts: Floats) -> None:
 @register_jitable
 def _holding(index: Index, items: Int32s, room: Int32s) -> Int32s:
     """The baskets that hold one or more items."""
-    candidates = _holders_of_rarest(index, items)
+    rarest = _rarest(index, items)
+    candidates = index.holders[index.bounds[rarest] : index.bounds[rarest + 1]]
     if len(items) == 1 or items[1] < 0:
         return candidates
+    if index.bit_rows[rarest] < 0:
+        return room[: _those_holding(index, candidates, items, rarest, room)]
+    joint = index.bits[index.bit_rows[rarest]].copy()
+    for item in items:
+        if item >= 0 and item != rarest:
+            own = index.bits[index.bit_rows[item]]
+            for word in range(len(joint)):
+                joint[word] &= own[word]
     size = 0
-    for basket in candidates:
-        room[size] = basket
-        size += _holds(index, basket, items)
+    for word in range(len(joint)):
+        left = joint[word]
+        while left:
+            room[np.uint64(size)] = 64 * word + popcount(~left & (left - 1))
+            left &= left - 1
+            size += 1
     return room[:size]
 
 
@@ -328,45 +419,57 @@ def _members_holding(
     index: Index, members: Int32s, marks: Int32s, mark: np.int32, items: Int32s, room: Int32s
 ) -> Int32s:
     """Those of the members, which have the mark, that hold the items."""
-    holders = _holders_of_rarest(index, items)
-    is_one_item = len(items) == 1 or items[1] < 0
-    # Reading a mark is several times faster than searching a basket.
-    by_holders = len(holders) < 4 * len(members)
+    rarest = _rarest(index, items)
+    holders = index.holders[index.bounds[rarest] : index.bounds[rarest + 1]]
+    # Reading a mark or a bit is several times faster than searching a basket.
+    if len(holders) > (1 if index.bit_rows[rarest] >= 0 else 8) * len(members):
+        return room[: _those_holding(index, members, items, -1, room)]
     size = 0
-    for basket in holders if by_holders else members:
-        if marks[basket] == mark and ((by_holders and is_one_item) or _holds(index, basket, items)):
-            room[size] = basket
-            size += 1
-    return room[:size]
+    for basket in holders:
+        room[np.uint64(size)] = basket
+        size += marks[np.uint32(basket)] == mark
+    return room[: _those_holding(index, room[:size], items, rarest, room)]
 
 
-@register_jitable
-def _holders_of_rarest(index: Index, items: Int32s) -> Int32s:
-    holders = index.holders[index.bounds[items[0]] : index.bounds[items[0] + 1]]
-    for item in items[1:]:
-        if item >= 0 and index.bounds[item + 1] - index.bounds[item] < len(holders):
-            holders = index.holders[index.bounds[item] : index.bounds[item + 1]]
-    return holders
-
-
-@register_jitable
-def _holds(index: Index, basket: int, items: Int32s) -> bool:
+@_innermost
+def _rarest(index: Index, items: Int32s) -> int:
+    rarest, fewest = -1, len(index.voters) + 1
     for item in items:
-        if item < 0:
-            break
-        low, high = index.offsets[basket], index.offsets[basket + 1]
-        while high - low > 1:
-            middle = (low + high) >> 1
-            if index.codes[middle] <= item:
-                low = middle
-            else:
-                high = middle
-        if index.codes[low] != item:
-            return False
-    return True
+        if item >= 0 and index.bounds[item + 1] - index.bounds[item] < fewest:
+            rarest, fewest = item, index.bounds[item + 1] - index.bounds[item]
+    return rarest
 
 
-@register_jitable
+@_innermost
+def _those_holding(index: Index, baskets: Int32s, items: Int32s, held_by_all: int, room: Int32s) -> int:
+    """How many. They are put into `room`, which `baskets` may be a part of."""
+    size = len(baskets)
+    for at in range(size):
+        room[at] = baskets[at]
+    for item in items:
+        if item < 0 or item == held_by_all:
+            continue
+        row, n_left, size = index.bit_rows[item], size, 0
+        for at in range(n_left):
+            basket = room[at]
+            room[np.uint64(size)] = basket
+            size += (
+                index.bits[row, basket >> 6] >> (basket & 63) & 1 if row >= 0 else _holds(index, basket, item)
+            )
+    return size
+
+
+@_innermost
+def _holds(index: Index, basket: int, item: int) -> int:
+    low, n_left = index.offsets[basket], index.offsets[basket + 1] - index.offsets[basket]
+    while n_left > 1:
+        half = n_left >> 1
+        low += half * (index.codes[np.uint32(low + half)] <= item)
+        n_left -= half
+    return int(index.codes[low] == item)
+
+
+@_innermost
 def _differ(one: Int32s, other: Int32s) -> bool:
     for at in range(len(one)):  # noqa: SIM110 (numba has no `any` over a generator.)
         if one[at] != other[at]:

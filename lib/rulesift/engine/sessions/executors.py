@@ -26,7 +26,6 @@ _TASK_MODULES = {
     "scipy": "scipy",
     "sklearn": "scikit-learn",
     "sqlglot": "sqlglot",
-    "xxhash": "xxhash",
 }
 
 

@@ -30,8 +30,17 @@ _JAVA_OPTIONS = (
     "-XX:InitialRAMPercentage=4 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
     # The optimising compiler repays its cost on loops over rows, but not on Spark's planning.
     "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000 "
-    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000"
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=1000000 "
+    # Arrow otherwise checks the bounds of every byte that it copies to Python.
+    "-Darrow.enable_unsafe_memory_access=true"
 )
+# Workers make and drop many arrays of a few megabytes. Without these, each is fresh memory from the system.
+_WORKER_ENVIRONMENT = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 _JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
 _COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
 _EXIT_SECONDS = 10
@@ -133,6 +142,8 @@ def job_defaults(master: str) -> dict[str, str]:
             "spark.ui.enabled": "false",
             # The shuffles carry packed integers, which hardly shrink, and there is no network to spare.
             "spark.shuffle.compress": "false",
+            # A block on its way to Python is copied several times, in memory that Spark does not count.
+            "spark.memory.fraction": "0.45",
             # Adaptive execution merges these when they are small, and each one costs a file per map task.
             "spark.sql.shuffle.partitions": str(8 * cores),
         }
@@ -149,6 +160,8 @@ def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[s
         # macOS does not allow a fork once its system libraries are loaded.
         if sys.platform == "linux":
             conf["spark.python.daemon.module"] = "rulesift.worker_daemon"
+            for name, value in _WORKER_ENVIRONMENT.items():
+                conf[f"spark.executorEnv.{name}"] = os.environ.get(name, value)
         conf["spark.driver.memory"] = f"{max(1024, int(_memory_bytes() * _HEAP_SHARE) >> 20)}m"
     conf |= settings.spark_conf | {"spark.master": master}
     return conf | ({"spark.driver.memory": settings.driver_memory} if settings.driver_memory else {})

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.block import blocks_in, joined
+from rulesift.engine.chains import chained
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch, values_in
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import place
@@ -22,7 +23,7 @@ from rulesift.mining.groups.dealing import Deal, one_group, small_groups
 from rulesift.mining.itemsets import ITEMSETS_SCHEMA, name_tables
 from rulesift.mining.mined import Bare, MiningSummary
 from rulesift.mining.naming import GROUP_COLUMN
-from rulesift.mining.rules import RULES_SCHEMA, check_rule_count, held_rules, identified
+from rulesift.mining.rules import RULES_SCHEMA, check_rule_count, held_rules
 from rulesift.mining.settings import MiningSettings
 from rulesift.mining.tables import ItemsetTable
 from rulesift.mining.typed_items import Asked
@@ -45,9 +46,8 @@ class _HeldGroup:
         return name_tables(self.found.itemsets.tables(), self.found.itemsets.vocabulary)
 
     def rules(self) -> Iterator[pa.RecordBatch]:
-        found = self.found
-        for batch in held_rules(found.itemsets, self.sides, found.splitter, found.summary.min_confidence):
-            yield batch.append_column("n", pa.repeat(found.summary.n, len(batch)))
+        found, summary = self.found, self.found.summary
+        return held_rules(found.itemsets, self.sides, found.splitter, summary.min_confidence, summary.n)
 
 
 def mine_groups(baskets: Baskets, settings: MiningSettings, asked: Asked) -> Bare:
@@ -84,13 +84,11 @@ def _mine_small(baskets: Baskets, purchases: dict[str, int], settings: MiningSet
         release(cells)
         raise
     held = cells.where("not is_summary").select("value")
-    itemsets = held.mapInArrow(
-        partial(_unpack, _HeldGroup.itemsets), f"{GROUP_COLUMN} string, {ITEMSETS_SCHEMA}"
+    itemsets = chained(
+        held, partial(_unpack, _HeldGroup.itemsets), f"{GROUP_COLUMN} string, {ITEMSETS_SCHEMA}"
     )
-    rules = held.mapInArrow(
-        partial(_unpack, _HeldGroup.rules), f"{GROUP_COLUMN} string, {RULES_SCHEMA}, n long"
-    )
-    return Bare(itemsets, identified(rules, GROUP_COLUMN), next(iter(groups.values())), None, [cells], groups)
+    rules = chained(held, partial(_unpack, _HeldGroup.rules), f"{GROUP_COLUMN} string, {RULES_SCHEMA}")
+    return Bare(itemsets, rules, next(iter(groups.values())), None, [cells], groups)
 
 
 def _mine_large(baskets: Baskets, name: str, settings: MiningSettings, asked: Asked) -> Bare:

@@ -42,6 +42,11 @@ class Selection:
         if isinstance(frame := source.owner_of([]), FrameSource):
             self._push_down(frame)
 
+    @property
+    def asks_spark_midway(self) -> bool:
+        """Whether the rows go from Python back to Spark, for a condition that the scan cannot test."""
+        return self._condition is not None
+
     def rows(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
         """Those columns, perhaps with more. Follow with `kept_rows`."""
         for_window = [self.time] if self._window and self.time else []

@@ -174,7 +174,7 @@ class Plan:
         )
         source.spell_out([*self._keys, *filter(None, [self.by])])
         is_array = self.layout == ARRAYS and isinstance(source.types[self._items[0]], ArrayType)
-        if (self.has_order_lines or is_array) and self._settings.where is None:
+        if (self.has_order_lines or is_array) and not self._selection.asks_spark_midway:
             source.expect_items_in(self._items[0])
 
     def _with_roles(

@@ -1,6 +1,7 @@
 """Running a pass that packs baskets, and learning what it counted."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +21,7 @@ from rulesift.reading.sources.frames import FrameSource
 # The item counts of a small log come back with its summaries, which saves a job.
 _TASKS_AT_HAND = 8
 _ITEMS_AT_HAND = 20_000
-# Blocks' own item counts are added up on the driver, which saves a shuffle, while they are this few.
+# The driver holds this many item counts: the blocks' own, which saves a shuffle, or else their sums.
 DIRECT_COUNTS = 4_000_000
 
 
@@ -38,14 +39,15 @@ def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
     except BaseException:
         release(blocks)
         raise
-    totals = None
+    baskets = Baskets(blocks, dict(sorted(whole.sizes.items())), groups=dict(sorted(whole.groups.items())))
     if whole.n_block_items <= DIRECT_COUNTS:
         totals = _added_up(
             collect_arrow(blocks.select("items", "counts")) if rows["items"].null_count else rows
         )
-    return Baskets(
-        blocks, dict(sorted(whole.sizes.items())), totals=totals, groups=dict(sorted(whole.groups.items()))
-    ), whole
+    else:
+        totals = collect_arrow(baskets.item_counts().limit(DIRECT_COUNTS + 1))
+        totals = totals.cast(pa.schema({"item": pa.string(), "count": pa.int64()}))
+    return replace(baskets, totals=totals if len(totals) <= DIRECT_COUNTS else None), whole
 
 
 def pack_baskets(frame: DataFrame, name: str = "items") -> Baskets:

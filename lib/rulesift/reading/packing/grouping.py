@@ -15,17 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines
+from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines, renumbered
 from rulesift.engine.placement import place
 from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
 from rulesift.reading.packing.packer import BLOCK_ITEMS, Lists, Packer
 from rulesift.reading.roles.cells import VALUE
-from rulesift.reading.roles.visits import Visits
+from rulesift.reading.roles.visits import LABELS, MOMENT, Visits
 from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.values.cleaning import Coded, code_ids, code_tuples
 
 # Up to here, one task is done sooner than a shuffle is set up.
 ONE_TASK_LINES = 1_000_000
+_LINE_BYTES = 20
 _PIECE_SCHEMA = pa.schema({"task": pa.int32(), "piece": pa.binary(), "tallies": pa.string()})
 
 
@@ -43,33 +44,42 @@ def group_into_blocks(lines: Rows, item: str, packer: Packer, n_lines: int) -> R
 def _cut_into_pieces(
     item: str, packer: Packer, n_tasks: int, batches: Batches, tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
-    for lines in gathered(batches, len, BLOCK_ITEMS):
-        basket_of_line, keys = code_tuples(
-            [code_ids(lines[name].combine_chunks()) for name in packer.key_names]
-        )
-        tallies["no_key"] += int(np.count_nonzero(basket_of_line < 0))
-        task_of_basket = task_of(keys, n_tasks)
-        order = np.argsort(task_of_basket, kind="stable")
-        new_place = np.full(len(order) + 1, -1, np.int32)
-        new_place[order] = np.arange(len(order))
-        baskets = new_place[basket_of_line]
-        lists = _grouped(
-            baskets,
-            packer.code(lines[item].combine_chunks()),
-            lines[VALUE].to_numpy() if VALUE in lines.column_names else None,
-            [key.take(order) for key in keys],
-            Visits.of(lines).by_basket(baskets, len(order)),
-            packer,
-            tallies,
-        )
-        edges = np.searchsorted(task_of_basket[order], np.arange(n_tasks + 1))
-        pieces = {
-            task: _piece(lists, *span) for task, span in enumerate(pairwise(edges)) if span[0] < span[1]
-        }
-        yield pa.record_batch([list(pieces), list(pieces.values()), [None] * len(pieces)], _PIECE_SCHEMA)
+    wanted = {item, VALUE, *packer.key_names, *LABELS.values(), MOMENT}
+    narrowed = (batch.select([name for name in batch.schema.names if name in wanted]) for batch in batches)
+    # Not a loop, whose variable would hold one run of lines while the next is gathered.
+    yield from map(
+        partial(_pieces_of, item, packer, n_tasks, tallies), gathered(narrowed, _weight, BLOCK_ITEMS)
+    )
     counted = json.dumps(tallies)
     tallies.clear()
     yield pa.record_batch([[0], [None], [counted]], _PIECE_SCHEMA)
+
+
+def _weight(lines: pa.RecordBatch) -> int:
+    """Wide lines count as several, since grouping copies them a few times."""
+    return max(len(lines), lines.nbytes // _LINE_BYTES)
+
+
+def _pieces_of(item: str, packer: Packer, n_tasks: int, tallies: Tallies, lines: pa.Table) -> pa.RecordBatch:
+    basket_of_line, keys = code_tuples([code_ids(lines[name].combine_chunks()) for name in packer.key_names])
+    tallies["no_key"] += int(np.count_nonzero(basket_of_line < 0))
+    task_of_basket = task_of(keys, n_tasks)
+    order = np.argsort(task_of_basket, kind="stable")
+    new_place = np.full(len(order) + 1, -1, np.int32)
+    new_place[order] = np.arange(len(order))
+    baskets = new_place[basket_of_line]
+    lists = _grouped(
+        baskets,
+        packer.code(lines[item].combine_chunks()),
+        lines[VALUE].to_numpy() if VALUE in lines.column_names else None,
+        [key.take(order) for key in keys],
+        Visits.of(lines).by_basket(baskets, len(order)),
+        packer,
+        tallies,
+    )
+    edges = np.searchsorted(task_of_basket[order], np.arange(n_tasks + 1))
+    pieces = {task: _piece(lists, *span) for task, span in enumerate(pairwise(edges)) if span[0] < span[1]}
+    return pa.record_batch([list(pieces), list(pieces.values()), [None] * len(pieces)], _PIECE_SCHEMA)
 
 
 def _join_pieces(packer: Packer, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
@@ -120,8 +130,8 @@ def _grouped(
 
 def _piece(lists: Lists, first: int, end: int) -> bytes:
     offsets = lists.offsets[first : end + 1]
-    used = pa.array(lists.items.codes[offsets[0] : offsets[-1]]).dictionary_encode()
-    items = pa.DictionaryArray.from_arrays(used.indices, lists.items.names.take(used.dictionary), safe=False)
+    codes, used = renumbered(lists.items.codes[offsets[0] : offsets[-1]], len(lists.items.names))
+    items = pa.DictionaryArray.from_arrays(codes, lists.items.names.take(used), safe=False)
     columns = {name: key[first:end] for name, key in lists.keys.items()}
     columns |= lists.visits.take(slice(first, end)).as_columns()
     columns["items"] = pa.ListArray.from_arrays(offsets - offsets[0], items)

@@ -107,7 +107,8 @@ class FrameSource(Source):
         return str(self._frame.sparkSession.conf.get("spark.sql.session.timeZone"))
 
     def require_in_every_file(self, name: str, reason: str) -> None:
-        if self._local and name in self._local.types:
+        # A filter may have dropped every row of the very file that lacks it.
+        if self._local and not self._local.is_filtered and name in self._local.types:
             return
         # Spark fills a column that a file lacks with nulls.
         files = self._unfiltered.inputFiles()

@@ -1,7 +1,8 @@
 """Parquet on a local or mounted disk, read by Arrow inside the tasks.
 
 The JVM would spell out every item and copy it twice on its way to Python. Arrow hands over the file's own
-dictionary codes, many times faster. Whatever is not plainly a scan of ordinary files is left to Spark.
+dictionary codes, many times faster. Behind a filter, Spark says which rows are kept. Whatever is not plainly
+a scan of ordinary files is left to Spark.
 """
 
 import math
@@ -24,24 +25,24 @@ from rulesift.engine.transfer import Batches
 from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.sources.failures import file_path, unreadable
 from rulesift.reading.sources.listing import partition_values
+from rulesift.reading.sources.parquet_scans import KeptRows, has_filter, is_kept, kept_rows_by_file, scan_plan
 
 # The driver reads each file's footer.
 _MOST_FILES = 5_000
 _BATCH_VALUES = 1_000_000
 _TASK_VALUES = 30_000_000
-# Delta and its like have file indexes of their own, and rows that their files hold but the table does not.
-_WHOLE_SCAN = re.compile(
-    r"== Physical Plan ==\s+(?:\*\(1\) ColumnarToRow\s+\+- |\*\(1\) )?FileScan parquet [^\n]*"
-    r"DataFilters: \[\], Format: Parquet, Location: InMemoryFileIndex[^\n]*PartitionFilters: \[\], [^\n]*\s*"
-)
 
 
 class _RowGroup(NamedTuple):
     path: str
     number: int
+    # Those that are kept.
     n_rows: int
     # In its longest column.
     n_values: int
+    n_bytes: int
+    # None without a filter.
+    kept: KeptRows | None
 
 
 @dataclass(frozen=True)
@@ -55,26 +56,30 @@ class LocalParquet:
 
     @classmethod
     def behind(cls, frame: DataFrame) -> "LocalParquet | None":
-        """The files, if the frame is all their rows and nothing else."""
+        """The files, if the frame is their rows, or some of them, and nothing else."""
         # Spark lists Parquet's summaries, which hold no rows.
         files = sorted(file for file in frame.inputFiles() if not file.rpartition("/")[2].startswith("_"))
-        are_local = 0 < len(files) <= _MOST_FILES and all(re.match(r"file:/", file) for file in files)
-        if not are_local or not _is_whole_scan(frame):
+        are_local = files and all(re.match(r"file:/", file) for file in files)
+        if not are_local or (plan := scan_plan(frame)) is None:
             return None
-        groups, schemas = [], set()
+        kept: dict[str, KeptRows] = {}
+        if has_filter(plan):
+            kept = kept_rows_by_file(frame) or {}
+            files = [file for file in files if file_path(file) in kept]
+        if not 0 < len(files) <= _MOST_FILES or len(files) < len(kept):
+            return None
+        groups: list[_RowGroup] = []
+        schemas = set()
         for path in map(file_path, files):
             try:
                 footer = pq.read_metadata(path)
                 schemas.add(tuple((f.name, _plain(f.type)) for f in footer.schema.to_arrow_schema()))
             except (OSError, pa.ArrowException):
                 return None
-            for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
-                n_values = max(group.column(at).num_values for at in range(group.num_columns))
-                if group.num_rows:
-                    groups.append(_RowGroup(path, number, group.num_rows, n_values))
+            groups.extend(_row_groups(path, footer, kept.get(path)))
         # The list of files is no promise: Spark passes over one that lies beside partitions' folders.
-        has_folders = len({file.rpartition("/")[0] for file in files}) > 1
-        if not groups or (has_folders and frame.count() != sum(group.n_rows for group in groups)):
+        may_differ = not kept and len({file.rpartition("/")[0] for file in files}) > 1
+        if not groups or (may_differ and frame.count() != sum(group.n_rows for group in groups)):
             return None
         wanted = {field.name: _plain_type_of(field.dataType) for field in frame.schema}
         shared = set.intersection(*map(set, schemas))
@@ -87,6 +92,10 @@ class LocalParquet:
             if kind and name.lower() not in in_files and (values := _from_folders(files, name, kind)):
                 types[name], from_folders[name] = kind, dict(zip(map(file_path, files), values, strict=True))
         return cls(frame, groups, types, from_folders)
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.groups[0].kept is not None
 
     @property
     def n_rows(self) -> int:
@@ -109,13 +118,18 @@ class LocalParquet:
         return Rows(one_row_per_task(spark, n_tasks), types, (step,))
 
 
-def _is_whole_scan(frame: DataFrame) -> bool:
-    # The view that `sql` makes and drops would take a cache with it.
-    if frame.storageLevel.useMemory or frame.storageLevel.useDisk:
-        return False
-    # One row.
-    [(plan,)] = frame.sparkSession.sql("EXPLAIN SELECT * FROM {frame}", frame=frame).collect()
-    return _WHOLE_SCAN.fullmatch(plan) is not None
+def _row_groups(path: str, footer: pq.FileMetaData, kept: KeptRows | None) -> Iterator[_RowGroup]:
+    """Those that have a row to read."""
+    first = 0
+    for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
+        n_values = max(group.column(at).num_values for at in range(group.num_columns))
+        own, n_rows = None, group.num_rows
+        if kept is not None:
+            flags = is_kept(kept, first, group.num_rows)
+            own, n_rows = np.packbits(flags, bitorder="little"), int(np.count_nonzero(flags))
+        if n_rows:
+            yield _RowGroup(path, number, n_rows, n_values, group.total_byte_size, own)
+        first += group.num_rows
 
 
 def _plain(kind: pa.DataType) -> pa.DataType | None:
@@ -171,18 +185,31 @@ def _read(
 ) -> Iterator[pa.RecordBatch]:
     for group in (group for batch in batches for task in batch["id"].to_pylist() for group in tasks[task]):
         try:
-            footer = pq.read_metadata(group.path)
-            leaves = [leaf.path for leaf in footer.schema if f"{leaf.path}.".startswith(f"{item}.")]
-            with pq.ParquetFile(group.path, metadata=footer, read_dictionary=leaves) as file:
-                size = math.ceil(group.n_rows / math.ceil(group.n_values / _BATCH_VALUES))
-                stored = [name for name in types if name not in constants]
-                for rows in file.iter_batches(size, [group.number], stored, use_threads=False):
-                    columns = [
-                        pa.repeat(constants[name][group.path], rows.num_rows)
-                        if name in constants
-                        else rows[name].cast(types[name], safe=False)
-                        for name in fields.values()
-                    ]
-                    yield pa.record_batch(columns, list(fields))
+            stored = [name for name in types if name not in constants]
+            for rows in _kept_rows(group, stored, item):
+                columns = [
+                    pa.repeat(constants[name][group.path], rows.num_rows)
+                    if name in constants
+                    else rows[name].cast(types[name], safe=False)
+                    for name in fields.values()
+                ]
+                yield pa.record_batch(columns, list(fields))
         except (OSError, pa.ArrowException) as error:
             raise unreadable(group.path, " ".join(str(error).split())) from None
+
+
+def _kept_rows(group: _RowGroup, columns: list[str], item: str) -> Iterator[pa.RecordBatch]:
+    footer = pq.read_metadata(group.path)
+    if (
+        group.number >= footer.num_row_groups
+        or footer.row_group(group.number).total_byte_size != group.n_bytes
+    ):
+        raise OSError("It was replaced after the job began.")
+    leaves = [leaf.path for leaf in footer.schema if f"{leaf.path}.".startswith(f"{item}.")]
+    size = math.ceil(footer.row_group(group.number).num_rows / math.ceil(group.n_values / _BATCH_VALUES))
+    first = 0
+    with pq.ParquetFile(group.path, metadata=footer, read_dictionary=leaves) as file:
+        for rows in file.iter_batches(size, [group.number], columns, use_threads=False):
+            flags = None if group.kept is None else is_kept(group.kept, first, len(rows))
+            first += len(rows)
+            yield rows if flags is None or flags.all() else rows.filter(pa.array(flags))

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rulesift.baskets.block_kernels import count_codes
+
 # White space, with the zero-width space and byte-order mark that copied text brings along.
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _ASCII_BLANKS = "".join(filter(str.isascii, _BLANKS))
@@ -45,16 +47,17 @@ class Coded:
     @classmethod
     def of(cls, values: pa.Array) -> "Coded":
         encoded = values.dictionary_encode()
-        coded = cls(np.array(encoded.indices.fill_null(-1), np.int32), encoded.dictionary)
+        codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        coded = cls(np.array(codes, np.int32), encoded.dictionary)
         return coded._without_unused() if pa.types.is_dictionary(values.type) else coded
 
     def _without_unused(self) -> "Coded":
         """A file's dictionary also names the values of other rows."""
-        used = np.zeros(len(self.names) + 1, bool)
-        used[self.codes] = True
-        new_code = np.cumsum(used, dtype=np.int32) - np.int32(1)
-        new_code[-1] = -1
-        return Coded(new_code[self.codes], self.names.filter(used[:-1]))
+        is_used = count_codes(self.codes, len(self.names)) > 0
+        if is_used.all():
+            return self
+        new_code = np.append(np.cumsum(is_used) - 1, -1).astype(np.int32)
+        return Coded(new_code[self.codes], self.names.filter(is_used))
 
     def values(self) -> pa.Array:
         return self.names.take(pa.array(self.codes, mask=self.codes < 0))

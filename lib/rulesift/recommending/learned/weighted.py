@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulesift.baskets.block_kernels import Int32s
-from rulesift.mining.rule_ids import rule_id_of
+from rulesift.mining.rule_ids import rule_ids
 from rulesift.recommending.learned.inputs import Inputs, for_kernels
 from rulesift.recommending.learned.kernels import BOUGHT_BEFORE, POPULAR, Sparse, best_items
 from rulesift.recommending.learned.pasts import shares_in
@@ -64,26 +64,21 @@ class WeightedRules(Ranker):
             offers.reasons.astype(np.int64) << 32 | offers.items, mask=~has_rule
         ).dictionary_encode()
         sources, items = np.divmod(np.asarray(rules.dictionary), 1 << 32)
-        codes = self._codes
-        ids = [
-            rule_id_of(codes[source], codes[item])
-            for source, item in zip(sources.tolist(), items.tolist(), strict=True)
-        ]
+        ids = rule_ids(self._codes.take(sources), self._codes.take(items))
         because = self._antecedents.take(pa.array(offers.reasons, mask=~has_rule))
         return {
-            "rule_id": pa.array(ids, pa.string()).take(rules.indices),
+            "rule_id": ids.take(rules.indices),
             "because": pc.if_else(pa.array(offers.reasons == BOUGHT_BEFORE), "bought before", because),
         }
 
     @cached_property
-    def _codes(self) -> list[list[str]]:
+    def _codes(self) -> pa.ListArray:
         """Each input's items, in order."""
         names = self.names.to_pylist()
-        return [[name] for name in names] + [
-            sorted(names[item] for item in pair) for pair in self.inputs.pairs
-        ]
+        pairs = [sorted(names[item] for item in pair) for pair in self.inputs.pairs]
+        return pa.array([[name] for name in names] + pairs, pa.list_(pa.string()))
 
     @cached_property
     def _antecedents(self) -> pa.Array:
-        lists, labels = pa.array(self._codes, pa.list_(pa.string())), self.matcher.labels
+        lists, labels = self._codes, self.matcher.labels
         return pc.binary_join(labels.shown_lists(lists)[0] if labels else lists, " + ")

@@ -7,8 +7,11 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
+from rulesift.engine.chains import selected
+from rulesift.engine.compiled import kernel
 from rulesift.engine.folding import fold, in_chunks
 from rulesift.measures.counts import Floats
 from rulesift.sifting.clustering.survey import Survey
@@ -41,7 +44,9 @@ class DepthScale:
 
     def estimate(self, merits: Floats) -> Floats:
         """Infinite where a measure is undefined."""
-        depths = [np.interp(merit, *marks) for merit, marks in zip(_bounded(merits), self.marks, strict=True)]
+        depths = [
+            _interpolated(merit, *marks) for merit, marks in zip(_bounded(merits), self.marks, strict=True)
+        ]
         return np.where(np.isnan(merits), np.inf, np.reshape(depths, merits.shape))
 
 
@@ -52,7 +57,7 @@ def exact_depths(merits: Floats, rules: DataFrame, survey: Survey, scorer: Score
         better = _count_better(scorer.merits(survey.tables), survey.weights, marks)
     else:
         better = np.asarray(
-            fold(rules.select(scorer.inputs), partial(_counts, scorer=scorer, marks=marks), operator.add)
+            fold(selected(rules, scorer.inputs), partial(_counts, scorer=scorer, marks=marks), operator.add)
         )
     places = np.array([np.searchsorted(*pair) for pair in zip(marks, ordered(merits), strict=True)])
     return np.where(np.isnan(merits), np.inf, 1 + np.take_along_axis(better, places, axis=1))
@@ -72,6 +77,28 @@ def _count_better(merits: Floats, weights: Floats, marks: Floats) -> Floats:
     """For each measure and each of its rising marks, the weight of the merits above that mark."""
     better = np.empty(marks.shape)
     for row, merit in enumerate(ordered(merits)):
-        passed = np.bincount(np.searchsorted(marks[row], merit), weights, marks.shape[1] + 1)
+        passed = np.bincount(_places(marks[row], merit), weights, marks.shape[1] + 1)
         better[row] = weights.sum() - np.cumsum(passed)[:-1]
     return better
+
+
+def _interpolated(merits: Floats, marks: Floats, depths: Floats) -> Floats:
+    """As `numpy.interp`."""
+    above = _places(marks, merits)
+    lower, upper = np.maximum(above - 1, 0), np.minimum(above, len(marks) - 1)
+    spans = marks[upper] - marks[lower]
+    shares = np.divide(marks[upper] - merits, spans, out=np.zeros(len(merits)), where=spans > 0)
+    return depths[upper] + shares * (depths[lower] - depths[upper])
+
+
+@kernel
+def _places(marks: Floats, merits: Floats) -> NDArray[np.int64]:
+    """As `numpy.searchsorted`, whose branches are guessed wrong half the time. All searches step together."""
+    places = np.zeros(len(merits), np.int64)
+    n_left = len(marks)
+    while n_left:
+        half = max(n_left >> 1, 1)
+        for at in range(len(merits)):
+            places[at] += half * (marks[np.uint64(places[at] + half - 1)] < merits[at])
+        n_left -= half
+    return places

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
+from rulesift.engine.chains import selected
 from rulesift.engine.folding import fold, in_chunks
 from rulesift.measures.counts import Floats
 from rulesift.measures.distinct import distinct_rows
@@ -54,7 +55,7 @@ class Survey:
 
 def survey_rules(rules: DataFrame, scorer: Scorer) -> Survey | None:
     """None when there are no rules."""
-    return fold(rules.select(scorer.inputs), partial(_surveys, scorer=scorer), Survey.merged)
+    return fold(selected(rules, scorer.inputs), partial(_surveys, scorer=scorer), Survey.merged)
 
 
 def _surveys(batches: Iterable[pa.RecordBatch], scorer: Scorer) -> Iterator[Survey]:

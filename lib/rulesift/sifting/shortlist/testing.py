@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.evidence.weighing import Scales
+from rulesift.engine.chains import chained
 from rulesift.engine.folding import in_chunks
 from rulesift.engine.materialise import materialise
 from rulesift.engine.quoting import quoted
@@ -76,7 +77,7 @@ def assess_all(rules: DataFrame, screened: Screened, standard: Standard, scales:
     spark = rules.sparkSession
     schema = assessed_schema(rules)
     if screened.longer is None:
-        return materialise(rules.mapInArrow(partial(_assess_batches, standard, scales), schema))
+        return materialise(chained(rules, partial(_assess_batches, standard, scales), schema))
     pairs = rules.where(F.size("antecedent") + F.size("consequent") == 2)
     n_parts = math.ceil(screened.n_pairs / _PAIRS_AT_A_TIME)
     # Rules with one consequent share their fitting.

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, LongType, StringType
 
 from rulesift.engine.one_state import in_one_state
+from rulesift.engine.placement import parallelism
 from rulesift.engine.quoting import column
 from rulesift.errors import InputError
 from rulesift.reading.filters.time_filter import Pruning
@@ -106,8 +107,11 @@ class TextFiles:
         sizes = [(self.listing.files[0], self._sampled_size)]
         if len(self.listing.files) > 1:
             files = self._pruning.apply(self.listing.load("binaryFile"))
+            n_tasks = parallelism(files.sparkSession)
             # One short row per file.
-            sizes = [(row.path, row.length) for row in files.select("path", "length").collect()]
+            sizes = [
+                (row.path, row.length) for row in files.select("path", "length").coalesce(n_tasks).collect()
+            ]
         n_bytes = sum(size * (_COMPRESSION if path.endswith((".gz", ".bz2")) else 1) for path, size in sizes)
         return n_bytes * self._sampled_text.count("\n") // len(self._sampled_text)
 
