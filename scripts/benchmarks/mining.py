@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import scoring
+import whole_jobs
 from shard_sizes import shard_sizes
 from synthetic_logs import array_log
-from trials import Trial, run_trial
-from whole_jobs import group_jobs, order_line_jobs, small_job
+from trials import Contestant, Trial, run_trial
 
 from rulesift.mining.settings import least_count
 
@@ -25,8 +25,8 @@ _SPARSE_PARTITIONS = (1000,)
 
 
 class Workloads:
-    def __init__(self, data: Path, work: Path, cap: float, with_mllib: bool) -> None:
-        self.data, self.work, self.cap, self.with_mllib = data, work, cap, with_mllib
+    def __init__(self, data: Path, work: Path, cap: float, with_mllib: bool, stores: Sequence[str]) -> None:
+        self.data, self.work, self.cap, self.with_mllib, self.stores = data, work, cap, with_mllib, stores
 
     def retail(self) -> None:
         """FIMI retail at 0.01%"""
@@ -52,11 +52,15 @@ class Workloads:
         self._race(array_log(self.work, 10**6), 0.0001, warm_support=0.001, partitions=())
 
     def ten_million(self) -> None:
-        """10 million baskets at 0.01%"""
-        log = array_log(self.work, 10**7)
-        ours = _shown("rulesift", run_trial(partial(miners.rulesift, log, 0.0001, 0.001)))
-        floor = _shown("a mapInArrow that does nothing", run_trial(partial(miners.pass_through, log)))
-        print(f"  ours over the floor: {ours.seconds / floor.seconds:.2f}")
+        """10 million baskets at 0.01%, from local Parquet"""
+        self._over_the_floor(array_log(self.work, 10**7), [None, *miners.VIEWS])
+
+    def on_stores(self) -> None:
+        """The same from each --store"""
+        for store in self.stores:
+            uri = f"{store.rstrip('/')}/baskets"
+            run_trial(partial(miners.copy_to_store, array_log(self.work, 10**7), uri))
+            self._over_the_floor(uri, [None])
 
     def scoring(self) -> None:
         """5 million rules scored, written and correlated"""
@@ -69,17 +73,21 @@ class Workloads:
         )
         print(f"  ours over the floor: {ours.seconds / floor.seconds:.2f}")
 
-    def order_lines(self) -> None:
-        """10 and 100 million order lines through rulesift run"""
-        order_line_jobs(self.work)
+    def real_jobs(self) -> None:
+        """rulesift run with its defaults on real logs, beside a bare script"""
+        whole_jobs.real_jobs(self.data)
 
     def groups(self) -> None:
-        """rulesift mine --by, with 100 to 10,000 groups"""
-        group_jobs(self.data, self.work)
+        """rulesift mine with --item-name, and with --by for 100 to 10,000 groups"""
+        whole_jobs.group_jobs(self.data, self.work)
 
-    def small_job(self) -> None:
-        """rulesift run on Groceries"""
-        small_job(self.data)
+    def order_lines(self) -> None:
+        """10 and 100 million order lines through rulesift run, with everything on"""
+        whole_jobs.order_line_jobs(self.work)
+
+    def odd_shapes(self) -> None:
+        """A click log, a dense table and thousands of tiny files"""
+        whole_jobs.odd_jobs(self.work)
 
     def scale_out(self) -> None:
         """3 million baskets at 0.01% on one executor and on two"""
@@ -97,17 +105,38 @@ class Workloads:
 
     def _race(self, log: Path, support: float, warm_support: float, partitions: Sequence[int]) -> None:
         ours = _shown("rulesift", run_trial(partial(miners.rulesift, log, support, warm_support)))
+        saving = _shown(
+            "rulesift, by save", run_trial(partial(miners.rulesift, log, support, warm_support, saves=True))
+        )
+        _check_equal(ours, saving)
         min_count = least_count(support, pyarrow.dataset.dataset(log).count_rows())
         peers = {"pyfim": _shown("pyfim", run_trial(partial(miners.pyfim, log, min_count), self.cap))}
-        for n in partitions if self.with_mllib else ():
-            # A setting that is slower than the best so far need not finish.
-            cap = peers["MLlib"].seconds if "MLlib" in peers else self.cap
-            trial = run_trial(partial(miners.mllib, log, support, warm_support, n), cap + 2)
-            _shown(f"MLlib, {n} partitions", trial)
-            peers["MLlib"] = min(peers.get("MLlib", trial), trial, key=lambda tried: tried.seconds)
+        methods = {method: partial(miners.rusket, log, min_count, method) for method in ("fpgrowth", "eclat")}
+        peers["rusket"] = self._fastest("rusket", methods)
+        if partitions and self.with_mllib:
+            settings = {
+                f"{n} partitions": partial(miners.mllib, log, support, warm_support, n) for n in partitions
+            }
+            peers["MLlib"] = self._fastest("MLlib", settings)
         for name, peer in peers.items():
             _check_equal(ours, peer)
             print(f"  {name} over ours: {'over ' * (not peer.finished)}{peer.seconds / ours.seconds:.2f}")
+
+    def _fastest(self, name: str, settings: dict[str, Contestant]) -> Trial:
+        trials: list[Trial] = []
+        for setting, contestant in settings.items():
+            # A setting that is slower than the best so far need not finish.
+            cap = min([self.cap, *(trial.seconds + 2 for trial in trials)])
+            trials.append(_shown(f"{name}, {setting}", run_trial(contestant, cap)))
+        return min(trials, key=lambda trial: trial.seconds)
+
+    def _over_the_floor(self, log: Path | str, views: Sequence[str | None]) -> None:
+        floor = _shown("a mapInArrow that does nothing", run_trial(partial(miners.pass_through, log)))
+        for view in views:
+            ours = _shown(
+                view or str(log), run_trial(partial(miners.rulesift, log, 0.0001, 0.001, view=view))
+            )
+            print(f"    ours over the floor: {ours.seconds / floor.seconds:.2f}")
 
     def _fimi(self, name: str) -> Path:
         """As Parquet, in two files, so that both cores read."""
@@ -139,10 +168,13 @@ _NAMES = [name.replace("_", "-") for name in vars(Workloads) if not name.startsw
 @click.option("--work", type=Path, default=_ROOT / "out/benchmarks", help="Where generated logs are kept.")
 @click.option("--cap", default=300.0, help="Seconds after which a peer is stopped.")
 @click.option("--mllib/--no-mllib", default=True, help="MLlib takes most of the time.")
-def main(names: tuple[str, ...], data: Path, work: Path, cap: float, mllib: bool) -> None:
+@click.option("--store", multiple=True, help="A folder on HDFS or S3, for on-stores.")
+def main(
+    names: tuple[str, ...], data: Path, work: Path, cap: float, mllib: bool, store: tuple[str, ...]
+) -> None:
     """Run the named workloads, or all."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    workloads = Workloads(data.resolve(), work.resolve(), cap, mllib)
+    workloads = Workloads(data.resolve(), work.resolve(), cap, mllib, store)
     for name in names or _NAMES:
         workload: Callable[[], None] = getattr(workloads, name.replace("-", "_"))
         print(workload.__doc__)

@@ -32,9 +32,9 @@ def gigabyte_csv(work: Path) -> Path:
     path = work / "lines.csv"
     if not path.exists():
         files = sorted(order_lines(work, 13_000_000).glob("*.parquet"))
-        schema = pq.read_schema(files[0]).append(pa.field("note", pa.string()))
+        schema = pa.schema({"order": pa.int64(), "item": pa.string(), "note": pa.string()})
         with csv.CSVWriter(path, schema) as writer:
-            for lines in map(pq.read_table, files):
+            for lines in (pq.read_table(file, columns=["order", "item"]) for file in files):
                 writer.write_table(lines.append_column("note", pa.repeat(NOTE, len(lines))))
     return path
 
@@ -43,7 +43,7 @@ def compare(spark: SparkSession, log: Path, columns: tuple[str, str], runs: int,
     basket, item = columns
 
     def ours() -> int:
-        baskets = load_baskets(spark, str(log), InputSettings(basket=(basket,), item=item))
+        baskets = load_baskets(spark, str(log), InputSettings(basket=(basket,), item=item, no_guess=True))
         baskets.release()
         return baskets.n
 

@@ -3,17 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
-from miners import DATA, session
+from miners import DATA, session, stock_session
 from pyspark.ml.fpm import FPGrowth, FPGrowthModel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy import linalg, sparse
 from synthetic_logs import array_log
+from trials import run_trial
 
 import rulesift
 from rulesift.recommending.matching import all_consequents
@@ -24,6 +26,7 @@ MIN_COUNT = 8
 TOP = 5
 DENSE_ITEMS = 10_000
 LINES = {"basket": "order", "item": "item"}
+_WARM_UP_BASKETS = 200
 
 
 @click.command(help=__doc__)
@@ -123,23 +126,33 @@ def speed(spark: SparkSession, folder: Path, small: int, large: int) -> None:
         "learned": lambda baskets: rulesift.recommend(mined, baskets, top=TOP),
         "recommend": lambda baskets: rulesift.recommend(rules, baskets, top=TOP),
         "all_consequents": lambda baskets: all_consequents(baskets, rules, "items", "prediction"),
-        "mllib_transform": model.transform,
     }
     # The first size only warms the JVM and the Python workers.
-    for n_baskets in (200, small, large):
+    for n_baskets in (_WARM_UP_BASKETS, small, large):
         baskets = keyed_log(spark, folder, n_baskets)
         for name, way in ways.items():
-            if n_baskets == large and name == "mllib_transform":
-                continue
             started = time.perf_counter()
             way(baskets).write.parquet(str(folder / f"{name}-{n_baskets}"), mode="overwrite")
             print(f"{name:16} {n_baskets:>9,} baskets {time.perf_counter() - started:6.1f} s", flush=True)
+    print(f"MLlib's transform {small:>8,} baskets {run_trial(partial(mllib_transform, folder, small))}")
     ours, theirs = (
         spark.read.parquet(str(folder / f"{name}-{small}")).select("key", F.array_sort("prediction"))
         for name in ("all_consequents", "mllib_transform")
     )
     print(f"Baskets whose predictions differ from MLlib's: {theirs.exceptAll(ours).count()}")
     print(f"Recommendations written: {spark.read.parquet(str(folder / f'recommend-{large}')).count():,}")
+
+
+def mllib_transform(folder: Path, n_baskets: int) -> Iterator[Callable[[], None]]:
+    with stock_session() as spark:
+        model = FPGrowthModel.load(str(folder / "model"))
+
+        def transform(n: int) -> None:
+            predicted = model.transform(keyed_log(spark, folder, n))
+            predicted.write.parquet(str(folder / f"mllib_transform-{n}"), mode="overwrite")
+
+        transform(_WARM_UP_BASKETS)
+        yield partial(transform, n_baskets)
 
 
 def rule_sets(spark: SparkSession, folder: Path) -> tuple[DataFrame, FPGrowthModel]:

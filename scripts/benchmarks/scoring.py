@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from miners import session
+from miners import session, stock_session
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -50,7 +50,8 @@ def random_columns(rules: DataFrame, out: str) -> None:
 
 
 def contestant(job: Any, rules: Path) -> Iterator[Any]:
-    with session() as spark, tempfile.TemporaryDirectory() as folder:
+    started = stock_session() if job is random_columns else session()
+    with started as spark, tempfile.TemporaryDirectory() as folder:
         for _ in range(2):
             job(spark.read.parquet(str(rules)).limit(_WARM_UP_RULES).repartition(2), f"{folder}/out")
         yield lambda: job(spark.read.parquet(str(rules)), f"{folder}/out")

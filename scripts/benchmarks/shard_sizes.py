@@ -1,4 +1,4 @@
-"""What a large cluster would face: the shuffle's size and the balance among 200 groups."""
+"""What a large cluster would face: the shuffle's size and the balance among 200 shards."""
 
 import time
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ from rulesift.mining.settings import least_count
 from rulesift.mining.shards import ShardPlan, deal, key_loads
 from rulesift.mining.vocabulary import ItemCounts
 
-_N_GROUPS = 200
+_N_SHARDS = 200
 
 
 def shard_sizes(log: Path, support: float) -> None:
@@ -27,23 +27,21 @@ def shard_sizes(log: Path, support: float) -> None:
     vocabulary = ItemCounts(table, len(table)).ranked([], []).at_least(goal.min_count)
     blocks = [_block(baskets) for baskets in files]
     loads = key_loads(vocabulary.counts, Counter(np.concatenate([b.sizes for b in blocks]).tolist()), False)
-    plan = ShardPlan(vocabulary, deal(loads, _N_GROUPS), _N_GROUPS)
+    plan = ShardPlan(vocabulary, deal(loads, _N_SHARDS), _N_SHARDS)
     cells = defaultdict(list)
     for block in blocks:
-        for group, rows in plan.cut(block):
-            cells[group].append(pa.py_buffer(rows.tobytes()))
+        for shard, rows in plan.cut(block):
+            cells[shard].append(rows.tobytes())
     sizes = np.array([sum(map(len, parts)) for parts in cells.values()])
     # Spark compresses a shuffle with LZ4.
     compressed = sum(len(pa.compress(cell, "lz4")) for parts in cells.values() for cell in parts)
-    times = np.array([_search_seconds(plan, group, parts, goal) for group, parts in cells.items()])
+    times = np.array([_search_seconds(plan, shard, parts, goal) for shard, parts in cells.items()])
     print(f"  shuffle: {sizes.sum() / n:.0f} bytes a basket, {compressed / n:.0f} compressed")
     print(
-        f"  largest of {_N_GROUPS} groups over the mean: {sizes.max() / sizes.mean():.2f} in bytes,", end=" "
+        f"  largest of {_N_SHARDS} shards over the mean: {sizes.max() / sizes.mean():.2f} in bytes,", end=" "
     )
     print(f"{times.max() / times.mean():.2f} in search time")
     print(f"  search: {times.sum() / n * 1e6:.2f} core-seconds a million baskets")
-    share, load = vocabulary.counts[loads.argmax()] / n, loads.max() / loads.sum()
-    print(f"  heaviest key: in {share:.1%} of baskets, {load:.2%} of the load")
 
 
 def _block(baskets: pa.ListArray) -> Block:
@@ -51,11 +49,11 @@ def _block(baskets: pa.ListArray) -> Block:
     return Block(coded.dictionary, np.array(baskets.offsets, np.int32), np.array(coded.indices, np.int32))
 
 
-def _search_seconds(plan: ShardPlan, group: int, cells: list[pa.Buffer], goal: Goal) -> float:
+def _search_seconds(plan: ShardPlan, shard: int, cells: list[bytes], goal: Goal) -> float:
     """The best of two, so that loading the kernels does not count."""
-    rows, times = plan.join(cells), []
+    rows, times = plan.rows_in(bytearray().join(cells)), []
     for _ in range(2):
         started = time.perf_counter()
-        list(ShardSearch(rows, plan.vocabulary.counts, plan.shard_of == group, goal).batches())
+        list(ShardSearch(rows, plan.vocabulary.counts, plan.shard_of == shard, goal).batches())
         times.append(time.perf_counter() - started)
     return min(times)

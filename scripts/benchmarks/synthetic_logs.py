@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -16,6 +17,9 @@ N_ITEMS = 50_000
 N_PATTERNS = 5_000
 _BASKETS_PER_FILE = 250_000
 _LONGEST_PATTERN = 12
+_LINES_PER_CUSTOMER, _N_STORES = 50, 1_000
+_N_TYPES, _N_DEPARTMENTS = 2_000, 40
+_N_PAGES = 5_000_000
 
 
 def array_log(folder: Path, n_baskets: int) -> Path:
@@ -24,8 +28,31 @@ def array_log(folder: Path, n_baskets: int) -> Path:
 
 
 def order_lines(folder: Path, n_lines: int) -> Path:
-    """Parquet with `order` and `item`, shuffled within each file. One item is in 90% of the orders."""
-    return _written(folder / f"lines-{n_lines}", _line_tables(n_lines))
+    """A year's lines as Parquet, shuffled within each file. One item is in 90% of the orders.
+
+    They have `order`, `item`, `type`, `department`, `customer_id`, `store_id`, `date` and `price`.
+    """
+    return _written(folder / f"order-lines-{n_lines}", _line_tables(n_lines))
+
+
+def click_log(folder: Path, n_visits: int) -> Path:
+    """`visit` and `page`. A visit has about 8 pages, by Zipf's law, and half follow from the one before."""
+    return _written(folder / f"clicks-{n_visits}", _click_tables(n_visits))
+
+
+def dense_table(folder: Path, n_rows: int) -> Path:
+    """30 columns of 4 values each. Every column leans on one of 5 hidden ones."""
+    return _written(folder / f"table-{n_rows}", _dense_tables(n_rows))
+
+
+def tiny_files(folder: Path, n_files: int) -> Path:
+    """CSV files of 100 order lines each."""
+    path = folder / f"tiny-{n_files}"
+    path.mkdir(parents=True, exist_ok=True)
+    lines = next(_line_tables(100 * n_files)).select(["order", "item"]).sort_by("order")
+    for number in range(n_files):
+        pyarrow.csv.write_csv(lines.slice(100 * number, 100), path / f"{number:05}.csv")
+    return path
 
 
 def _written(path: Path, tables: Iterator[pa.Table]) -> Path:
@@ -46,16 +73,59 @@ def _array_tables(n_baskets: int) -> Iterator[pa.Table]:
 
 def _line_tables(n_lines: int) -> Iterator[pa.Table]:
     names, chance = _names(), np.random.default_rng(1)
+    n_customers = n_lines // _LINES_PER_CUSTOMER
+    homes = chance.integers(_N_STORES, size=n_customers)
+    types = chance.integers(_N_TYPES, size=len(names))
+    products = pa.table(
+        {
+            "item": names,
+            "type": np.char.add("type ", types.astype(str)),
+            "department": np.char.add("department ", (types % _N_DEPARTMENTS).astype(str)),
+            "price": chance.lognormal(1, 0.8, len(names)).round(2),
+        }
+    )
     for number, (owners, items) in enumerate(_purchases()):
         with_bag = np.flatnonzero(chance.random(_BASKETS_PER_FILE) < 0.9)
         owners, items = np.append(owners, with_bag), np.append(items, np.full(len(with_bag), N_ITEMS))
         lines = chance.permutation(np.argsort(owners, kind="stable")[:n_lines])
+        customers = chance.integers(n_customers, size=_BASKETS_PER_FILE)
+        is_away = chance.random(_BASKETS_PER_FILE) < 0.2
+        baskets = {
+            "order": np.arange(_BASKETS_PER_FILE) + number * _BASKETS_PER_FILE,
+            "customer_id": customers,
+            "store_id": np.where(is_away, chance.permutation(homes[customers]), homes[customers]),
+            "date": np.datetime64("2024-01-01") + chance.integers(366, size=_BASKETS_PER_FILE),
+        }
+        bought = products.take(items[lines])
         yield pa.table(
-            {"order": owners[lines] + number * _BASKETS_PER_FILE, "item": names.take(items[lines])}
+            {name: column[owners[lines]] for name, column in baskets.items()}
+            | dict(zip(bought.column_names, bought.columns, strict=True))
         )
         n_lines -= len(lines)
         if not n_lines:
             return
+
+
+def _click_tables(n_visits: int) -> Iterator[pa.Table]:
+    chance = np.random.default_rng(3)
+    for start in range(0, n_visits, _BASKETS_PER_FILE):
+        visits = np.arange(start, min(start + _BASKETS_PER_FILE, n_visits))
+        visits = visits.repeat(chance.geometric(1 / 8, len(visits)))
+        pages = (_N_PAGES ** chance.random(len(visits))).astype(np.int64)
+        follows = chance.random(len(visits)) < 0.5
+        pages = np.where(follows, np.roll(pages, 1) + chance.integers(1, 4, len(visits)), pages)
+        yield pa.table({"visit": visits, "page": np.char.add("/page/", pages.astype(str))})
+
+
+def _dense_tables(n_rows: int) -> Iterator[pa.Table]:
+    chance, values = np.random.default_rng(4), pa.array(list("abcd"))
+    for start in range(0, n_rows, _BASKETS_PER_FILE):
+        drawn = chance.choice(4, (35, min(_BASKETS_PER_FILE, n_rows - start)), p=[0.6, 0.25, 0.1, 0.05])
+        leaning = (
+            np.where(chance.random(len(own)) < 0.6, drawn[30 + at % 5], own)
+            for at, own in enumerate(drawn[:30])
+        )
+        yield pa.table({f"column {at}": values.take(codes) for at, codes in enumerate(leaning)})
 
 
 def _names() -> pa.Array:

@@ -15,7 +15,7 @@ import psutil
 # A contestant warms up, yields its work as a function to time, and then may yield what it found.
 Contestant = Callable[[], Iterator[Any]]
 # A run is repeated, and its median taken, until this much time or this many runs are spent.
-_REPEAT_SECONDS, _MOST_RUNS = 12, 5
+_REPEAT_SECONDS, _MOST_RUNS = 30, 9
 
 
 @dataclass
@@ -30,6 +30,9 @@ class Peaks:
         with suppress(psutil.Error):
             for process in [root, *root.children(recursive=True)]:
                 is_worker = any(parent.name() == "java" for parent in process.parents())
+                if is_worker and not process.name().startswith(("python", "java")):
+                    # A command that the JVM is about to run, which for a moment has all its memory.
+                    continue
                 kind = "jvm" if process.name() == "java" else "worker" if is_worker else "python"
                 setattr(self, kind, max(getattr(self, kind), process.memory_info().rss))
 
