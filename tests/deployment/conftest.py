@@ -6,6 +6,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tempfile
 import venv
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -25,7 +26,14 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="package")
-def environment(tmp_path_factory):
+def short_folder():
+    """The path of a pytest folder is too long for a socket."""
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="package")
+def environment(short_folder):
     """For a process that starts a Spark of its own."""
     inherited = {name: value for name, value in os.environ.items() if "SPARK" not in name}
     return (
@@ -33,7 +41,7 @@ def environment(tmp_path_factory):
         | closed_to_the_cloud()
         | {
             "SPARK_LOCAL_IP": "127.0.0.1",
-            "TMPDIR": str(tmp_path_factory.mktemp("temporary")),
+            "TMPDIR": short_folder,
             # Short jobs never repay the optimising compiler.
             "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
         }

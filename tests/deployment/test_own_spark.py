@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import psutil
+import pyspark
 import pytest
 
+from rulesift.engine.sessions.own_spark import socket_defaults
 from twins.same_results import assert_same_results
 
 
@@ -26,14 +28,23 @@ def test_a_cancelled_job_stops_its_spark_and_leaves_only_the_old_result(
             if line.endswith("INFO Finding itemsets\n"):
                 [jvm] = job.children()
                 listening = [each.laddr.ip for each in jvm.net_connections() if each.status == "LISTEN"]
+                to_workers = [each for worker in jvm.children(True) for each in worker.net_connections()]
                 job.send_signal(signal.SIGTERM)
     assert (job.returncode, log.pop()) == (1, "Cancelled by SIGTERM.\n")
     assert all(re.match(r"[\d-]+T[\d:+-]+ INFO ", line) for line in log), "Spark's own log should not show"
     assert listening and all(address.endswith("127.0.0.1") for address in listening)
+    assert bool(to_workers) == (pyspark.__version__ < "4.1"), "TCP to a worker can stall"
     assert not jvm.is_running()
     assert_same_results(out, local_run)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert not list(Path(environment["TMPDIR"]).glob("rulesift-scratch-*"))
+
+
+@pytest.mark.parametrize(("length", "has_sockets"), [(61, True), (62, False)])
+def test_a_folder_that_spark_would_refuse_gets_no_sockets(short_folder, length, has_sockets):
+    folder = Path(f"{short_folder}/".ljust(length, "x"))
+    folder.mkdir()
+    assert (str(folder) in socket_defaults(folder).values()) == has_sockets
 
 
 def test_without_java_the_way_to_get_it_is_shown(environment, log_options, tmp_path):

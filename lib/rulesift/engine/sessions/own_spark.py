@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,8 @@ _COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
 _EXIT_SECONDS = 10
 _LEAST_FREE_BYTES = 1 << 20
 _SCRATCH_PREFIX = "rulesift-scratch-"
+# Linux binds a path of up to 107 bytes, and Spark takes a folder of up to 61.
+_SOCKET_NAME_LENGTH = 45
 _GET_JAVA = (
     "Spark needs Java 17 or later, on PATH or in JAVA_HOME. Install it with one of:\n"
     "  sudo apt-get install default-jre-headless\n"
@@ -65,7 +68,7 @@ def start_own_spark(name: str, settings: SessionSettings, cleanup: ExitStack) ->
         raise RulesiftError(f"There is no Java in {place}. {_GET_JAVA}")
     master = settings.master or settings.spark_conf.get("spark.master", "local[*]")
     _prepare_environment(master)
-    scratch = _scratch_folder(cleanup)
+    scratch = scratch_folder(cleanup)
     conf = SparkConf().setAppName(f"rulesift {name}")
     conf.setAll(list(_spark_conf(master, settings, scratch).items()))
     spark_log = scratch / "spark.log"
@@ -150,6 +153,21 @@ def job_defaults(master: str) -> dict[str, str]:
     return defaults
 
 
+def socket_defaults(scratch: Path) -> dict[str, str]:
+    """Unix sockets to local workers, which PySpark has from 4.1, if this private folder can hold them.
+
+    Linux may drop loopback TCP packets while a worker is too busy to read. If the worker then writes a block,
+    each side can wait for the other for ever.
+    """
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
+        probe.bind(str(scratch / ("s" * _SOCKET_NAME_LENGTH)))
+        return {
+            "spark.python.unix.domain.socket.enabled": "true",
+            "spark.python.unix.domain.socket.dir": str(scratch),
+        }
+    return {}
+
+
 def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[str, str]:
     conf = job_defaults(master)
     # Batch work wants throughput, not short pauses. Java refuses to start with two collectors.
@@ -157,6 +175,7 @@ def _spark_conf(master: str, settings: SessionSettings, scratch: Path) -> dict[s
     conf["spark.driver.defaultJavaOptions"] = f'{collector}{_JAVA_OPTIONS} "-Djava.io.tmpdir={scratch}"'
     if cores := local_cores(master):
         master = master.replace("*", str(cores))
+        conf |= socket_defaults(scratch)
         # macOS does not allow a fork once its system libraries are loaded.
         if sys.platform == "linux":
             conf["spark.python.daemon.module"] = "rulesift.worker_daemon"
@@ -220,7 +239,7 @@ def _memory_bytes() -> int:
     return min(limits)
 
 
-def _scratch_folder(cleanup: ExitStack) -> Path:
+def scratch_folder(cleanup: ExitStack) -> Path:
     """A folder for shuffle files, which may be large. Those of killed runs are cleared first."""
     parent = Path(tempfile.gettempdir())
     for other in parent.glob(f"{_SCRATCH_PREFIX}*"):

@@ -19,7 +19,14 @@ from pyspark.sql import SparkSession
 
 from rulesift.engine.sessions.executors import prepare_executors
 from rulesift.engine.sessions.facts import active_session, is_spark_frame
-from rulesift.engine.sessions.own_spark import conf_folder, job_defaults, local_cores, start_own_spark
+from rulesift.engine.sessions.own_spark import (
+    conf_folder,
+    job_defaults,
+    local_cores,
+    scratch_folder,
+    socket_defaults,
+    start_own_spark,
+)
 from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.errors import InputError
 from rulesift.progress import log, stage
@@ -60,7 +67,7 @@ def spark_session(name: str, settings: SessionSettings) -> Iterator[SparkSession
             if remote:
                 spark = _connect(remote, settings)
             elif "PYSPARK_GATEWAY_PORT" in os.environ:
-                spark = _join_submitted(settings)
+                spark = _join_submitted(settings, cleanup)
             else:
                 _require_listener(settings.master or "")
                 spark = start_own_spark(name, settings, cleanup)
@@ -107,7 +114,7 @@ def _require_listener(url: str) -> None:
         ) from None
 
 
-def _join_submitted(settings: SessionSettings) -> SparkSession:
+def _join_submitted(settings: SessionSettings, cleanup: ExitStack) -> SparkSession:
     """Whatever spark-submit was told stands; only what it left open is set."""
     from pyspark import SparkConf, SparkContext
 
@@ -115,7 +122,10 @@ def _join_submitted(settings: SessionSettings) -> SparkSession:
         log.warning("Under spark-submit, --master and --driver-memory count only before the job's file name.")
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    defaults = job_defaults(conf.get("spark.master", "local[*]"))
+    master = conf.get("spark.master", "local[*]")
+    defaults = job_defaults(master)
+    if local_cores(master):
+        defaults |= socket_defaults(scratch_folder(cleanup))
     if not settings.verbose and not _has_log_settings(conf.get("spark.driver.extraJavaOptions", "")):
         defaults["spark.log.level"] = "ERROR"
     for key, value in (defaults | settings.spark_conf).items():
