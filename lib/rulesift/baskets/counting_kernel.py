@@ -4,7 +4,7 @@ import numpy as np
 
 from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.engine.compiled import kernel
-from rulesift.engine.intrinsics import popcount
+from rulesift.engine.intrinsics import lowest_bit, popcount
 
 # Baskets are taken this many words at a time, so that one more word can say which of them are not zero.
 TILE_WORDS = 60
@@ -51,7 +51,7 @@ def count_itemsets(starts: Int32s, ends: Int32s, codes: Int32s, itemsets: Int32s
                     counts[row] += popcount(joint[word])
             else:
                 while live:
-                    word, common = popcount(~live & (live - 1)), -1
+                    word, common = lowest_bit(live), -1
                     for place in range(length):
                         common &= bits[slot_of[itemsets[row, place]], word]
                     counts[row] += popcount(common)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
 _POINTER = ir.IntType(8).as_pointer()
@@ -16,6 +16,12 @@ _INT32 = ir.IntType(32)
 def popcount(word: int) -> int:
     """The number of set bits in a 64-bit word."""
     return (int(word) & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
+
+
+@register_jitable
+def lowest_bit(word: int) -> int:
+    """The place of the lowest set bit in a word that has one."""
+    return popcount(~word & (word - 1))
 
 
 def prefetch(array: NDArray, index: int) -> None:

@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.engine.compiled import kernel
-from rulesift.engine.intrinsics import popcount
+from rulesift.engine.intrinsics import lowest_bit, popcount
 
 # Baskets are taken so many words at a time, which keeps their bitsets in the processor's cache.
 _TILE_WORDS = 64
@@ -92,7 +92,7 @@ def _count_by_baskets(tile: Int32s, ranks: Int32s, joint: Int64s, items: Int32s,
     for word in range(_TILE_WORDS):
         left = joint[word]
         while left:
-            basket = 64 * word + popcount(~left & (left - 1))
+            basket = 64 * word + lowest_bit(left)
             left &= left - 1
             for rank in ranks[tile[basket] : tile[basket + 1]]:
                 at = np.searchsorted(items, rank)

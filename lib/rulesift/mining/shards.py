@@ -136,7 +136,7 @@ def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: b
 
 
 def deal(loads: NDArray[np.float64], n_shards: int) -> Int32s:
-    """Each heavy key in turn goes to the lightest shard so far; the long tail goes round-robin."""
+    """Each of the largest keys in turn goes to the lightest shard so far; the long tail goes round-robin."""
     heaviest_first = np.argsort(-loads, kind="stable")
     shard_of = np.empty(len(loads), np.int32)
     head, tail = np.split(heaviest_first, [100 * n_shards])
@@ -154,6 +154,7 @@ def shard_cells(baskets: Baskets, plan: ShardPlan, n_parts: int = 1) -> DataFram
 
     Blocks are dealt to the parts in turn, and each part's shards are numbered on from the last one's.
     """
+    # The low 33 bits of that id number the rows of a partition.
     turn = "spark_partition_id() + monotonically_increasing_id() % shiftleft(1L, 33)"
     blocks = baskets.blocks.selectExpr(*ITEM_COLUMNS, f"({turn}) % {n_parts} as part")
     return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "shard int, rows binary")

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rulesift.engine.compiled import kernel
-from rulesift.engine.intrinsics import popcount
+from rulesift.engine.intrinsics import lowest_bit
 
 Int32s = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -408,7 +408,7 @@ def _holding(index: Index, items: Int32s, room: Int32s) -> Int32s:
     for word in range(len(joint)):
         left = joint[word]
         while left:
-            room[np.uint64(size)] = 64 * word + popcount(~left & (left - 1))
+            room[np.uint64(size)] = 64 * word + lowest_bit(left)
             left &= left - 1
             size += 1
     return room[:size]
