@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import signal
@@ -20,6 +21,10 @@ def test_a_cancelled_job_stops_its_spark_and_leaves_only_the_old_result(
     out = shutil.copytree(local_run, tmp_path / "out")
     scratch_of_a_killed_run = Path(environment["TMPDIR"], "rulesift-scratch-killed")
     (scratch_of_a_killed_run / "blockmgr").mkdir(parents=True)
+    # A JVM that was still starting leaves this.
+    emptied_scratch = Path(environment["TMPDIR"], "rulesift-scratch-emptied")
+    emptied_scratch.mkdir()
+    os.utime(emptied_scratch, (0, 0))
     command = [sys.executable, "-m", "rulesift", "run", *log_options, "--out", out, "--overwrite"]
     log = []
     with psutil.Popen(command, env=environment, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as job:

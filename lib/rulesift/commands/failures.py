@@ -1,8 +1,10 @@
 """Failures that come from outside rulesift, put into a few lines with a way out."""
 
+import os
 import re
 import signal
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -37,6 +39,7 @@ _EXPLANATIONS = {
         "or ship one with scripts/bundle --with-python."
     ),
 }
+_RETRY_SECONDS = 0.05
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -68,19 +71,33 @@ def cancellable() -> Iterator[None]:
         yield
         return
     received: list[str] = []
+    job = os.getpid()
 
-    def cancel(number: int, _: FrameType | None) -> None:
+    def cancel(number: int, frame: FrameType | None) -> None:
+        if os.getpid() != job:
+            # A fork that was about to become the JVM.
+            os._exit(1)
         received.append(signal.Signals(number).name)
-        raise Cancelled(received[-1])
+        if len(received) > 1 or not _would_lose_an_exception(frame):
+            raise Cancelled(received[-1])
+        threading.Timer(_RETRY_SECONDS, signal.pthread_kill, (threading.get_ident(), number)).start()
 
     earlier = {number: signal.signal(number, cancel) for number in _STOP_SIGNALS}
     try:
         yield
     except Exception:
-        # Cancelled is lost if it strikes a finaliser, or a library's clean-up fails on the dying JVM.
+        # Cancelled is lost if a library's clean-up fails on the dying JVM.
         if received:
             raise Cancelled(received[-1]) from None
         raise
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def _would_lose_an_exception(frame: FrameType | None) -> bool:
+    """Python ignores one in a finaliser, and in logging's hooks around a fork, which then keep their lock."""
+    return any(
+        each.f_code.co_name == "__del__" or each.f_globals.get("__name__") == "logging"
+        for each, _ in traceback.walk_stack(frame)
+    )

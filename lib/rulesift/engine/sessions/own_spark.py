@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -45,6 +46,7 @@ _WORKER_ENVIRONMENT = {
 _JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
 _COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
 _EXIT_SECONDS = 10
+_LOCKING_SECONDS = 10
 _LEAST_FREE_BYTES = 1 << 20
 _SCRATCH_PREFIX = "rulesift-scratch-"
 # Linux binds a path of up to 107 bytes, and Spark takes a folder of up to 61.
@@ -244,8 +246,10 @@ def scratch_folder(cleanup: ExitStack) -> Path:
     parent = Path(tempfile.gettempdir())
     for other in parent.glob(f"{_SCRATCH_PREFIX}*"):
         with suppress(OSError):
-            # A run locks its folder before it puts anything else there.
-            if other.lstat().st_uid == os.getuid() and set(os.listdir(other)) - {"lock"}:
+            # A run locks its folder at once, and before it puts anything else there.
+            facts = other.lstat()
+            is_new = time.time() - facts.st_mtime < _LOCKING_SECONDS and set(os.listdir(other)) <= {"lock"}
+            if facts.st_uid == os.getuid() and not is_new:
                 with locked(other / "lock"):
                     shutil.rmtree(other)
     scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
