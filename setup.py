@@ -2,7 +2,6 @@ from setuptools import find_packages, setup
 
 setup(
     name="rulesift",
-    version="0.1.0",
     description="Exact association rules from transaction logs of any size, on Spark",
     python_requires=">=3.10",
     package_dir={"": "lib"},
@@ -19,7 +18,7 @@ setup(
         "joblib>=1.2",
         "numba>=0.59",
         "numpy>=1.24",
-        "pandas>=2.1,<3",
+        "pandas>=2.1",
         "pyarrow>=17",
         "pygraphviz>=2.0.4",
         "pyspark>=3.5,<5",
@@ -36,6 +35,7 @@ setup(
         "s3": ["s3fs"],
         "test": [
             "chispa",
+            "duckdb",
             "hypothesis",
             "mlxtend>=0.23.4",
             "mypy",
@@ -45,6 +45,7 @@ setup(
             "psutil",
             "pytest",
             "ruff",
+            "xlwt",
         ],
         "benchmark": ["imodels", "psutil", "pyfim", "rusket"],
     },

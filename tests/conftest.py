@@ -55,3 +55,26 @@ def rulesift_cli(spark, capsys):
         return (stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def set_conf(spark):
+    """Change the shared session's settings for one test."""
+    earlier = {}
+
+    def set_all(settings):
+        for key, value in settings.items():
+            earlier.setdefault(key, spark.conf.get(key))
+            spark.conf.set(key, value)
+
+    yield set_all
+    for key, value in earlier.items():
+        spark.conf.set(key, value)
+
+
+@pytest.fixture(params=["by Arrow", "by Spark"])
+def either_reader(request, monkeypatch):
+    """Local Parquet is read by Arrow inside the tasks, or by Spark as that on a store is."""
+    if request.param == "by Spark":
+        monkeypatch.setattr("rulesift.reading.sources.local_parquet._MOST_FILES", 0)
+    return request.param

@@ -19,7 +19,7 @@ def s3a_settings(store):
 def table_format_settings(warehouse):
     """Delta Lake, Hudi, and Iceberg with the catalog `lake`. Empty if pom.xml has none for this Spark."""
     release = ".".join(pyspark.__version__.split(".")[:2])
-    if release not in ("3.5",):
+    if release not in ("3.5", "4.1"):
         return {}
     return {
         "spark.jars": _in_place(jars(f"table-formats-{release}")),

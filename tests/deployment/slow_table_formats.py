@@ -2,6 +2,7 @@
 
 Run this file alone, on a PySpark that they support:
     scripts/test-spark35 tests/deployment/slow_table_formats.py
+    scripts/test-spark41 tests/deployment/slow_table_formats.py
 """
 
 import os
@@ -11,6 +12,7 @@ from collections import Counter
 from itertools import permutations
 
 import pandas as pd
+import pyspark
 import pytest
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -140,6 +142,17 @@ def test_tables_on_hdfs_are_read_through_their_connectors(spark, hdfs, lines, ex
     assert mined_from(f"{hdfs.url}/delta/day={DAYS[0]}") == counted_by_hand(export[export.day == DAYS[0]])
 
 
+@pytest.mark.parametrize("using", ["delta", "iceberg"])
+def test_a_condition_may_use_a_column_that_was_added_later(spark, lines, using):
+    name = "lake.shop.widened" if using == "iceberg" else "widened"
+    spark.createDataFrame(lines).write.saveAsTable(name, using)
+    spark.sql(f"alter table {name} add column channel string")
+    spark.sql(f"insert into {name} select basket + 1000, product, day, 'web' from {name}")
+    for source in (f"table:{name}", spark.table(name)):
+        assert mined_from(source, where="channel = 'web'") == counted_by_hand(lines)
+
+
+@pytest.mark.skipif(pyspark.__version__ >= "4", reason="tests/bed/pom.xml has Hudi only for Spark 3.5")
 def test_a_hudi_table_gives_the_rules_of_a_clean_export(spark, lake, lines, export):
     folder = str(lake / "hudi")
     keyed = spark.createDataFrame(lines.assign(line=lines.index))

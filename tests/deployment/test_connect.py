@@ -23,7 +23,9 @@ def get_if_offered(conf, key, *default, get=RuntimeConf.get):
 DataFrame.persist = DataFrame.unpersist = DataFrame.cache = DataFrame.localCheckpoint = refuse
 RuntimeConf.get = get_if_offered
 """
-WITH_CACHING_REFUSED = AS_ON_SERVERLESS + "from rulesift.commands.cli import main; main()"
+# The package `pyspark-client` comes without Py4J.
+WITHOUT_PY4J = "import sys; sys.modules.update(dict.fromkeys(['py4j', 'py4j.protocol']))\n"
+WITH_CACHING_REFUSED = AS_ON_SERVERLESS + WITHOUT_PY4J + "from rulesift.commands.cli import main; main()"
 
 
 def test_a_server_that_refuses_caching_gives_what_local_mode_gives(
@@ -75,7 +77,7 @@ def test_where_caching_is_refused_a_log_that_grows_gives_no_mixed_counts(connect
     command = [sys.executable, "-c", script, connect_url, tmp_path / "csv", tmp_path / "parquet"]
     printed = subprocess.check_output(command, env=environment, cwd=tmp_path, text=True).splitlines()
     assert printed[::2] == ["[(3, 1), (3, 1)]"] * 2
-    assert [line.partition(" while")[0] for line in printed[1::2]] == ["The input changed"] * 2
+    assert [line.partition(" after")[0] for line in printed[1::2]] == ["The input changed"] * 2
 
 
 def test_a_server_that_is_not_there_is_reported_at_once(environment, log_options, tmp_path):

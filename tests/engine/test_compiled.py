@@ -60,3 +60,17 @@ def test_kernels_run_and_are_cached_after_numba_drops_a_private_class(tmp_path):
     (tmp_path / "shipped.py").write_text(KERNEL)
     code = f"import numba.core.caching as private; del private._CacheLocator; {USE}"
     assert [python(code, tmp_path, tmp_path).stdout.split() for _ in range(2)] == [["42", "0"], ["42", "1"]]
+
+
+def test_old_machine_code_does_not_run_after_a_failed_write(tmp_path):
+    (tmp_path / "shipped.py").write_text(KERNEL)
+    assert python(USE, tmp_path, tmp_path).stdout.split() == ["42", "0"]
+    (tmp_path / "shipped.py").write_text(KERNEL.replace("2 * x", "2 * x + 1"))
+    disk_is_full = (
+        "from numba.core.caching import IndexDataCacheFile\n"
+        "def fail(*_): raise OSError('No space left on device')\n"
+        "IndexDataCacheFile._save_data = fail\n"
+    )
+    answers = [python(code, tmp_path, tmp_path).stdout.split() for code in (disk_is_full + USE, USE, USE)]
+    assert answers == [["43", "0"], ["43", "0"], ["43", "1"]]
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1

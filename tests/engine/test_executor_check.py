@@ -1,12 +1,17 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
-from importlib.metadata import packages_distributions
+from contextlib import ExitStack
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
+import pytest
+
 import rulesift
-from rulesift.engine.sessions.executors import _TASK_MODULES
+from rulesift.engine.sessions.executors import _TASK_MODULES, prepare_executors
+from rulesift.errors import RulesiftError
 
 PACKAGE = Path(rulesift.__file__).parent
 IMPORT_THEM = """
@@ -32,3 +37,19 @@ def test_the_check_knows_every_library_that_a_task_imports():
     libraries = (imported & set(packages_distributions())) - {"pyspark", "py4j", "llvmlite", "rulesift"}
     assert "numpy" in libraries
     assert libraries <= set(_TASK_MODULES)
+
+
+def test_other_code_of_the_same_version_is_refused(spark, tmp_path, monkeypatch):
+    with ExitStack() as cleanup:
+        prepare_executors(spark, cleanup, connect=False)
+        edited = shutil.copytree(PACKAGE, tmp_path / "rulesift", ignore=shutil.ignore_patterns("__pycache__"))
+        (edited / "errors.py").write_text("# Another commit.")
+        monkeypatch.setattr("importlib.resources.files", lambda package: edited)
+        with pytest.raises(
+            RulesiftError, match=rf"executors have rulesift {rulesift.__version__} \(\w+\), but"
+        ):
+            prepare_executors(spark, cleanup, connect=False)
+
+
+def test_the_package_has_the_version_that_the_code_states():
+    assert version("rulesift") == rulesift.__version__

@@ -8,7 +8,7 @@ import pytest
 from chispa import assert_df_equality
 
 import rulesift
-from rulesift.mining import finding, itemsets, rules, shards
+from rulesift.mining import budget, itemsets, rules, shards
 from rulesift.mining.heavy_keys import HeavySearch
 from rulesift.mining.rule_ids import rule_id, rule_ids
 from rulesift.reading.packing import collecting
@@ -163,7 +163,7 @@ def test_no_frequent_itemset_gives_empty_tables_of_the_full_schema_and_a_hint(sp
 def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, kind, partitions, shard_bytes):
     # At 10,000, about half of the keys are heavy.
     monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
-    monkeypatch.setattr(finding, "ITEMSET_BUDGET", 60)
+    monkeypatch.setattr(budget, "ITEMSET_BUDGET", 60)
     chance = random.Random(3)
     log = [[item for item in "abcdefghij" if chance.random() < 0.45] or ["a"] for _ in range(400)]
     every = twin.itemsets(log, 1, 5, "all" if kind == "all" else "closed")
@@ -180,8 +180,8 @@ def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, ki
 
 
 def test_rules_of_both_thresholds_have_true_counts_and_pairs_have_a_budget_too(spark, monkeypatch):
-    monkeypatch.setattr(finding, "ITEMSET_BUDGET", 40)
-    monkeypatch.setattr(finding, "PAIR_BUDGET", 45)
+    monkeypatch.setattr(budget, "ITEMSET_BUDGET", 40)
+    monkeypatch.setattr(budget, "PAIR_BUDGET", 45)
     chance = random.Random(4)
     log = [
         {item for rank, item in enumerate("abcdefghij") if chance.random() < 0.8 - 0.07 * rank} | {"a"}
@@ -197,7 +197,7 @@ def test_rules_of_both_thresholds_have_true_counts_and_pairs_have_a_budget_too(s
 
 
 def test_near_constant_items_shorten_the_itemsets_rather_than_raise_the_support(spark, monkeypatch):
-    monkeypatch.setattr(finding, "ITEMSET_BUDGET", 600)
+    monkeypatch.setattr(budget, "ITEMSET_BUDGET", 600)
     log = [[*"abcdefghijkl", "xy"[row % 2]] for row in range(100)]
     summary = rulesift.mine(frame_of(spark, log), no_rules=True).summary
     assert (summary.max_length, summary.n_itemsets, summary.length_limit_reached) == (3, 298 + 2 * 79, True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rulesift.engine.quoting import quoted
 from rulesift.errors import InputError
 from rulesift.reading.columns import find_column
 from rulesift.reading.filters.where import parse_condition
@@ -62,4 +63,16 @@ def test_a_column_is_found_in_any_letter_case_and_a_misspelt_one_gets_the_neares
 )
 def test_a_condition_reads_a_text_column_as_numbers_only_where_it_uses_it_so(text, sql):
     columns = ["Quantity", "Unit Price", "Code", "Name", "Date"]
-    assert parse_condition(text, columns, lambda _: True, lambda name: name in columns[:3]).sql == sql
+    assert parse_condition(text, columns, lambda _: True, lambda name: name in columns[:3], quoted).sql == sql
+
+
+@pytest.mark.parametrize("name", ["set", "desc", "order", "table", "end", "values", "left", "Group", "date"])
+def test_a_condition_may_name_a_column_that_is_a_keyword(name):
+    for text in (f"{name} = 'a'", f"x > 1 and {name} in ('a')", f"case when x > 1 then `{name}` end = 'a'"):
+        condition = parse_condition(text, [name, "x"], lambda _: False, lambda _: False, quoted)
+        assert name in condition.columns and f"`{name}`" in condition.sql
+
+
+def test_such_a_condition_chooses_rows(read, write):
+    path = write("log.csv", "order,item,set,desc\n1,tea,train,a\n2,jam,test,a\n3,egg,train,b\n")
+    assert read(path, basket="order", item="item", where="set = 'train' and desc = 'a'")[0] == [["tea"]]

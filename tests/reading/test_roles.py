@@ -48,8 +48,8 @@ def test_baskets_know_their_customer_store_month_and_money(spark, monkeypatch, b
         money = (basket.Qty.fillna(1) * basket.UnitPrice).groupby(basket["item"].str.lower()).sum()
         month = 12 * (2024 - 1970) + basket.order_date.min().month - 1
         customer = basket["Customer ID"].iloc[0]
-        voter = order if customer in (None, "guest") else customer
-        expected[voter].append((sorted(money.items()), (basket.shop.iloc[0] or "").lower(), month))
+        voter = order if pd.isna(customer) or customer == "guest" else customer
+        expected[voter].append((sorted(money.items()), basket.shop.fillna("").iloc[0].lower(), month))
 
     baskets = load_baskets(spark, lines, InputSettings(**LINES))
     blocks = list(blocks_in(collect_arrow(baskets.blocks).to_batches()))

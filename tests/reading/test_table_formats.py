@@ -25,6 +25,19 @@ def test_a_folder_or_glob_that_takes_in_a_table_is_refused(spark, tmp_path, kind
         rulesift.read_baskets(spark, f"{tmp_path}{part}", basket="order", item="product", format="parquet")
 
 
+@pytest.mark.parametrize(
+    ("version", "advice"),
+    [
+        ("4.1.4", r"Add it with:\s+\S+ \S+runtime-4\.1_2\.13"),
+        ("4.3.0", r"'pyspark==4\.1\.\*'.*runtime-4\.1_2\.13"),
+    ],
+)
+def test_the_advice_names_only_a_connector_that_exists(spark, tmp_path, monkeypatch, version, advice):
+    monkeypatch.setattr(spark, "version", version)
+    with pytest.raises(InputError, match=f"(?s){advice}"):
+        rulesift.read_table(spark, table_in(tmp_path / "orders", "Iceberg"))
+
+
 def test_an_export_beside_a_table_is_read(spark, tmp_path):
     table_in(tmp_path / "orders", "Delta")
     (tmp_path / "orders_export").mkdir()

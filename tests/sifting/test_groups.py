@@ -164,3 +164,24 @@ def test_limits_name_the_group_or_the_option(chain, monkeypatch):
     monkeypatch.setattr(groups, "MAX_GROUPS", 5)
     with pytest.raises(rulesift.LimitError, match="--by has more than 5 values"):
         rulesift.mine(chain[0], by="store", **LINES)
+
+
+@pytest.mark.parametrize("name", ["@store", "=store"])
+def test_a_column_whose_name_a_spreadsheet_would_run_opens_again(spark, tmp_path, name):
+    lines = pd.DataFrame(
+        {"order": [1, 1, 2, 2], "item": ["tea", "milk"] * 2, name: ["007", "007", "-a", "-a"]}
+    )
+    rulesift.run(lines, basket="order", item="item", by=name, min_count=1).save(tmp_path / "out")
+    assert list(rulesift.open(tmp_path / "out").sifted.groups.funnels) == ["-a", "007"]
+
+
+def test_groups_share_the_budget_when_the_data_chooses_their_thresholds(spark):
+    chance = np.random.default_rng(0)
+    held = np.nonzero(chance.random((1200, 12)) < 0.7)
+    lines = pd.DataFrame({"order": held[0], "item": held[1], "shop": held[0] % 12})
+    alone = rulesift.mine(
+        lines[lines.shop == 0], basket="order", item="item", max_itemsets=6000, no_rules=True
+    )
+    assert 12 * alone.summary.n_itemsets > 6000
+    mined = rulesift.mine(lines, basket="order", item="item", by="shop", max_itemsets=6000, no_rules=True)
+    assert 4000 < mined.itemsets.count() == mined.summary.n_itemsets <= 6000

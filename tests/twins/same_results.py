@@ -15,11 +15,14 @@ def assert_same_results(found, expected):
     # baskets/ is cut into blocks by partition, and the other two tell when and where they were made.
     for name in sorted(names - {"baskets", "run.json", "report.html"}):
         one, other = Path(found, name), Path(expected, name)
-        if name.endswith(".json"):
+        if name == "levels":
+            for level in other.iterdir():
+                assert_same_results(one / level.name, level)
+        elif name.endswith(".json"):
             assert _rounded_json(one) == _rounded_json(other), name
         else:
             table = _table(other)
-            assert len(table), name
+            assert len(table) or name == "variants.csv", name
             pd.testing.assert_frame_equal(_table(one), table, rtol=1e-9, atol=1e-9, obj=name)
 
 

@@ -29,7 +29,14 @@ from rulesift.recommending.evaluation import Evaluation
 from rulesift.recommending.learned.history import with_history
 from rulesift.recommending.learned.learning import item_cosine, learn
 from rulesift.recommending.ranker import Ranker
-from rulesift.recommending.ranking import NO_ITEMS, index_rules, most_popular, serve, with_items
+from rulesift.recommending.ranking import (
+    NO_ITEMS,
+    index_rules,
+    most_popular,
+    require_known_items,
+    serve,
+    with_items,
+)
 from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
@@ -85,6 +92,7 @@ def recommend(
     items: Names = (),
     top: int = RecommendSettings.top,
     history: Input | None = None,
+    history_where: str | None = None,
     measure: str | None = None,
     min_confidence: float = RecommendSettings.min_confidence,
     min_lift: float = RecommendSettings.min_lift,
@@ -104,6 +112,7 @@ def recommend(
         items: The column that lists a basket's items.
         top: How many items each basket gets.
         history: A log of what each customer bought before, with the same columns as `baskets`.
+        history_where: The rows of `history` that count as bought. By default, those that meet `where`.
         measure: Rank each item by the best mined rule that leads to it, by this measure.
         min_confidence: Rank by mined rules, and leave out those with less.
         min_lift: The same, for the lift.
@@ -124,6 +133,8 @@ def recommend(
             keyed = _keyed_baskets(
                 spark, baskets, input_settings, table, mined, record, bool(settings.history)
             )
+            if mined is not None and not keyed.isStreaming:
+                require_known_items(keyed, mined.baskets)
         fills = settings.fill or fill_from is not None
         popular = _popular(spark, mined, fill_from) if fills or settings.evaluate else NO_ITEMS
         ranker: Ranker
@@ -192,8 +203,9 @@ def _learned(
     record["recommending"] = {"rules": rules.n_rules, **facts}
     for given in settings.history:
         with stage("Reading the history"):
-            # The rows that are chosen of the input are those to be served.
-            whole = replace(reading, where=None, since=None, until=None, last=None, as_of=None)
+            # A time window chooses the baskets to be served, and their history lies before it.
+            where = settings.history_where or reading.where
+            whole = replace(reading, where=where, since=None, until=None, last=None, as_of=None)
             source = given if isinstance(given, str) else given.frame
             history = load_keyed_baskets(
                 keyed.sparkSession, source, whole, mined.record["input"], with_customers=True

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from rulesift.api.labelled import FiguresResult, as_frame, read_features
 from rulesift.api.recording import recording
 from rulesift.api.result import TableResult
+from rulesift.engine.one_state import failing_on_change, row_checksums, total_of
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import task_errors
 from rulesift.evaluation.settings import ComparisonSettings
@@ -17,6 +18,7 @@ from rulesift.labelled.table import label_table
 from rulesift.neighbours.lookups import minority_rows_with_kinds, neighbour_pairs
 from rulesift.neighbours.settings import NeighbourSettings
 from rulesift.progress import log, stage
+from rulesift.reading.columns import find_column
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.results.encoding import plain
@@ -118,6 +120,10 @@ def oversample(
     with recording("oversample", session_for(frame), [frame], labelling, settings, source) as record:
         with stage("Reading the table"):
             rows, settings = read_features(frame, source, settings, record)
+            # The draws are made for the classes' sizes of now, and a table or a caller's frame may grow.
+            labels = row_checksums(rows, [find_column(rows.columns, labelling.label, "--label")])
+            may_change = record["input"]["format"] in ("DataFrame", "catalog table")
+            checksum = total_of(labels) if may_change else None
         with stage("Finding neighbours" if settings.sampler.needs_neighbours else "Counting the classes"):
             resampled = resample_table(rows, labelling.label, settings)
         if resampled.neighbourhoods:
@@ -127,7 +133,8 @@ def oversample(
             classes=plain(resampled.classes),
             unlabelled_rows=resampled.n_unlabelled,
         )
-    return Rebalanced.of(resampled.frame, record)
+    balanced = resampled.frame if checksum is None else failing_on_change(resampled.frame, labels, checksum)
+    return Rebalanced.of(balanced, record)
 
 
 def compare_samplers(

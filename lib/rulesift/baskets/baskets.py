@@ -21,7 +21,7 @@ from rulesift.baskets.categories import Categories
 from rulesift.baskets.labels import Labels, translated
 from rulesift.engine.chains import chained
 from rulesift.engine.materialise import release
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, map_batches
 
 
 class Log:
@@ -113,12 +113,12 @@ class Baskets(Log):
         if self.totals is not None:
             items = self.totals["item"].combine_chunks()
             return sorted(items.filter(is_wanted(items)).to_pylist())
-        found = self.blocks.select("items").mapInArrow(partial(_wanted_items, is_wanted), "item string")
+        found = map_batches(self.blocks.select("items"), partial(_wanted_items, is_wanted), "item string")
         return sorted(row.item for row in found.distinct().collect())
 
     def renamed(self, old: pa.Array, new: pa.Array) -> "Baskets":
-        """With new[i] in place of each item old[i]. No new name may be another item's."""
-        blocks = self.blocks.select(WHOLE_COLUMNS).mapInArrow(partial(_renamed, old, new), BLOCK_SCHEMA)
+        """With new[i] in place of each item old[i]. If two items become one, `sizes` is out of date."""
+        blocks = map_batches(self.blocks.select(WHOLE_COLUMNS), partial(_renamed, old, new), BLOCK_SCHEMA)
         return replace(self, blocks=blocks, totals=None)
 
     def to_frame(self, key_fields: Sequence[str] = ()) -> DataFrame:
@@ -129,7 +129,7 @@ class Baskets(Log):
         arrays = ["items"] if self.labels is None else ["items", "item_codes"]
         schema = [*(f"{name} string" for name in key_fields), *(f"{name} array<string>" for name in arrays)]
         blocks = self.blocks.select(WHOLE_COLUMNS if key_fields else ITEM_COLUMNS)
-        return blocks.mapInArrow(partial(_unpack, list(key_fields), self.labels), ", ".join(schema))
+        return map_batches(blocks, partial(_unpack, list(key_fields), self.labels), ", ".join(schema))
 
     def as_stored(self) -> DataFrame:
         """The rows of baskets/."""
@@ -137,6 +137,12 @@ class Baskets(Log):
 
     def release(self) -> None:
         release(self.blocks)
+
+
+def summed_by_item(counts: pa.Table) -> pa.Table:
+    """One row for each `item`, with the sum of its `count`."""
+    sums = counts.group_by("item", use_threads=False).aggregate([("count", "sum")])
+    return pa.table({"item": sums["item"], "count": sums["count_sum"]})
 
 
 def _wanted_items(is_wanted: Callable[[pa.Array], pa.Array], batches: Batches) -> Iterator[pa.RecordBatch]:

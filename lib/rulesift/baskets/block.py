@@ -77,6 +77,17 @@ class Block:
     def item_counts(self) -> Int64s:
         return count_codes(self.codes, len(self.items))
 
+    def checksum(self) -> int:
+        """It adds up across blocks, whatever the order of the baskets and of their items."""
+        purchases = hashed(self.items)[self.codes]
+        if self.values is not None:
+            purchases *= (2 * self.values + 1).view(np.uint64)
+        baskets = np.add.reduceat(purchases, self.offsets[:-1]) if len(self) else purchases
+        for known in self.context.columns if self.context else []:
+            coded = known.combine_chunks().cast(pa.string()).fill_null("").dictionary_encode()
+            baskets = baskets * np.uint64(31) + hashed(coded.dictionary)[np.asarray(coded.indices)]
+        return int((hashed(pa.array(baskets)) >> np.uint64(32)).sum())
+
     def known(self, name: str) -> pa.Array | None:
         """A column of the context, if there is one."""
         if self.context is None or name not in self.context.column_names:
@@ -170,6 +181,13 @@ class Block:
             "context": pa.array([None if self.context is None else to_cell(self.context)], pa.binary()),
             "values": pa.nulls(1, pa.binary()) if values is None else binary_cell(values),
         }
+
+
+def hashed(values: pa.Array) -> NDArray[np.uint64]:
+    """The same in every process."""
+    from pandas.util import hash_array
+
+    return hash_array(values.to_numpy(zero_copy_only=False), categorize=False)
 
 
 def block_at(batch: pa.RecordBatch, row: int) -> Block:

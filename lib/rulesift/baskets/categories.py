@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 from rulesift.baskets.block_kernels import Int64s
 
+# Between a category and its parent, where the name alone does not say which category is meant.
+PATH_SEPARATOR = " > "
+
 
 @dataclass(frozen=True)
 class Categories:

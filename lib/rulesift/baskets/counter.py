@@ -16,7 +16,7 @@ from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines
 from rulesift.baskets.counting_kernel import count_itemsets, sum_values
 from rulesift.baskets.sides import Sides
 from rulesift.engine.folding import fold
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.measures.distinct import distinct_rows
 from rulesift.measures.tails import Floats
 
@@ -84,7 +84,7 @@ class BasketCounter:
         log = (
             change(log)
             if isinstance(log, Block)
-            else log.mapInArrow(partial(_changed, change), BLOCK_SCHEMA).drop("counts")
+            else map_batches(log, partial(_changed, change), BLOCK_SCHEMA).drop("counts")
         )
         return BasketCounter(log, self.band_starts if starts is None else starts)
 

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 from rulesift.engine.folding import VALUE_SCHEMA, fold, value_batch, values_in
 from rulesift.engine.materialise import materialised
 from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import Batches, gathered
+from rulesift.engine.transfer import Batches, gathered, map_batches
 from rulesift.labelled.rows import CLASS, hash_words
 
 BLOCK_BYTES = 32 << 20
@@ -135,8 +135,8 @@ class SparkRows:
         cores = parallelism(self.frame.sparkSession)
         size = int(self.class_counts.sum()) * (len(self.frame.columns) + 16)
         n_blocks = cores * math.ceil(size / BLOCK_BYTES / cores)
-        pieces = self.frame.mapInArrow(partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
-        blocks = place(pieces, "block", n_blocks).mapInArrow(_joined, VALUE_SCHEMA)
+        pieces = map_batches(self.frame, partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
+        blocks = map_batches(place(pieces, "block", n_blocks), _joined, VALUE_SCHEMA)
         with materialised(blocks) as kept:
             yield _SparkBlocks(kept)
 

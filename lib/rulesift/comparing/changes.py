@@ -16,7 +16,7 @@ from rulesift.comparing.recount import COUNTS, pair_rules, recount
 from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.comparing.ties import TIE_SCHEMA, TieTest
 from rulesift.engine.materialise import materialise, materialised
-from rulesift.engine.transfer import Batches, collect_arrow, from_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, from_arrow, map_batches
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_names
 from rulesift.progress import log
@@ -68,7 +68,7 @@ def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparis
 
 def _changed_ties(counted: DataFrame, test: TieTest, logs: dict[str, Mined]) -> DataFrame:
     schema = ", ".join(f"{name} {kind}" for name, kind in counted.dtypes)
-    screened = counted.mapInArrow(partial(_screen, test), f"{schema}, plain_log_p double")
+    screened = map_batches(counted, partial(_screen, test), f"{schema}, plain_log_p double")
     candidates = collect_arrow(
         screened.orderBy("plain_log_p", "rule_id").limit(MAX_TESTED).drop("plain_log_p")
     )

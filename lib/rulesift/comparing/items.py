@@ -14,7 +14,7 @@ from rulesift.baskets.block import CUSTOMER, ITEM_COLUMNS, blocks_in
 from rulesift.baskets.evidence.contrasts import log_odds_ratio, log_p_of_move
 from rulesift.baskets.labels import Labels
 from rulesift.comparing.settings import SIDES, CompareSettings
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 
 ITEM_KINDS = ("new", "gone", "more", "less")
 
@@ -25,9 +25,11 @@ def pair_items(old: Baskets, new: Baskets) -> DataFrame:
     `squares` adds up, over the customers, the square of their number of baskets with the item.
     """
     parts = [
-        baskets.blocks.select(*ITEM_COLUMNS, "context")
-        .mapInArrow(_purchases, "item string, count long, squares long")
-        .select("item", F.lit(side).alias("side"), "count", "squares")
+        map_batches(
+            baskets.blocks.select(*ITEM_COLUMNS, "context"),
+            _purchases,
+            "item string, count long, squares long",
+        ).select("item", F.lit(side).alias("side"), "count", "squares")
         for side, baskets in (("old", old), ("new", new))
     ]
     counts = [F.sum(F.when(F.col("side") == side, F.col("count")).otherwise(0)).alias(side) for side in SIDES]
@@ -39,8 +41,8 @@ def changed_items(
 ) -> DataFrame:
     """Those of `pair_items` whose share of the baskets moved by more than chance, the surest first."""
     judge = partial(_judge, n, items.count(), labels, settings)
-    judged = items.mapInArrow(
-        judge, "change string, code string, name string, log_p double, old long, new long"
+    judged = map_batches(
+        items, judge, "change string, code string, name string, log_p double, old long, new long"
     )
     # One task sorts them, and spills to disk if need be.
     surest_first = Window.orderBy("log_p", F.greatest("old", "new").desc(), "code")

@@ -1,7 +1,5 @@
 """Every rule of either log, with its exact counts in both."""
 
-from functools import reduce
-
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -27,14 +25,14 @@ def pair_rules(old: DataFrame, new: DataFrame) -> DataFrame:
 
 
 def recount(paired: DataFrame, items: DataFrame, known: pa.Table, baskets: dict[str, Baskets]) -> DataFrame:
-    """`paired` with no struct left null, and with `in_old` and `in_new`. `known` is `items`, collected."""
-    recounted = [_recount_side(paired, items, known, side, baskets[side]) for side in SIDES]
-    # A rule is missing from one log at most, so one struct serves both.
-    filled = paired.join(reduce(DataFrame.union, recounted), "rule_id", "left")
+    """`paired` with no count left null, and with `in_old` and `in_new`. `known` is `items`, collected."""
+    filled = paired
+    for side in SIDES:
+        filled = filled.join(_recount_side(paired, items, known, side, baskets[side]), "rule_id", "left")
     return filled.select(
         *_RULE,
         *(F.col(side).isNotNull().alias(f"in_{side}") for side in SIDES),
-        *(F.coalesce(side, "recounted").alias(side) for side in SIDES),
+        *(F.coalesce(f"recounted_{side}", side).alias(side) for side in SIDES),
     )
 
 
@@ -43,7 +41,9 @@ def _recount_side(
 ) -> DataFrame:
     whole = F.array_sort(F.concat("antecedent", "consequent"))
     parts = F.array("antecedent", "consequent", whole)
-    wanted = paired.where(F.col(side).isNull()).select("rule_id", F.posexplode(parts).alias("part", "items"))
+    wanted = paired.where(F.col(f"{side}.n_both").isNull()).select(
+        "rule_id", F.posexplode(parts).alias("part", "items")
+    )
     ranked = known.sort_by([(side, "descending"), ("item", "ascending")])
     vocabulary = Vocabulary(ranked["item"].combine_chunks(), np.array(ranked[side]))
     counted = items.select(F.array("item").alias("items"), F.col(side).alias("count"))
@@ -53,4 +53,8 @@ def _recount_side(
     counts = [
         F.max(F.when(F.col("part") == at, F.col("count"))).alias(name) for at, name in enumerate(COUNTS)
     ]
-    return wanted.join(counted, "items", "inner").groupBy("rule_id").agg(F.struct(*counts).alias("recounted"))
+    return (
+        wanted.join(counted, "items", "inner")
+        .groupBy("rule_id")
+        .agg(F.struct(*counts).alias(f"recounted_{side}"))
+    )

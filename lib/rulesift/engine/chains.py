@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from rulesift.engine.materialise import materialise
-from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
+from rulesift.engine.transfer import Batches, from_cell, gathered, map_batches, to_cell
 
 Step = Callable[[Batches], Iterator[pa.RecordBatch]]
 
@@ -37,7 +37,7 @@ class Chain:
 
     def then(self, step: Step, schema: StructType | str) -> DataFrame:
         steps = (*self.steps, step)
-        frame = self.base.mapInArrow(partial(_run, steps), schema)
+        frame = map_batches(self.base, partial(_run, steps), schema)
         _chains[frame] = Chain(self.base, steps)
         return frame
 

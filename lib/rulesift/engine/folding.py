@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from rulesift.engine.chains import Chain
 from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import collect_arrow, gathered
+from rulesift.engine.transfer import collect_arrow, gathered, map_batches
 
 Summary = TypeVar("Summary")
 
@@ -35,7 +35,7 @@ def fold(
     while n_tasks > _FAN_IN:
         n_tasks = -(-n_tasks // _FAN_IN)
         grouped = place(merged.withColumn("task", F.spark_partition_id() % n_tasks), "task", n_tasks)
-        merged = grouped.mapInArrow(partial(_merged, summarise=values_in, merge=merge), VALUE_SCHEMA)
+        merged = map_batches(grouped, partial(_merged, summarise=values_in, merge=merge), VALUE_SCHEMA)
     # At most _FAN_IN summaries.
     summaries = collect_values(merged)
     return reduce(merge, summaries) if summaries else None

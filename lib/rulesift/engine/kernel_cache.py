@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from numba.core import caching
 
@@ -50,8 +51,28 @@ class _Places(caching.CompileResultCacheImpl):
     ] + [_TemporaryFolder]
 
 
+class _CacheFiles(caching.IndexDataCacheFile):
+    def save(self, key: Any, data: Any) -> None:
+        """The code is written before the index names it, under a name that no other code has had.
+
+        numba writes the index first and reuses names, so a failed write would leave older code in force.
+        """
+        overloads = self._load_index()
+        overloads[key] = self._data_name_pattern.replace("{number:d}", uuid4().hex)
+        self._save_data(overloads[key], data)
+        self._save_index(overloads)
+        for file in Path(self._cache_path).glob(self._data_name_pattern.replace("{number:d}", "*")):
+            if file.name not in overloads.values():
+                file.unlink(missing_ok=True)
+
+
 class KernelCache(caching.FunctionCache):
     _impl_class = _Places
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def is_empty(self) -> bool:
         with suppress(Exception):

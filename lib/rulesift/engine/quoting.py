@@ -1,4 +1,4 @@
-"""Column and table names that Spark takes as they are."""
+"""Names and text that Spark takes as they are."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -11,3 +11,8 @@ def column(name: str) -> Column:
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
+
+
+def literal(text: str) -> str:
+    """SQL for exactly this text."""
+    return f"decode(X'{text.encode().hex()}', 'UTF-8')"

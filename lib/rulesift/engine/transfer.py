@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +12,36 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 Batches = Iterable[pa.RecordBatch]
+ArrowRows = TypeVar("ArrowRows", pa.Table, pa.RecordBatch)
+
+
+def map_batches(
+    frame: DataFrame, step: Callable[[Batches], Iterable[pa.RecordBatch]], schema: StructType | str
+) -> DataFrame:
+    """`mapInArrow`, for a step that sees the same Arrow types whatever the session's settings."""
+    return frame.mapInArrow(lambda batches: iter(step(map(_with_plain_types, batches))), schema)
+
+
+def _with_plain_types(rows: ArrowRows) -> ArrowRows:
+    """With the usual types for text and bytes. A session that sets useLargeVarTypes sends the large ones."""
+    schema = pa.schema(field.with_type(_plain_type(field.type)) for field in rows.schema)
+    return rows if schema.types == rows.schema.types else rows.cast(schema)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_plain_type(kind.value_type)))
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_plain_type(field.type)) for field in kind)
+    if pa.types.is_large_string(kind):
+        return pa.string()
+    return pa.binary() if pa.types.is_large_binary(kind) else kind
 
 
 def collect_arrow(frame: DataFrame) -> pa.Table:
     """All rows on the driver. The caller states what bounds them."""
     if hasattr(type(frame), "toArrow"):
-        return frame.toArrow()
+        return _with_plain_types(frame.toArrow())
     # Spark 3.5
     rows = [row.asDict(recursive=True) for row in frame.collect()]
     return pa.Table.from_pylist(rows, schema=to_arrow_schema(frame.schema))

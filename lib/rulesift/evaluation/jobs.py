@@ -9,13 +9,13 @@ from pyspark.sql import SparkSession
 
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch
 from rulesift.engine.placement import one_row_per_task, parallelism
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 
 
 def run_jobs(spark: SparkSession, jobs: Sequence[Callable[[], Any]], tasks_per_core: int) -> list[Any]:
     """What each job returns, in order. The caller states what bounds that."""
     n_tasks = min(len(jobs), tasks_per_core * parallelism(spark, len(jobs)))
-    done = one_row_per_task(spark, n_tasks).mapInArrow(partial(_run_share, jobs, n_tasks), VALUE_SCHEMA)
+    done = map_batches(one_row_per_task(spark, n_tasks), partial(_run_share, jobs, n_tasks), VALUE_SCHEMA)
     by_number = dict(collect_values(done))
     return [by_number[number] for number in range(len(jobs))]
 

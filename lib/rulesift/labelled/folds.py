@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.labelled.rows import CLASS, ONE_PROCESS_CELLS, hash_rows
 
 
@@ -35,7 +35,7 @@ def with_folds(rows: DataFrame, n_rows: int, n_folds: int, seed: int, repeat: in
     n_decks = math.ceil(n_rows * len(rows.columns) / ONE_PROCESS_CELLS)
     decks = place(rows.withColumn("deck", F.pmod(F.xxhash64(*rows.columns), F.lit(n_decks))), "deck", n_decks)
     schema = T.StructType([*rows.schema.fields, T.StructField("fold", T.LongType())])
-    return decks.mapInArrow(partial(_deal_deck, n_folds, seed, repeat), schema)
+    return map_batches(decks, partial(_deal_deck, n_folds, seed, repeat), schema)
 
 
 def _deal_deck(n_folds: int, seed: int, repeat: int, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 
 SUB_RULE_CONFIDENCE = "_rulesift_sub_rule_confidence"
@@ -40,7 +41,9 @@ def with_sub_rule_confidence(rules: DataFrame, by: str | None = None) -> DataFra
         .repartition(f"{_RULE}.y", "item")
         .sortWithinPartitions(f"{_RULE}.y", "item", F.size(f"{_RULE}.x"))
     )
-    found = visits.mapInArrow(_search, f"{_RULE} {visits.schema[_RULE].dataType.simpleString()}, best double")
+    found = map_batches(
+        visits, _search, f"{_RULE} {visits.schema[_RULE].dataType.simpleString()}, best double"
+    )
     best = found.groupBy(_RULE).agg(F.max("best").alias(SUB_RULE_CONFIDENCE))
     return keyed.join(best, _RULE, "left").drop(_RULE)
 

@@ -8,18 +8,38 @@ in one search.
 import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulesift.mining.heavy_keys import HeavySearch
 from rulesift.mining.search import ShardSearch
-from rulesift.mining.settings import DEFAULT_MAX_LENGTH
+from rulesift.mining.settings import DEFAULT_MAX_LENGTH, MiningSettings
 from rulesift.mining.tables import ItemsetTable
 
+ITEMSET_BUDGET, PAIR_BUDGET = 200_000, 5_000_000
+_GROUPS_ITEMSET_BUDGET, _GROUPS_PAIR_BUDGET = 2_000_000, 10_000_000
 _ALPHA = 0.05
 
 Search = ShardSearch | HeavySearch
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How many itemsets a threshold that is chosen from the data may let through."""
+
+    itemsets: int
+    # If that stops above the floor, items and pairs go lower, within this many.
+    pairs: int
+    in_all: int
+
+    @classmethod
+    def of(cls, settings: MiningSettings, share: float) -> "Budget":
+        """A group gets its share of what all groups have together, and no more than a log of its own."""
+        in_all = max(int(share * settings.max_itemsets), 1)
+        itemsets = min(ITEMSET_BUDGET, math.ceil(share * _GROUPS_ITEMSET_BUDGET), in_all)
+        return cls(itemsets, min(PAIR_BUDGET, math.ceil(share * _GROUPS_PAIR_BUDGET), in_all), in_all)
 
 
 def significance_floor(item_counts: NDArray[np.int64], n: int, n_items: int) -> int:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.counting_kernel import count_itemsets
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import free_idle_memory, split_by
+from rulesift.engine.transfer import free_idle_memory, map_batches, split_by
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.shard_kernels import Int32s, index_rows
 from rulesift.mining.shards import ShardPlan, parts_without_heavy_keys, plan_shards, shard_cells
@@ -43,11 +43,11 @@ def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None =
     plan = plan_shards(baskets, wanted.vocabulary, n_parts=n_parts)
     requests = wanted.map_tables(partial(_request, splitter=splitter, plan=plan, n_parts=n_parts), _ADDRESSED)
     together = requests.unionByName(shard_cells(baskets, plan, n_parts), allowMissingColumns=True)
-    counted = place(together, "shard", plan.n_shards * n_parts).mapInArrow(
-        partial(_answer, plan=plan), _ADDRESSED
+    counted = map_batches(
+        place(together, "shard", plan.n_shards * n_parts), partial(_answer, plan=plan), _ADDRESSED
     )
     if n_parts > 1:
-        counted = place(counted, "shard", plan.n_shards).mapInArrow(_added_up, TABLE_SCHEMA)
+        counted = map_batches(place(counted, "shard", plan.n_shards), _added_up, TABLE_SCHEMA)
     return Itemsets(counted, wanted.vocabulary, 0, max(len(wanted.vocabulary), 1))
 
 

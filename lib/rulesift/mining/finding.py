@@ -6,13 +6,13 @@ from pyspark.sql import DataFrame
 
 from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.errors import LimitError
-from rulesift.mining.budget import significance_floor
+from rulesift.mining.budget import Budget, significance_floor
 from rulesift.mining.counting import count_in_log
 from rulesift.mining.itemsets import Itemsets, SearchReport, search_commonest, search_up_to
 from rulesift.mining.mined import MiningSummary
 from rulesift.mining.rules import check_rule_count, make_rules
 from rulesift.mining.search_kernels import ALL, CLOSED, MAXIMAL, Goal
-from rulesift.mining.settings import ITEMSET_BUDGET, ITEMSET_KINDS, PAIR_BUDGET, MiningSettings
+from rulesift.mining.settings import ITEMSET_KINDS, MiningSettings
 from rulesift.mining.splits import Splitter
 from rulesift.mining.typed_items import NOTHING_ASKED, Asked
 from rulesift.mining.vocabulary import Vocabulary, count_items
@@ -42,8 +42,10 @@ class Found:
 
 
 def find_itemsets(
-    baskets: Baskets | HeldBaskets, settings: MiningSettings, asked: Asked = NOTHING_ASKED
+    baskets: Baskets | HeldBaskets, settings: MiningSettings, asked: Asked = NOTHING_ASKED, share: float = 1
 ) -> Found:
+    """`share` is a group's part of what all groups may find, where the data chooses the thresholds."""
+    budget = Budget.of(settings, share)
     targets, excluded = asked.targets, asked.excluded
     given = settings.count_threshold(baskets.n)
     counts = count_items(baskets, given or 2, [*targets, *excluded], commonest_will_do=given is None)
@@ -55,11 +57,11 @@ def find_itemsets(
     kind = ITEMSET_KINDS.index(settings.itemsets)
     goal = Goal(kind, int(floor), int(settings.length_limit or _NO_LENGTH_LIMIT), vocabulary.n_targets)
     search = _search_at_threshold if given else _search_within_budget
-    itemsets, report = search(baskets, vocabulary, goal, settings)
+    itemsets, report = search(baskets, vocabulary, goal, settings, budget)
     longest = itemsets.max_length
     lengths, min_count, min_count_longer = report.lengths, report.min_count, None
     if not given and min_count > floor and goal.kind == ALL:
-        itemsets, lengths = _with_rarer_pairs(baskets, itemsets, lengths, goal, settings)
+        itemsets, lengths = _with_rarer_pairs(baskets, itemsets, lengths, goal, budget)
         min_count, min_count_longer = (
             itemsets.min_count,
             itemsets.longer.min_count if itemsets.longer else None,
@@ -69,7 +71,7 @@ def find_itemsets(
         n_items=counts.n_items,
         n_frequent_items=len(vocabulary.at_least(min_count)),
         min_count=min_count,
-        min_count_reason=None if given else _reason(min_count, floor, itemsets.max_length <= 2, settings),
+        min_count_reason=None if given else _reason(min_count, floor, itemsets.max_length <= 2, budget),
         min_confidence=settings.min_confidence,
         max_length=0 if longest == _NO_LENGTH_LIMIT else longest,
         length_limit_reached=report.reached_length_limit,
@@ -93,31 +95,39 @@ def counted_rules(baskets: Baskets, found: Found, n: int) -> DataFrame:
 
 
 def _search_at_threshold(
-    baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal, settings: MiningSettings
+    baskets: Baskets | HeldBaskets,
+    vocabulary: Vocabulary,
+    goal: Goal,
+    settings: MiningSettings,
+    budget: Budget,
 ) -> tuple[Itemsets, SearchReport]:
     itemsets, report = search_up_to(baskets, vocabulary, goal, settings.max_itemsets)
     if report.n_itemsets <= settings.max_itemsets:
         return itemsets, report
     itemsets.release()
     # A search under the budget costs little, and turns "raise the support" into a number.
-    itemsets, fitting = search_commonest(baskets, vocabulary, _countable(goal), _budget(settings))
+    itemsets, fitting = search_commonest(baskets, vocabulary, _countable(goal), budget.itemsets)
     itemsets.release()
-    raise LimitError(_too_many(goal, fitting, baskets.n, settings))
+    raise LimitError(_too_many(goal, fitting, baskets.n, settings, budget))
 
 
 def _search_within_budget(
-    baskets: Baskets | HeldBaskets, vocabulary: Vocabulary, goal: Goal, settings: MiningSettings
+    baskets: Baskets | HeldBaskets,
+    vocabulary: Vocabulary,
+    goal: Goal,
+    settings: MiningSettings,
+    budget: Budget,
 ) -> tuple[Itemsets, SearchReport]:
-    itemsets, report = search_commonest(baskets, vocabulary, _countable(goal), _budget(settings))
+    itemsets, report = search_commonest(baskets, vocabulary, _countable(goal), budget.itemsets)
     # Near-constant columns can spend the whole budget on one another. Shorter itemsets leave room.
     may_shorten = settings.max_length is None and settings.itemsets == "all"
     while may_shorten and report.min_count > max(baskets.n / 2, goal.min_count) and goal.max_length > 2:
         itemsets.release()
         goal = goal._replace(max_length=goal.max_length - 1)
-        itemsets, report = search_commonest(baskets, vocabulary, goal, _budget(settings))
+        itemsets, report = search_commonest(baskets, vocabulary, goal, budget.itemsets)
     if report.min_count > max(baskets.n, goal.min_count):
         itemsets.release()
-        raise LimitError(_too_many(goal._replace(min_count=baskets.n), report, baskets.n, settings))
+        raise LimitError(_too_many(goal._replace(min_count=baskets.n), report, baskets.n, settings, budget))
     if goal.kind == MAXIMAL:
         itemsets.release()
         goal = goal._replace(min_count=report.min_count)
@@ -130,12 +140,12 @@ def _with_rarer_pairs(
     found: Itemsets,
     lengths: dict[int, int],
     goal: Goal,
-    settings: MiningSettings,
+    budget: Budget,
 ) -> tuple[Itemsets, dict[int, int]]:
     """Chance combinations of common items can use up the budget, and would hide a rarer pair that is real."""
     longer = {length: n for length, n in lengths.items() if length > 2}
-    budget = min(PAIR_BUDGET, settings.max_itemsets - sum(longer.values()))
-    pairs, report = search_commonest(baskets, found.vocabulary, goal._replace(max_length=2), budget)
+    n_pairs = min(budget.pairs, budget.in_all - sum(longer.values()))
+    pairs, report = search_commonest(baskets, found.vocabulary, goal._replace(max_length=2), n_pairs)
     if report.min_count >= found.min_count:
         pairs.release()
         return found, lengths
@@ -150,19 +160,15 @@ def _countable(goal: Goal) -> Goal:
     return goal._replace(kind=CLOSED) if goal.kind == MAXIMAL else goal
 
 
-def _budget(settings: MiningSettings) -> int:
-    return min(ITEMSET_BUDGET, settings.max_itemsets)
-
-
-def _reason(min_count: int, floor: int, is_for_pairs: bool, settings: MiningSettings) -> str:
+def _reason(min_count: int, floor: int, is_for_pairs: bool, budget: Budget) -> str:
     if min_count == floor:
         return "below it, a rule on a typical item could not be told from chance"
     if is_for_pairs:
-        return f"the lowest that keeps within the budget of {min(PAIR_BUDGET, settings.max_itemsets):,} pairs"
-    return f"the lowest that keeps within the budget of {_budget(settings):,} itemsets"
+        return f"the lowest that keeps within the budget of {budget.pairs:,} pairs"
+    return f"the lowest that keeps within the budget of {budget.itemsets:,} itemsets"
 
 
-def _too_many(goal: Goal, fitting: SearchReport, n: int, settings: MiningSettings) -> str:
+def _too_many(goal: Goal, fitting: SearchReport, n: int, settings: MiningSettings, budget: Budget) -> str:
     ways_out = []
     if fitting.n_itemsets:
         at_most = "at most " if goal.kind == MAXIMAL else ""
@@ -175,7 +181,7 @@ def _too_many(goal: Goal, fitting: SearchReport, n: int, settings: MiningSetting
     if settings.itemsets == "all":
         ways_out.append("only those that no larger itemset matches in count: --itemsets closed")
     ways_out.append("a higher --max-itemsets")
-    limit = settings.max_itemsets if settings.count_threshold(n) else _budget(settings)
+    limit = settings.max_itemsets if settings.count_threshold(n) else budget.itemsets
     return "\n  - ".join(
         [
             f"More than {limit:,} itemsets are in {goal.min_count:,} or more of the {n:,} baskets. Try",

@@ -16,7 +16,7 @@ from rulesift.baskets.labels import Labels
 from rulesift.engine.chains import chained
 from rulesift.engine.placement import parallelism
 from rulesift.engine.quoting import column
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, map_batches
 from rulesift.mining.naming import GROUP_COLUMN, free_name
 
 # Up to here, one task is done sooner than a shuffle is set up.
@@ -41,7 +41,7 @@ def items_table(baskets: Baskets) -> DataFrame:
         per_block = chained(blocks.coalesce(1), rows, schema)
     else:
         n_tasks = max(parallelism(blocks.sparkSession), baskets.n_purchases // _TASK_PURCHASES)
-        per_block = blocks.mapInArrow(rows, schema).repartition(n_tasks, *keys)
+        per_block = map_batches(blocks, rows, schema).repartition(n_tasks, *keys)
     kinds = {name: StringType() for name in keys.values()} | {
         "baskets": LongType(),
         "customers": LongType(),

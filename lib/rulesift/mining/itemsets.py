@@ -18,7 +18,7 @@ from rulesift.baskets.counter import total_over
 from rulesift.engine.chains import chained
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import free_idle_memory, from_arrow, stacked
+from rulesift.engine.transfer import free_idle_memory, from_arrow, map_batches, stacked
 from rulesift.mining.budget import Search, lowest_threshold, search_within, tally_rungs
 from rulesift.mining.extension_kernel import Extensions
 from rulesift.mining.heavy_keys import HeavySearch, count_in_block
@@ -196,7 +196,7 @@ def _search(
         return Itemsets(cells, plan.vocabulary, goal.min_count, goal.max_length), report
     shards = place(shard_cells(baskets, plan), "shard", plan.n_shards)
     search = partial(_search_shards, plan=plan, goal=goal, strategy=strategy)
-    cells = materialise(shards.mapInArrow(search, f"{TABLE_SCHEMA}, report string"))
+    cells = materialise(map_batches(shards, search, f"{TABLE_SCHEMA}, report string"))
     # One report per shard.
     for row in cells.where(F.col("width") == 0).select("report").collect():
         report.add(row.report)

@@ -9,10 +9,6 @@ from rulesift.settings import Choice, Fraction, Switch, Text, Whole, option
 
 ITEMSET_KINDS = ("all", "closed", "maximal")
 DEFAULT_MAX_LENGTH = 5
-# With no threshold given, the support goes as low as keeps the itemsets within this many.
-ITEMSET_BUDGET = 200_000
-# If that stops above the floor, items and pairs go lower, within this many.
-PAIR_BUDGET = 5_000_000
 _NO_LIMIT = Whole(0, way_out="Use 0 for no limit.")
 
 

@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame
 from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.baskets.block import ITEM_COLUMNS, Block, block_at
 from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import binary_cell
+from rulesift.engine.transfer import binary_cell, map_batches
 from rulesift.errors import LimitError
 from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merge_rows, ranked_baskets
 from rulesift.mining.vocabulary import Vocabulary
@@ -157,7 +157,7 @@ def shard_cells(baskets: Baskets, plan: ShardPlan, n_parts: int = 1) -> DataFram
     # The low 33 bits of that id number the rows of a partition.
     turn = "spark_partition_id() + monotonically_increasing_id() % shiftleft(1L, 33)"
     blocks = baskets.blocks.selectExpr(*ITEM_COLUMNS, f"({turn}) % {n_parts} as part")
-    return blocks.mapInArrow(partial(_cut_blocks, plan=plan), "shard int, rows binary")
+    return map_batches(blocks, partial(_cut_blocks, plan=plan), "shard int, rows binary")
 
 
 def _cut_blocks(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:

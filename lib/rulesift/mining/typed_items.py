@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.categories import Categories
+from rulesift.baskets.categories import PATH_SEPARATOR, Categories
 from rulesift.errors import InputError
 from rulesift.mining.settings import MiningSettings
 from rulesift.progress import log
@@ -69,7 +69,8 @@ def find_items(baskets: Baskets, typed: str) -> list[str]:
     spelling = Spelling.recorded_in(baskets.facts)
     text = clean_cell(typed)
     key = spelling.key(pa.array([text]))[0].as_py()
-    codes = baskets.items_where(lambda items: pc.equal(spelling.key(items), key))
+    are_paths = baskets.facts.get("items_are_paths", False)
+    codes = baskets.items_where(lambda items: _fit(spelling.key(items), key, are_paths))
     if codes or baskets.labels is None:
         return [text] if text in codes else codes
     labels, loose = baskets.labels, Spelling(padding=False)
@@ -80,15 +81,20 @@ def find_items(baskets: Baskets, typed: str) -> list[str]:
     return baskets.items_where(lambda items: pc.is_in(items, value_set=named))
 
 
-def find_category(baskets: Baskets, typed: str) -> tuple[str, str] | None:
-    """The finest level that has a category of that name, and its spelling there."""
+def find_categories(baskets: Baskets, typed: str) -> tuple[str, list[str]] | None:
+    """The finest level that has categories of that name or path, and their spellings there."""
     loose = Spelling()
-    key = loose.key(pa.array([clean_cell(typed)]))[0]
+    key = loose.key(pa.array([clean_cell(typed)]))[0].as_py()
     for level, column in baskets.categories.columns.items() if baskets.categories else ():
         names = column.unique().drop_null().sort()
-        if found := names.filter(pc.equal(loose.key(names), key)).to_pylist():
-            return level, typed if typed in found else found[0]
+        if found := names.filter(_fit(loose.key(names), key, are_paths=True)).to_pylist():
+            return level, found
     return None
+
+
+def _fit(keys: pa.Array, key: str, are_paths: bool) -> pa.Array:
+    is_whole = pc.equal(keys, key)
+    return pc.or_(is_whole, pc.ends_with(keys, PATH_SEPARATOR + key)) if are_paths else is_whole
 
 
 def suggestion(baskets: Baskets, typed: str) -> str:
@@ -114,5 +120,5 @@ def _required(baskets: Baskets, flag: str, all_typed: Sequence[str]) -> list[str
 def _items_or_members(baskets: Baskets, typed: str) -> list[str]:
     if codes := find_items(baskets, typed):
         return codes
-    category = find_category(baskets, typed)
-    return baskets.categories.members(category[0], [category[1]]) if category and baskets.categories else []
+    found = find_categories(baskets, typed)
+    return baskets.categories.members(*found) if found and baskets.categories else []

@@ -15,7 +15,15 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import binary_cell, cell_array, collect_arrow, from_cell, list_column, to_cell
+from rulesift.engine.transfer import (
+    binary_cell,
+    cell_array,
+    collect_arrow,
+    from_cell,
+    list_column,
+    map_batches,
+    to_cell,
+)
 from rulesift.neighbours.coordinates import BLOCK_VALUES
 from rulesift.neighbours.metric import Integers, Points
 from rulesift.neighbours.search import Search
@@ -43,7 +51,7 @@ def query_blocks(
             log.info("Searching for block %d of %d", number + 1, n_blocks)
         share = points.where(F.pmod("id", F.lit(n_blocks)) == number).coalesce(space.n_tasks)
         # Ids are hashes, so each share is about BLOCK_VALUES at most.
-        packed = collect_arrow(share.mapInArrow(partial(_pack, space=space), schema))
+        packed = collect_arrow(map_batches(share, partial(_pack, space=space), schema))
         if packed.num_rows:
             values, classes, keys, ids, repeats = (
                 np.concatenate([cell_array(cell, np.int64) for cell in cells]) for cells in packed.columns
@@ -55,7 +63,7 @@ def search_table(space: Space, points: DataFrame, searches: Mapping[int, Search]
     """Run each class's search over all of `points`."""
     task = partial(_visit, space=space, searches=searches, among=among)
     # One row per task and class, which query_blocks keeps to _FINDINGS_VALUES in all.
-    found = collect_arrow(points.mapInArrow(task, "class long, findings binary"))
+    found = collect_arrow(map_batches(points, task, "class long, findings binary"))
     for code, findings in zip(found["class"].to_pylist(), found["findings"], strict=True):
         searches[code].merge(cell_array(findings, np.int64))
 
@@ -87,7 +95,7 @@ def answers_frame(spark: SparkSession, blocks: Iterable[Sequence[NDArray]], **ty
     """Each block has an array for each column; a matrix makes an array column. It travels as one cell."""
     cells = [(_encode(block, list(types)),) for block in blocks if len(block[0])]
     schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
-    return spark.createDataFrame(cells, "block binary").mapInArrow(_decode, schema)
+    return map_batches(spark.createDataFrame(cells, "block binary"), _decode, schema)
 
 
 def _encode(block: Sequence[NDArray], names: list[str]) -> bytes:

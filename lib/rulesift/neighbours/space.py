@@ -13,6 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine.placement import parallelism
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 from rulesift.labelled.rows import CLASS
 from rulesift.neighbours.coordinates import Coordinates
@@ -54,7 +55,7 @@ class Space:
 
 def measure_space(rows: DataFrame, coordinates: Coordinates, scale: str) -> Space:
     points = rows.select(*coordinates.columns(), F.lit(0).alias(CLASS), F.lit(0).alias("id"))
-    summaries = points.mapInArrow(partial(_summarise, coordinates=coordinates), "n_rows long, sums string")
+    summaries = map_batches(points, partial(_summarise, coordinates=coordinates), "n_rows long, sums string")
     # One row per partition, with five numbers per column.
     partitions = summaries.collect()
     n_rows = sum(partition.n_rows for partition in partitions)

@@ -19,7 +19,7 @@ from rulesift.reading.joining.joined import with_tables
 from rulesift.reading.layouts.choosing import NoLayoutError
 from rulesift.reading.layouts.planning import Plan
 from rulesift.reading.notices import basket_notices
-from rulesift.reading.packing.collecting import collect_baskets
+from rulesift.reading.packing.collecting import collect_input
 from rulesift.reading.packing.packer import Summary, UnnamedBasketError
 from rulesift.reading.roles.judging import ReusedKeyError
 from rulesift.reading.rows import LINE
@@ -110,7 +110,7 @@ def _read(
             with_customers=with_customers,
             guesses_quantity=not lessons.quantity_unfit,
         )
-        packed, summary = collect_baskets(plan.packed())
+        packed, summary = collect_input(plan.packed())
         try:
             summary.tallies += opened.left_out
             _check_rows(plan, summary, packed.n)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType, StructField, StructType
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.reading.accounting import REASONS
 
 Tallies = Counter[str]
@@ -33,13 +33,19 @@ class Rows:
     # The columns after the last step.
     types: dict[str, DataType]
     steps: tuple[Step, ...] = ()
+    # Whether Spark could find other rows, if it had to compute them again.
+    may_change: bool = True
 
     @classmethod
-    def of(cls, frame: DataFrame) -> "Rows":
-        return cls(frame, {field.name: field.dataType for field in frame.schema})
+    def of(cls, frame: DataFrame, *, may_change: bool = True) -> "Rows":
+        return cls(frame, {field.name: field.dataType for field in frame.schema}, may_change=may_change)
 
     def then(self, step: Step, types: dict[str, DataType] | None = None) -> "Rows":
-        return Rows(self.base, self.types if types is None else types, (*self.steps, step))
+        return replace(self, types=self.types if types is None else types, steps=(*self.steps, step))
+
+    def continued_in(self, frame: DataFrame) -> "Rows":
+        """The rows of a frame that was made from these."""
+        return Rows.of(frame, may_change=self.may_change)
 
     def in_at_most(self, n_tasks: int) -> "Rows":
         return replace(self, base=self.base.coalesce(n_tasks))
@@ -50,7 +56,7 @@ class Rows:
             return self.base
         fields = StructType([StructField(name, kind) for name, kind in self.types.items()])
         # The token stops Spark from answering out of the cache of an earlier read of the same path.
-        return self.base.mapInArrow(partial(_run, self.steps, uuid4()), schema or fields)
+        return map_batches(self.base, partial(_run, self.steps, uuid4()), schema or fields)
 
 
 def kept_rows(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:

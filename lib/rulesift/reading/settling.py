@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,16 +12,14 @@ from rulesift.baskets.block import CUSTOMER, PERIOD, STORE
 from rulesift.baskets.categories import Categories
 from rulesift.errors import InputError
 from rulesift.reading.accounting import account
-from rulesift.reading.columns import listed
 from rulesift.reading.joining.joined import count_unmatched
-from rulesift.reading.layouts.descriptions import Descriptions, distinct_labels
+from rulesift.reading.layouts.descriptions import Descriptions, LevelNames, distinct_labels
 from rulesift.reading.layouts.planning import Plan
 from rulesift.reading.packing.finishing import Finish, finish_baskets
 from rulesift.reading.packing.packer import Summary
 from rulesift.reading.packing.twins import Merging, find_merging
 from rulesift.reading.roles.judging import check_for_reuse, count_reused, unfit_roles
 from rulesift.reading.settings import InputSettings
-from rulesift.reading.values.spelling import are_repeated
 
 _CONTEXT_OF_ROLE = {"customer": CUSTOMER, "store": STORE, "time": PERIOD}
 
@@ -44,7 +43,7 @@ class Settling:
         self._notices += count_unmatched(plan.source.facts, summary.tallies)
         self._described = Descriptions.of(packed, len(plan.categories)) if plan.describes_items else None
         self._mergings = [self._item_merging(level) for level in range(1 + len(plan.categories))]
-        self._notices += filter(None, map(self._notice_of_namesakes, range(1, len(plan.categories))))
+        self._names = LevelNames.of(self._described.whole, self._mergings) if self._described else None
         self._group_merging = Merging()
         if packed.groups:
             totals = pa.table({"item": list(packed.groups), "count": list(packed.groups.values())})
@@ -91,28 +90,18 @@ class Settling:
             replace(self._packed, totals=totals), names, is_table=self._plan.layout == "table"
         )
 
-    def _notice_of_namesakes(self, level: int) -> str | None:
-        """PREMIUM may be a type of bacon and of ice cream."""
-        pairs = pa.table({"own": self._spelt(level), "above": self._spelt(level + 1)}).drop_null()
-        distinct = pairs.group_by(["own", "above"], use_threads=False).aggregate([])["own"].combine_chunks()
-        shared = distinct.filter(are_repeated(distinct)).unique().sort().to_pylist()
-        if not shared:
-            return None
-        own, above = self._plan.categories[level - 1 : level + 1]
-        return (
-            f"Some values of {own} lie in more than one {above} ({len(shared):,} in all): "
-            f"{listed(shared, 3)}. At the level of {own}, each is one item."
-        )
-
     def _spelt(self, level: int) -> pa.Array:
         """Each description's item at that level."""
-        assert self._described is not None
-        return self._mergings[level].apply(self._described.levels[level])
+        assert self._described is not None and self._names is not None
+        return self._names.at(level, self._described.whole)
 
     def _finished(self, level: int) -> Baskets:
         plan, packed, summary = self._plan, self._packed, self._summary
-        kept_part = None if self._described is None else level
-        finish = Finish(self._mergings[level], [], None, kept_part, self._group_merging)
+        merging = self._mergings[level]
+        respell = merging.apply if merging.changes_anything else None
+        finish = Finish(
+            partial(self._names.at, level) if self._names else respell, [], None, self._group_merging
+        )
         if not plan.keyed:
             guests = summary.visits.guests(packed.n) if "customer" in self._roles else None
             finish = replace(finish, dropped=[_CONTEXT_OF_ROLE[role] for role in self._unfit], guests=guests)
@@ -154,6 +143,7 @@ class Settling:
                 "item": plan.categories[level - 1],
                 "item_name": None,
                 "categories": plan.categories[level:],
+                "items_are_paths": True,
             }
         if "time" in self._roles and self._summary.visits.days:
             facts["period"] = " to ".join(dict.fromkeys(self._summary.visits.days))

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from rulesift.engine.transfer import collect_arrow, from_cell, list_column, to_cell
+from rulesift.engine.transfer import collect_arrow, from_cell, list_column, map_batches, to_cell
 from rulesift.errors import LimitError
 from rulesift.recommending.settings import MAX_RULES
 from rulesift.recommending.tree import ItemLists, RuleSet, offsets_of
@@ -25,7 +25,7 @@ def collect_rules(rules: DataFrame, way_out: str) -> RuleSet:
             f"There are {n_rules:,} rules, and a worker's index holds at most {MAX_RULES:,}. {way_out}"
         )
     # At most MAX_RULES rules. As codes, they take a fraction of the room that their names would.
-    cells = collect_arrow(rules.mapInArrow(_as_cells, "rules binary"))["rules"]
+    cells = collect_arrow(map_batches(rules, _as_cells, "rules binary"))["rules"]
     batches = [batch for cell in cells for batch in from_cell(cell).to_batches()]
     nothing = pa.RecordBatch.from_pylist([], to_arrow_schema(rules.schema))
     return rule_set(batches or [dictionary_encoded(nothing)])

@@ -1,19 +1,23 @@
 """The items that each basket lacks, ranked by the rules that it matches."""
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DoubleType, FloatType, NumericType, StructType
 
+from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.labels import Labels
 from rulesift.engine.quoting import column
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import built_in, find_measure
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures
 from rulesift.mining.naming import RULE_CODES, has_codes, spelling_of, with_codes
 from rulesift.reading.columns import find_column, listed, loosely
+from rulesift.reading.values.spelling import Matcher, Spelling
 from rulesift.recommending.collecting import collect_rules
 from rulesift.recommending.ranker import PAST, Ranker
 from rulesift.recommending.recommender import Recommender, build_recommender
@@ -23,6 +27,10 @@ _RULE_COLUMNS = ("rule_id", "antecedent", "consequent", *COUNT_COLUMNS)
 _OFFER_COLUMNS = {"rank": "integer", "item": "string", "score": "double"}
 # Enough to fill the longest list for a basket that holds ten thousand of them.
 _POPULAR_ITEMS = 20_000
+# The commonest items of the baskets are looked for among the commonest of the mined log.
+_CHECKED_ITEMS, _MATCHED_ITEMS = 100_000, 2_000_000
+# A basket or two may well hold only new products.
+_FEWEST_ITEMS_TO_JUDGE, _LEAST_KNOWN = 5, 0.1
 NO_ITEMS = pa.array([], pa.string())
 
 
@@ -49,6 +57,27 @@ def with_items(baskets: DataFrame, items: str) -> DataFrame:
         *map(column, keys),
         (column(items) if is_floating else column(items).cast("array<string>")).alias("items"),
     )
+
+
+def require_known_items(keyed: DataFrame, mined: Baskets) -> None:
+    """Raise if the baskets' items are nearly all new, as when they come from another column."""
+    items = keyed.select(F.explode("items").alias("item")).dropna()
+    counts = collect_arrow(
+        items.groupBy("item").count().orderBy(F.desc("count"), "item").limit(_CHECKED_ITEMS)
+    )
+    known = mined.commonest(_MATCHED_ITEMS)["item"].combine_chunks()
+    spelt = Matcher.of(Spelling.recorded_in(mined.facts), known, mined.labels)(
+        counts["item"].combine_chunks()
+    )
+    n_purchases = counts["count"].to_numpy()
+    n_known = int(n_purchases[np.asarray(pc.is_in(spelt, value_set=known))].sum())
+    if len(counts) >= _FEWEST_ITEMS_TO_JUDGE and n_known < _LEAST_KNOWN * n_purchases.sum():
+        own, others = (listed([*map(repr, each[:3].to_pylist())]) for each in (spelt, known))
+        raise InputError(
+            f"Only {n_known / n_purchases.sum():.0%} of these baskets' items are in the mined log. They have "
+            f"{own}, where it has {others}. Read them with the same --item and --layout, and check that both "
+            "write their codes alike."
+        )
 
 
 def most_popular(item_counts: DataFrame) -> pa.Array:
@@ -101,7 +130,7 @@ def serve(ranker: Ranker, keyed: DataFrame) -> DataFrame:
     offered = _OFFER_COLUMNS | dict.fromkeys(texts, "string")
     for name, kind in offered.items():
         schema.add(name, kind)
-    return plain.mapInArrow(ranker.recommendations, schema).toDF(*keys, *offered)
+    return map_batches(plain, ranker.recommendations, schema).toDF(*keys, *offered)
 
 
 def _labels_in(rules: DataFrame) -> Labels:

@@ -19,6 +19,9 @@ class RecommendSettings(Settings):
         None, Text("NAME"), "Rank by the best mined rule, by this measure.  [default: learned weights]"
     )
     history: tuple[str | GivenFrame, ...] = option((), Table(), "A log of what each customer bought before.")
+    history_where: str | None = option(
+        None, Text("SQL"), "The rows of --history that count as bought.  [default: those of --where]"
+    )
     min_confidence: float = option(0.0, Fraction(), "Rank by mined rules, without weaker ones.")
     min_lift: float = option(0.0, Number(0, way_out="1 means no association."), "The same.")
     fill: bool = option(False, Switch(), "Fill short lists with popular items, which have no rule.")
@@ -34,6 +37,8 @@ class RecommendSettings(Settings):
     def check(self) -> None:
         if len(self.history) > 1:
             raise InputError("--history takes one log. Give a folder or a glob for several files.")
+        if self.history_where is not None and not self.history:
+            raise InputError("--history-where chooses rows of --history. Give that log with it.")
         if self.history and self.asks_for_mined_rules:
             raise InputError(
                 "--history adds to learned weights, so it goes without --measure, "

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.errors import InputError
-from rulesift.mining.typed_items import find_category, find_items, suggestion
+from rulesift.mining.typed_items import find_categories, find_items, suggestion
 from rulesift.reading.values.cleaning import clean_cell
 from rulesift.reading.values.spelling import Spelling
 
@@ -29,8 +29,12 @@ class Subject:
 def find_subject(baskets: Baskets, typed: str) -> Subject:
     """By an item's code or name, a category's name, or words that only one item's name holds."""
     codes = find_items(baskets, typed)
-    if not codes and baskets.categories and (category := find_category(baskets, typed)):
-        level, name = category
+    if not codes and baskets.categories and (found := find_categories(baskets, typed)):
+        level, names = found
+        if len(names) > 1 and typed not in names:
+            listed = "".join(f"\n  {name}" for name in names[:_LISTED])
+            raise InputError(f"{typed!r} fits {len(names):,} values of {level}. Give one, such as:{listed}")
+        name = typed if typed in names else names[0]
         return Subject(name, name, level, baskets.categories.members(level, [name]))
     if len(codes) != 1:
         codes = [_only_match(baskets, typed, codes)]

@@ -48,11 +48,15 @@ def csv_table(text: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
     """The reverse, but lists stay JSON. The `text_columns` are text as it was, even if they spell numbers."""
     import pandas as pd
 
-    kinds = dict.fromkeys(text_columns, str)
+    text_columns = list(text_columns)
     table = pd.read_csv(
-        io.StringIO(text), dtype=kinds, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
-    for name in kinds:
+        io.StringIO(text),
+        dtype=dict.fromkeys(map(_cell, text_columns), str),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    ).rename(columns=_unguarded)
+    for name in text_columns:
         table[name] = table[name].map(_unguarded, na_action="ignore")
     return table
 

@@ -6,7 +6,6 @@ from functools import wraps
 from typing import Any
 
 from fsspec import AbstractFileSystem
-from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
@@ -19,6 +18,9 @@ def _in_the_jvm(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def call(self: "HadoopFileSystem", *arguments: Any, **options: Any) -> Any:
+        # The package `pyspark-client` has no Py4J, and no JVM to come here for.
+        from py4j.protocol import Py4JError, Py4JJavaError
+
         def translated() -> Any:
             try:
                 return method(self, *arguments, **options)
@@ -89,6 +91,16 @@ class HadoopFileSystem(AbstractFileSystem):
             raise FileNotFoundError(path)
         stream = self._store.open(self._path(path))
         try:
+            return bytes(self._apache.commons.io.IOUtils.toByteArray(stream))
+        finally:
+            stream.close()
+
+    @_in_the_jvm
+    def last_bytes(self, path: str, n_bytes: int) -> bytes:
+        size = self._store.getFileStatus(self._path(path)).getLen()
+        stream = self._store.open(self._path(path))
+        try:
+            stream.seek(max(size - n_bytes, 0))
             return bytes(self._apache.commons.io.IOUtils.toByteArray(stream))
         finally:
             stream.close()

@@ -12,6 +12,7 @@ from rulesift.results.redaction import redact
 _FILE_SCHEME = re.compile(r"^file:(//(localhost)?(?=/))?")
 # Hadoop's tools write hdfs:/x for hdfs:///x.
 _URI = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+):(?=/)(//(?P<host>[^/]*))?(?P<path>.*)", re.DOTALL)
+_VOLUMES = "/Volumes"
 _GLOB_CHARACTER = re.compile(r"[\\*?\[\]{}]")
 
 
@@ -46,6 +47,22 @@ def file_system(uri: str) -> tuple[AbstractFileSystem, str]:
     from rulesift.results.stores import open_store
 
     return open_store(uri)
+
+
+def for_spark(uri: str) -> str:
+    """A resolved URI as Spark is given it. Databricks mounts its volumes, but refuses them as `file:`."""
+    is_volume = "DATABRICKS_RUNTIME_VERSION" in os.environ and uri.startswith(f"file://{_VOLUMES}/")
+    return uri.removeprefix("file://") if is_volume else uri
+
+
+def from_spark(uri: str) -> str:
+    """The reverse, for an address that Spark gives."""
+    return f"file://{uri.removeprefix('dbfs:')}" if uri.startswith(f"dbfs:{_VOLUMES}/") else uri
+
+
+def for_spark_reader(uri: str) -> str:
+    """The same as `for_spark`, for a reader, which would take some characters for a pattern."""
+    return without_globs(for_spark(uri))
 
 
 def without_globs(uri: str) -> str:

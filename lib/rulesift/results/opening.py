@@ -10,7 +10,7 @@ from rulesift.errors import InputError
 from rulesift.results.encoding import csv_table
 from rulesift.results.folder import FORMAT, LEVELS, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
 from rulesift.results.journal import read_journal
-from rulesift.results.locations import resolve, without_globs
+from rulesift.results.locations import for_spark_reader, resolve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,7 @@ class StoredResult:
         written = {path: size for path, size in self.record["files"].items() if path.startswith(f"{name}/")}
         if differing := sorted(found.items() ^ written.items()):
             raise self._damaged(f"{differing[0][0]} was added, removed or changed after it was written")
-        return spark.read.parquet(without_globs(table.uri))
+        return spark.read.parquet(for_spark_reader(table.uri))
 
     def read_text(self, name: str) -> str:
         self._require(name)

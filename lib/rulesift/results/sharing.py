@@ -12,7 +12,7 @@ from rulesift.engine.sessions.facts import has_jvm, setting
 from rulesift.errors import InputError
 from rulesift.results.arrow_writing import suits_arrow, write_with_arrow
 from rulesift.results.folder import Folder
-from rulesift.results.locations import local_path, without_globs
+from rulesift.results.locations import for_spark, for_spark_reader, local_path
 
 _WAY_OUT = "Use a folder that every machine mounts, or a URI such as hdfs:///folder or s3a://bucket/folder."
 
@@ -20,7 +20,11 @@ _WAY_OUT = "Use a folder that every machine mounts, or a URI such as hdfs:///fol
 def write_checked(frame: DataFrame, table: Folder, out: Folder) -> None:
     """Spark reports success even if some tasks wrote to a disk of their own, and their rows are missing."""
     folder = local_path(table.uri)
-    n_written = write_with_arrow(frame, folder) if folder and suits_arrow(frame) else _write(frame, table.uri)
+    n_written = (
+        write_with_arrow(frame, folder)
+        if folder and suits_arrow(frame)
+        else _write(frame, for_spark(table.uri))
+    )
     files = table.file_sizes()
     # Even an empty table has one file.
     if not files:
@@ -30,7 +34,7 @@ def write_checked(frame: DataFrame, table: Folder, out: Folder) -> None:
     if folder:
         n_found = sum(pq.read_metadata(folder / file).num_rows for file in files)
     else:
-        n_found = frame.sparkSession.read.schema(frame.schema).parquet(without_globs(table.uri)).count()
+        n_found = frame.sparkSession.read.schema(frame.schema).parquet(for_spark_reader(table.uri)).count()
     if n_found != n_written:
         raise InputError(
             f"Spark wrote {n_written:,} rows of {table.uri.rpartition('/')[2]}/, but {n_found:,} can be read "

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulesift.results.encoding import csv_text, json_text, plain
 from rulesift.results.folder import FORMAT, FORMAT_VERSION, LEVELS, RECORD, Folder
-from rulesift.results.locations import without_globs
+from rulesift.results.locations import for_spark_reader
 from rulesift.results.redaction import redact
 from rulesift.results.sharing import require_shared, write_checked
 
@@ -38,7 +38,7 @@ class ResultWriter:
     def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
         """A table just written. It can be read until the result is published."""
         # Given the schema, Spark needs no job to find it.
-        return spark.read.schema(self._schemas[name]).parquet(without_globs((self._staging / name).uri))
+        return spark.read.schema(self._schemas[name]).parquet(for_spark_reader((self._staging / name).uri))
 
     def write_text(self, name: str, text: str) -> None:
         self._staging.write_text(name, text)

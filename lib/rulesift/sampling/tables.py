@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn, as_doubles, is_vector
 from rulesift.labelled.rows import CLASS
@@ -144,7 +144,7 @@ def _drawn(sources: DataFrame, drawings: Sequence[Drawing]) -> DataFrame:
     spark = sources.sparkSession
     batches = [(drawing, batch) for drawing in drawings for batch in range(drawing.n_batches)]
     tasks = spark.range(0, len(batches), 1, min(len(batches), parallelism(spark)))
-    draws = tasks.mapInArrow(partial(_draw, batches), f"{CLASS} int, place long, partner long, gap double")
+    draws = map_batches(tasks, partial(_draw, batches), f"{CLASS} int, place long, partner long, gap double")
     if sum(drawing.amount for drawing in drawings) > BATCH_ROWS:
         # Spark takes the draws to be as few as the tasks, and would broadcast them.
         draws = draws.hint("merge")

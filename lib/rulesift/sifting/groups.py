@@ -20,7 +20,7 @@ from rulesift.baskets.evidence.weighing import Scales
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, in_chunks, value_batch, values_in
 from rulesift.engine.materialise import materialise
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import Batches, split_by, stacked
+from rulesift.engine.transfer import Batches, map_batches, split_by, stacked
 from rulesift.mining.groups.dealing import Deal, one_group, small_groups
 from rulesift.mining.mined import Mined, MiningSummary
 from rulesift.mining.naming import GROUP_COLUMN
@@ -106,18 +106,20 @@ class _Part:
 
 def _sift_small(mined: Mined, rules: DataFrame, purchases: dict[str, int], brief: Brief) -> _Part:
     deal = Deal.of(mined.baskets, purchases)
-    own_rules = rules.mapInArrow(
-        partial(_addressed, deal), StructType([*rules.schema, StructField("task", IntegerType())])
+    own_rules = map_batches(
+        rules, partial(_addressed, deal), StructType([*rules.schema, StructField("task", IntegerType())])
     )
     # A task's baskets have no group in this frame, so they come first. Then come the rules, group by group.
     together = own_rules.unionByName(deal.pieces(mined.baskets), allowMissingColumns=True)
     in_order = place(together, "task", deal.n_tasks).sortWithinPartitions(GROUP_COLUMN)
     sifter = _Sifter(brief, mined.baskets.facts, mined.groups, rules.drop(GROUP_COLUMN).columns)
-    cells = materialise(in_order.mapInArrow(sifter.run, f"{VALUE_SCHEMA}, is_outcome boolean"))
+    cells = materialise(map_batches(in_order, sifter.run, f"{VALUE_SCHEMA}, is_outcome boolean"))
     # At most twice --top picks for each group.
     outcomes = dict(collect_values(cells.where("is_outcome")))
     schema = f"{assessed_schema(rules)}, rank int, chosen_by string"
-    return _Part(outcomes, cells.where("not is_outcome").select("value").mapInArrow(_unpacked, schema), cells)
+    return _Part(
+        outcomes, map_batches(cells.where("not is_outcome").select("value"), _unpacked, schema), cells
+    )
 
 
 def _sift_large(mined: Mined, group: str, settings: SiftSettings) -> _Part:

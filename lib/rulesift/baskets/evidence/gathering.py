@@ -19,7 +19,7 @@ from rulesift.baskets.evidence.voting_kernels import N_ANSWERS
 from rulesift.baskets.sides import NO_ITEM
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.measures.tails import Floats
 
 # The most purchases that are gathered for one key, and how many a task aims at. It may get their sum.
@@ -49,8 +49,8 @@ class Gathering:
         return cls(levels, vocabulary, questions, keys, ((ends - 1) * n_tasks // ends[-1])[key_of], n_tasks)
 
     def answers(self, blocks: DataFrame) -> Floats:
-        pieces = blocks.drop("values").mapInArrow(self._cut, ADDRESSED_SCHEMA).drop("counts")
-        answered = place(pieces, "task", self.n_tasks).mapInArrow(self._answer, VALUE_SCHEMA)
+        pieces = map_batches(blocks.drop("values"), self._cut, ADDRESSED_SCHEMA).drop("counts")
+        answered = map_batches(place(pieces, "task", self.n_tasks), self._answer, VALUE_SCHEMA)
         answers = np.zeros((len(self.questions), N_ANSWERS))
         # Five numbers for each question.
         for rows, found in collect_values(answered):

@@ -35,11 +35,23 @@ def prepare_executors(spark: SparkSession, cleanup: ExitStack, *, connect: bool)
     # Nested, so that it travels as code and needs nothing on the executor.
     def look(modules: list[str]) -> tuple[str, list[str], str | None]:
         import sys
+        from hashlib import sha256
         from importlib import import_module
+        from importlib.resources import files
         from importlib.util import find_spec
 
-        version = import_module("rulesift").__version__ if find_spec("rulesift") else None
-        return sys.executable, [module for module in modules if not find_spec(module)], version
+        missing = [module for module in modules if not find_spec(module)]
+        if not find_spec("rulesift"):
+            return sys.executable, missing, None
+        # The version stays the same between releases, so a digest of the source goes with it.
+        digest, entries = sha256(), [files("rulesift")]
+        while entries:
+            entry = entries.pop()
+            if entry.is_dir():
+                entries += sorted(entry.iterdir(), key=lambda each: each.name)
+            elif entry.name.endswith(".py"):
+                digest.update(entry.read_bytes())
+        return sys.executable, missing, f"{import_module('rulesift').__version__} ({digest.hexdigest()[:8]})"
 
     seen = F.udf(look, "python string, missing array<string>, version string", useArrow=False)
     # One row.
@@ -58,9 +70,9 @@ def prepare_executors(spark: SparkSession, cleanup: ExitStack, *, connect: bool)
             spark.addArtifacts(str(archive), pyfile=True)
         else:
             spark.sparkContext.addPyFile(str(archive))
-    elif executor.version != rulesift.__version__:
+    elif executor.version != (own := look([])[2]):
         raise RulesiftError(
-            f"The executors have rulesift {executor.version}, but this is {rulesift.__version__}. "
+            f"The executors have rulesift {executor.version}, but this is {own}. "
             "Install one version on both, or ship this one with --py-files dist/rulesift.zip."
         )
 

@@ -30,3 +30,12 @@ def setting(spark: SparkSession, key: str, *, if_refused: str | None = None) -> 
         return spark.conf.get(key, None)
     except PySparkException:
         return if_refused
+
+
+def spark_errors() -> tuple[type[Exception], ...]:
+    """What a failed call to Spark raises. The package `pyspark-client` comes without Py4J."""
+    with suppress(ImportError):
+        from py4j.protocol import Py4JJavaError
+
+        return PySparkException, Py4JJavaError
+    return (PySparkException,)

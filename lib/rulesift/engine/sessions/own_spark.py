@@ -21,6 +21,7 @@ from pyspark.sql import SparkSession
 
 from rulesift.engine.locks import locked
 from rulesift.engine.sessions.settings import SessionSettings
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import RulesiftError
 from rulesift.progress import log
 
@@ -121,7 +122,7 @@ def _last_words(spark_log: Path) -> str:
 def _rehearse(spark: SparkSession, scratch: Path) -> None:
     """Start a Python worker and load the Parquet writer, on a core that planning would leave idle."""
     with suppress(Exception):
-        row = spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long")
+        row = map_batches(spark.range(1, numPartitions=1), lambda batches: batches, "id long")
         row.write.parquet((scratch / "rehearsal").as_uri())
 
 

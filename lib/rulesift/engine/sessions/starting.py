@@ -13,12 +13,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from urllib.request import getproxies, proxy_bypass
 
 import pyspark
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from rulesift.engine.sessions.executors import prepare_executors
-from rulesift.engine.sessions.facts import active_session, is_spark_frame
+from rulesift.engine.sessions.facts import active_session, is_spark_frame, spark_errors
 from rulesift.engine.sessions.own_spark import (
     conf_folder,
     job_defaults,
@@ -83,7 +81,7 @@ def _failures_as_text() -> Iterator[None]:
     """Java's exceptions fetch their text from the JVM, which will be gone by the time that they are shown."""
     try:
         yield
-    except (Py4JJavaError, PySparkException) as error:
+    except spark_errors() as error:
         raise RuntimeError(f"{type(error).__name__}: {error}").with_traceback(error.__traceback__) from None
 
 
@@ -144,6 +142,8 @@ def _silence_python_logs() -> None:
     # A signal to the process group ends the JVM too, and Py4J logs a traceback for each call in flight.
     logging.getLogger().addHandler(logging.NullHandler())
     warnings.filterwarnings("ignore", "Unable to cleanly shutdown Spark")
+    # It is about PySpark's pandas interfaces, and tasks here use Arrow's.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 def _stop(spark: SparkSession) -> None:

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import ADDRESSED_SCHEMA, WHOLE_COLUMNS, addressed, blocks_in
 from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.mining.shards import deal
 from rulesift.reading.packing.collecting import collect_baskets
 from rulesift.reading.packing.packer import packed_row
@@ -46,7 +46,7 @@ class Deal:
 
     def pieces(self, baskets: Baskets) -> DataFrame:
         """The blocks, cut by the `task` that their baskets go to."""
-        return baskets.blocks.select(WHOLE_COLUMNS).mapInArrow(self._cut, ADDRESSED_SCHEMA).drop("counts")
+        return map_batches(baskets.blocks.select(WHOLE_COLUMNS), self._cut, ADDRESSED_SCHEMA).drop("counts")
 
     def _cut(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         for block in blocks_in(batches):

@@ -15,7 +15,7 @@ from rulesift.engine.chains import chained
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch, values_in
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import Batches, gathered, stacked
+from rulesift.engine.transfer import Batches, gathered, map_batches, stacked
 from rulesift.errors import LimitError
 from rulesift.mining.counting import count_held_sides
 from rulesift.mining.finding import Found, counted_rules, find_itemsets
@@ -51,7 +51,7 @@ class _HeldGroup:
 
 
 def mine_groups(baskets: Baskets, settings: MiningSettings, asked: Asked) -> Bare:
-    """Each group has the itemsets and rules that it would have as a log of its own."""
+    """Each group is mined as a log of its own would be, within its share of the budget."""
     small = small_groups(baskets)
     parts = [_mine_small(baskets, small, settings, asked)] if small else []
     try:
@@ -74,9 +74,9 @@ def mine_groups(baskets: Baskets, settings: MiningSettings, asked: Asked) -> Bar
 def _mine_small(baskets: Baskets, purchases: dict[str, int], settings: MiningSettings, asked: Asked) -> Bare:
     deal = Deal.of(baskets, purchases)
     # Tasks do not score, and could not look up a measure of the user's own.
-    search = partial(_search, baskets.facts, replace(settings, measures=()), asked)
+    search = partial(_search, baskets.facts, replace(settings, measures=()), asked, _shares(baskets))
     pieces = place(deal.pieces(baskets), "task", deal.n_tasks)
-    cells = materialise(pieces.mapInArrow(search, f"{VALUE_SCHEMA}, is_summary boolean"))
+    cells = materialise(map_batches(pieces, search, f"{VALUE_SCHEMA}, is_summary boolean"))
     try:
         # A short summary for each group.
         groups = dict(each for task in collect_values(cells.where("is_summary")) for each in task)
@@ -94,7 +94,7 @@ def _mine_small(baskets: Baskets, purchases: dict[str, int], settings: MiningSet
 def _mine_large(baskets: Baskets, name: str, settings: MiningSettings, asked: Asked) -> Bare:
     own = one_group(baskets, name)
     with _naming(name, own.n):
-        found = find_itemsets(own, settings, asked)
+        found = find_itemsets(own, settings, asked, _shares(baskets)[name])
         rules = None if settings.no_rules else counted_rules(own, found, own.n)
     group = F.lit(name).alias(GROUP_COLUMN)
     return Bare(
@@ -107,14 +107,20 @@ def _mine_large(baskets: Baskets, name: str, settings: MiningSettings, asked: As
     )
 
 
+def _shares(baskets: Baskets) -> dict[str, float]:
+    """Each group's part of the budget. Half of that is dealt evenly, and half by purchases."""
+    even = 1 / len(baskets.groups)
+    return {name: (even + n / baskets.n_purchases) / 2 for name, n in baskets.groups.items()}
+
+
 def _search(
-    facts: dict[str, Any], settings: MiningSettings, asked: Asked, batches: Batches
+    facts: dict[str, Any], settings: MiningSettings, asked: Asked, shares: dict[str, float], batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     blocks, summaries, n_itemsets = list(blocks_in(batches)), [], 0
     for name, block in joined(blocks).by_group() if blocks else []:
         held, sides = HeldBaskets.of(block, facts), None
         with _naming(name, held.n):
-            found = find_itemsets(held, settings, asked)
+            found = find_itemsets(held, settings, asked, shares[name])
             if not settings.no_rules:
                 check_rule_count(found.splitter, found.lengths)
                 sides = (

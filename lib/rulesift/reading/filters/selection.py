@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType, ByteType, DoubleType, StringType
+from pyspark.sql.types import AtomicType, ByteType, DoubleType, StringType, TimestampNTZType, TimestampType
 
+from rulesift.engine.quoting import quoted
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.reading.filters.time_filter import TIME_TYPES, window_conditions, within_window
@@ -35,7 +36,8 @@ class Selection:
         # Those by which rows are kept.
         self.columns = [*self.condition_columns, *([self.time] if self._window and self.time else [])]
         source.facts |= {"where": settings.where, "window": self._window and str(self._window)}
-        if "files_outside_window" in source.facts:
+        # A catalog may keep a partition in a folder that names another day, or none.
+        if "files_outside_window" in source.facts and source.facts["format"] != "catalog table":
             self._window = None
         if self.time is not None and not isinstance(source.types[self.time], AtomicType):
             raise InputError(f"--time is '{self.time}', which holds no single dates. Name another column.")
@@ -51,6 +53,8 @@ class Selection:
         """Those columns, perhaps with more. Follow with `kept_rows`."""
         for_window = [self.time] if self._window and self.time else []
         for_condition = self._condition.columns if self._condition else []
+        for name in for_window:
+            self.source.read_by_clock(name)
         rows = self.source.select([*dict.fromkeys([*names, *for_window, *for_condition])], numbered=numbered)
         if self._condition is not None:
             rows = self._mark_unmet(rows, self._condition)
@@ -68,9 +72,22 @@ class Selection:
             numbers = parse_numbers(source.sample[name].combine_chunks(), self._settings.decimal)
             return int(np.count_nonzero(~np.isnan(numbers.values))) > len(numbers.others)
 
-        return parse_condition(
-            text, source.columns, lambda name: source.types[name] == StringType(), holds_numbers
-        )
+        def is_text(name: str) -> bool:
+            # Spark compares those with a number by itself, and so skips their folders.
+            is_padded = isinstance(log, FrameSource) and name in log.padded_numbers
+            return source.types[name] == StringType() and not is_padded
+
+        log = source.owner_of([])
+        condition = parse_condition(text, source.columns, is_text, holds_numbers, quoted)
+        if (
+            isinstance(log, FrameSource)
+            and source.owner_of(condition.columns) is log
+            and not condition.numbers
+        ):
+            return parse_condition(text, source.columns, is_text, holds_numbers, log.clock_sql)
+        for name in condition.columns if self._settings.has_seasons else []:
+            source.read_by_clock(name)
+        return condition
 
     def _push_down(self, source: FrameSource) -> None:
         conditions: dict[str, Column] = {}
@@ -81,10 +98,14 @@ class Selection:
                 source.frame.where(conditions["where"]).schema  # noqa: B018 (Spark Connect checks only now.)
             self._condition = None
         if self._window and self.time and isinstance(source.types.get(self.time), TIME_TYPES):
-            conditions |= window_conditions(self.time, source.types[self.time], self._window)
+            is_instant = source.types[self.time] == TimestampType() and not source.stated_zone(self.time)
+            bound_type = TimestampType() if is_instant else TimestampNTZType()
+            conditions |= window_conditions(F.expr(source.clock_sql(self.time)), bound_type, self._window)
             self._window = None
         if conditions:
-            source.keep_only(conditions)
+            source.keep_only(
+                conditions, [name for name in dict.fromkeys(self.columns) if name in source.types]
+            )
 
     def _mark_unmet(self, rows: Rows, condition: Condition) -> Rows:
         source = self.source
@@ -106,7 +127,7 @@ class Selection:
         with condition_errors(condition.as_typed, source.columns):
             fate = F.when(fate != 0, fate).when(F.expr(condition.sql), 0).otherwise(FATES["where"])
             kept = [name for name in rows.types if name != FATE]
-            return Rows.of(frame.select(*kept, fate.cast(ByteType()).alias(FATE)))
+            return rows.continued_in(frame.select(*kept, fate.cast(ByteType()).alias(FATE)))
 
 
 def _add_operands(

@@ -19,7 +19,6 @@ from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window
 from rulesift.reading.rows import FATE, Rows, Tallies, leave_out, live_values
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.listing import partition_values
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.dates import (
     DAY_FIRST,
@@ -46,11 +45,11 @@ class Pruning:
         return frame if self.condition is None else frame.where(self.condition)
 
 
-def prune_partitions(files: list[str], settings: TableSettings, facts: dict[str, Any]) -> Pruning:
-    """Of a partitioned input's files, those in the window, if --time names a partition column."""
-    window, name = settings.window, settings.time
-    values = None if name is None else partition_values(files, name)
-    if window is None or name is None or values is None:
+def prune_partitions(
+    files: list[str], name: str, values: list[str | None], settings: TableSettings, facts: dict[str, Any]
+) -> Pruning:
+    """The files in the window, where --time is the partition column that has these values for them."""
+    if (window := settings.window) is None:
         return Pruning(files)
     cells = pa.array(values, pa.string())
     time_format = settings.time_format or _proven_order(date_orders(cells))
@@ -62,14 +61,13 @@ def prune_partitions(files: list[str], settings: TableSettings, facts: dict[str,
             "Change --since, --until or --as-of."
         )
     facts["files_outside_window"] = int(np.count_nonzero(~inside))
-    condition = column(name).isin(cells.filter(pa.array(inside)).unique().to_pylist())
+    outside = cells.filter(pa.array(~inside)).drop_null().unique().to_pylist()
+    condition = column(name).isNotNull() & ~column(name).isin(outside)
     return Pruning(list(compress(files, inside)), condition)
 
 
-def window_conditions(name: str, kind: DataType, window: Window) -> dict[str, Column]:
-    """For a date or timestamp column. Spark reads the bounds in the session's time zone."""
-    moment = column(name)
-    bound_type = TimestampType() if isinstance(kind, DateType) else kind
+def window_conditions(moment: Column, bound_type: DataType, window: Window) -> dict[str, Column]:
+    """For dates or times. Where they are instants, Spark reads the bounds in the session's time zone."""
     inside = F.lit(True)
     if window.start is not None:
         inside &= moment >= F.lit(str(window.start)).cast(bound_type)
@@ -79,8 +77,10 @@ def window_conditions(name: str, kind: DataType, window: Window) -> dict[str, Co
 
 
 def within_window(rows: Rows, source: Source, name: str, settings: TableSettings, window: Window) -> Rows:
-    """For a column of text or numbers."""
-    time_format = settings.time_format or date_order(source, name, name, may_choose=False)
+    """For a column that Spark cannot test in its scan."""
+    time_format = settings.time_format
+    if time_format is None and not isinstance(source.types[name], TIME_TYPES):
+        time_format = date_order(source, name, name, may_choose=False)
     step = partial(_mark_outside, source.field(name), name, time_format, window)
     return rows.then(step, rows.types | {FATE: ByteType()})
 

@@ -1,16 +1,17 @@
 """--where on columns of text: those that the condition uses as numbers are read as numbers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import sqlglot
 from pyspark.errors import AnalysisException, ParseException
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.tokens import TokenType
 
-from rulesift.engine.quoting import quoted
 from rulesift.errors import InputError
 from rulesift.reading.columns import find_column, listed, loosely
 
@@ -39,7 +40,11 @@ class Condition:
 
 
 def parse_condition(
-    text: str, columns: list[str], is_text: Callable[[str], bool], holds_numbers: Callable[[str], bool]
+    text: str,
+    columns: list[str],
+    is_text: Callable[[str], bool],
+    holds_numbers: Callable[[str], bool],
+    sql_of: Callable[[str], str],
 ) -> Condition:
     """A text column is a number where it meets one, and where it holds numbers unless it is used as text."""
     by_name = {loosely(name): name for name in columns} | {name: name for name in columns}
@@ -52,7 +57,7 @@ def parse_condition(
         if name is None:
             continue
         used[name] = None
-        new = quoted(name)
+        new = sql_of(name)
         if is_text(name) and (
             _meets_number(operand) or (not _is_used_as_text(operand) and holds_numbers(name))
         ):
@@ -83,7 +88,7 @@ def _refused(text: str, cause: str, columns: list[str]) -> InputError:
 def _names_in(text: str, columns: list[str]) -> Iterator[tuple[Node, Node]]:
     """Each word that may name a column, with the operand that it starts."""
     try:
-        tree = sqlglot.parse_one(text, read="spark")
+        tree = _parsed(text, columns)
     except SqlglotError as error:
         details = getattr(error, "errors", None)
         raise _refused(text, details[0]["description"] if details else str(error), columns) from None
@@ -92,6 +97,22 @@ def _names_in(text: str, columns: list[str]) -> Iterator[tuple[Node, Node]]:
             yield operand.parts[0], operand
         elif _is_quoted_name(operand, text):
             yield operand, operand
+
+
+def _parsed(text: str, columns: list[str]) -> Node:
+    """As a condition. Spark lets nearly any keyword name a column, such as `set`, `desc` or `order`."""
+    spark_sql, known = sqlglot.Dialect.get_or_raise("spark"), set(map(loosely, columns))
+    tokens = spark_sql.tokenize(text)
+    for token, following in zip_longest(tokens, tokens[1:]):
+        is_word = text[token.start : token.end + 1].isidentifier()
+        # As in date(x) and date '2024-01-31'.
+        opens_more = following is not None and following.token_type in (TokenType.L_PAREN, TokenType.STRING)
+        if is_word and loosely(token.text) in known and not opens_more:
+            token.token_type = TokenType.VAR
+    with suppress(SqlglotError):
+        return spark_sql.parser().parse_into(exp.Condition, tokens, text)[0]
+    # The word was meant as the keyword, as END is after CASE.
+    return spark_sql.parser().parse_into(exp.Condition, spark_sql.tokenize(text), text)[0]
 
 
 def _is_quoted_name(operand: Node, text: str) -> bool:

@@ -55,6 +55,7 @@ class _Table:
         self.name = given if isinstance(given, str) else f"table {number}"
         self.source = self._open(Lessons())
         self.spelt: list[str] = []
+        self.by_clock: list[str] = []
 
     @property
     def prefix(self) -> str:
@@ -74,6 +75,8 @@ class _Table:
     def _lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool, lessons: Lessons) -> Lookup:
         source = self.source if lessons == Lessons() else self._open(lessons)
         source.spell_out([*keys, *self.spelt])
+        for name in self.by_clock:
+            source.read_by_clock(name)
         with reading_errors(source.files):
             rows = source.select(list(dict.fromkeys([*keys, *fields])))
             new_fields = {source.field(name): field for name, field in fields.items()}
@@ -115,16 +118,18 @@ class JoinedSource(Source):
             sample = sample.append_column(name, own[own_name].take(rows))
         return sample
 
-    @property
-    def time_zone(self) -> str:
-        return self._log.time_zone
-
     def owner_of(self, names: Sequence[str]) -> Source:
         return self if self._of_table(names) else self._log.owner_of(names)
 
     def spell_out(self, names: Sequence[str], *, arrays: bool = False) -> None:
         self._log.spell_out(self._of_log(names), arrays=arrays)
         self._table.spelt += self._of_table(names).values()
+
+    def read_by_clock(self, name: str) -> None:
+        if name in self._added:
+            self._table.by_clock.append(self._added[name])
+        else:
+            self._log.read_by_clock(name)
 
     def expect_items_in(self, name: str) -> None:
         # The log is read as fast if its items are the table's.

@@ -12,13 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, summed_by_item
+from rulesift.baskets.categories import PATH_SEPARATOR
 from rulesift.baskets.labels import Labels
 from rulesift.engine.transfer import Batches, gathered
 from rulesift.errors import LimitError
 from rulesift.reading.packing.packer import BLOCK_ITEMS, Packer
+from rulesift.reading.packing.twins import Merging
 from rulesift.reading.rows import Tallies, with_columns
 from rulesift.reading.values.cleaning import SEPARATOR, Coded, code_tuples, part_of
+from rulesift.reading.values.spelling import are_repeated
 
 MAX_DESCRIPTIONS = 2_000_000
 DESCRIPTION = "_description"
@@ -59,6 +62,7 @@ class Describer:
 class Descriptions:
     """All that a log holds, each with its number of baskets."""
 
+    whole: pa.Array
     # The codes, and then each category from finest to coarsest. A part that a line lacks is null.
     levels: list[pa.Array]
     names: pa.Array
@@ -72,14 +76,13 @@ class Descriptions:
                 f"The log has more than {MAX_DESCRIPTIONS:,} items with a name or a category. "
                 "Give the column of names, or of categories, as --item."
             )
-        *levels, names = (part_of(totals["item"].combine_chunks(), at) for at in range(n_categories + 2))
-        return cls(levels, names, totals["count"].combine_chunks())
+        whole = totals["item"].combine_chunks()
+        *levels, names = (part_of(whole, at) for at in range(n_categories + 2))
+        return cls(whole, levels, names, totals["count"].combine_chunks())
 
     def totals(self, level: int) -> pa.Table:
         """Each `item` of a level, with a `count` in which a basket may stand more than once."""
-        parts = pa.table({"item": self.levels[level], "n": self.counts}).drop_null()
-        sums = parts.group_by("item", use_threads=False).aggregate([("n", "sum")])
-        return pa.table({"item": sums["item"], "count": sums["n_sum"]})
+        return summed_by_item(pa.table({"item": self.levels[level], "count": self.counts}).drop_null())
 
     def n_lacking(self, level: int) -> int:
         """The purchases that have no category at that level."""
@@ -91,6 +94,37 @@ class Descriptions:
         sums = pairs.group_by(["key", "value"], use_threads=False).aggregate([("n", "sum")])
         commonest_last = sums.sort_by([("n_sum", "ascending"), ("value", "descending")])
         return dict(zip(commonest_last["key"].to_pylist(), commonest_last["value"].to_pylist(), strict=True))
+
+
+@dataclass(frozen=True)
+class LevelNames:
+    """What each description is called at each level. Level 0 is the items, and the categories follow.
+
+    A category is its path. A name that lies under several parents is written with each: BACON > PREMIUM.
+    """
+
+    mergings: list[Merging]
+    # For each level of categories, the names that lie under more than one parent.
+    namesakes: dict[int, pa.Array]
+
+    @classmethod
+    def of(cls, descriptions: pa.Array, mergings: list[Merging]) -> "LevelNames":
+        names = cls(mergings, {})
+        for level in range(len(mergings) - 2, 0, -1):
+            pairs = pa.table(
+                {"own": names.at(level, descriptions), "parent": names.at(level + 1, descriptions)}
+            )
+            own = pairs.drop_null().group_by(["own", "parent"], use_threads=False).aggregate([])["own"]
+            if len(namesakes := own.filter(are_repeated(own.combine_chunks())).unique()):
+                names = cls(mergings, names.namesakes | {level: namesakes})
+        return names
+
+    def at(self, level: int, descriptions: pa.Array) -> pa.Array:
+        own = self.mergings[level].apply(part_of(descriptions, level))
+        if level not in self.namesakes:
+            return own
+        path = pc.binary_join_element_wise(self.at(level + 1, descriptions), own, PATH_SEPARATOR)
+        return pc.if_else(pc.is_in(own, value_set=self.namesakes[level]), pc.coalesce(path, own), own)
 
 
 def distinct_labels(names: dict[str, str]) -> Labels:

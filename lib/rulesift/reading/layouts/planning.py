@@ -183,10 +183,10 @@ class Plan:
         """The rows that count, with those columns and the roles."""
         source = self.source
         wanted = [*names, *roles.names, *filter(None, [self.by])]
+        # It comes first, since it tells the source in which form its columns are wanted.
+        reader = RoleReader.of(source, roles, self._settings, split_by, beside=names[0])
         rows = self._selection.rows(wanted, numbered=numbered)
-        if roles.columns:
-            rows = rows.then(RoleReader.of(source, roles, self._settings, split_by, beside=names[0]))
-        rows = rows.then(kept_rows)
+        rows = (rows.then(reader) if roles.columns else rows).then(kept_rows)
         if self.by is None:
             return rows
         # A basket whose lines differ in the column is a basket in each group, as it would be under --where.

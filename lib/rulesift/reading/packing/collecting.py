@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
+from rulesift.baskets.baskets import Baskets, summed_by_item
+from rulesift.baskets.block import block_at
 from rulesift.engine.folding import values_in
-from rulesift.engine.materialise import materialise, release
+from rulesift.engine.materialise import can_cache, materialise, release
+from rulesift.engine.one_state import failing_on_change, total_of
 from rulesift.engine.quoting import column
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.reading.accounting import account
 from rulesift.reading.packing.packer import PACKED_SCHEMA, Packer, Summary
 from rulesift.reading.rows import Rows, Tallies, kept_rows
+from rulesift.reading.sources.failures import Lessons, read_with_lessons
 from rulesift.reading.sources.frames import FrameSource
 
 # The item counts of a small log come back with its summaries, which saves a job.
@@ -23,6 +27,20 @@ _TASKS_AT_HAND = 8
 _ITEMS_AT_HAND = 20_000
 # The driver holds this many item counts: the blocks' own, which saves a shuffle, or else their sums.
 DIRECT_COUNTS = 4_000_000
+
+
+def collect_input(packed: Rows) -> tuple[Baskets, Summary]:
+    """As `collect_baskets`, for the pass over the input. The blocks stay those of the input as it is now."""
+    spark = packed.base.sparkSession
+    if not (packed.may_change and can_cache(spark)):
+        return collect_baskets(packed)
+    first = materialise(packed.then(_with_checksums).frame(f"{PACKED_SCHEMA}, checksum long"))
+    try:
+        # A second cache holds the check, so that it runs only if Spark has to compute the blocks again.
+        checked = failing_on_change(first.drop("checksum"), first, total_of(first))
+        return collect_baskets(Rows(checked, {}))
+    finally:
+        release(first)
 
 
 def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
@@ -52,12 +70,23 @@ def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
 
 def pack_baskets(frame: DataFrame, name: str = "items") -> Baskets:
     """Pack an array column of strings or integers as it is. Only null items and null baskets are dropped."""
+    return read_with_lessons(partial(_pack, frame, name))
+
+
+def _pack(frame: DataFrame, name: str, lessons: Lessons) -> Baskets:
     source = FrameSource(frame.select(column(name)), {})
+    source.may_use_arrow = not lessons.without_arrow
     source.expect_items_in(name)
     rows = source.select([name]).then(_present).then(kept_rows)
-    baskets, summary = collect_baskets(rows.then(Packer().pack_arrays))
+    baskets, summary = collect_input(rows.then(Packer().pack_arrays))
     baskets.facts.update(layout="arrays", notices=[], overlooked=[], **account(summary.tallies))
     return baskets
+
+
+def _with_checksums(batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        checksums = [block_at(batch, row).checksum() for row in range(len(batch))]
+        yield batch.append_column("checksum", pa.array(checksums, pa.int64()))
 
 
 def _present(batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
@@ -65,6 +94,6 @@ def _present(batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
 
 
 def _added_up(blocks: pa.Table) -> pa.Table:
-    parts = pa.table({"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])})
-    totals = parts.group_by("item", use_threads=False).aggregate([("count", "sum")])
-    return pa.table({"item": totals["item"].cast(pa.string()), "count": totals["count_sum"]})
+    return summed_by_item(
+        pa.table({"item": pc.list_flatten(blocks["items"]), "count": pc.list_flatten(blocks["counts"])})
+    )

@@ -6,7 +6,7 @@ ids give way to bare numbers.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -33,28 +33,26 @@ from rulesift.reading.packing.grouping import task_of
 from rulesift.reading.packing.packer import BLOCK_ITEMS, Summary, packed_row
 from rulesift.reading.packing.twins import Merging
 from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.values.cleaning import part_of
 
 
 @dataclass(frozen=True)
 class Finish:
-    merging: Merging
+    # Gives the packed items their final names. None if they have them.
+    rename: Callable[[pa.Array], pa.Array] | None
     # The columns of the context that go.
     dropped: list[str]
     # The ids that stand for nobody. None if the blocks are to have no customers.
     guests: list[str] | None
-    # Where the items are descriptions, the part that is kept.
-    level: int | None = None
     group_merging: Merging = field(default_factory=Merging)
 
     @property
     def changes_anything(self) -> bool:
-        merges = self.merging.changes_anything or self.group_merging.changes_anything
-        return merges or bool(self.dropped) or self.guests is not None or self.level is not None
+        renames = self.rename is not None or self.group_merging.changes_anything
+        return renames or bool(self.dropped) or self.guests is not None
 
     def apply(self, block: Block) -> Block:
-        items = block.items if self.level is None else part_of(block.items, self.level)
-        block = block.renamed(self.merging.apply(items))
+        if self.rename is not None:
+            block = block.renamed(self.rename(block.items))
         if self.group_merging.changes_anything:
             block = block.with_known(GROUP, self.group_merging.apply(block.known(GROUP)))
         for name in self.dropped:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rulesift.baskets.block import hashed
 from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines, renumbered
 from rulesift.engine.placement import place
 from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
@@ -37,7 +38,7 @@ def group_into_blocks(lines: Rows, item: str, packer: Packer, n_lines: int) -> R
     else:
         n_tasks = max(2, math.ceil(n_lines / BLOCK_ITEMS))
         cut = lines.then(partial(_cut_into_pieces, item, packer, n_tasks))
-        pieces = Rows(place(cut.frame("task int, piece binary, tallies string"), "task", n_tasks), {})
+        pieces = cut.continued_in(place(cut.frame("task int, piece binary, tallies string"), "task", n_tasks))
     return pieces.then(partial(_join_pieces, packer))
 
 
@@ -146,8 +147,6 @@ def task_of(keys: list[pa.Array], n_tasks: int) -> NDArray[np.unsignedinteger]:
     """By a hash that is the same in every process. NumPy sorts the small integer types by radix."""
     hashes = np.zeros(len(keys[0]), np.uint64)
     if n_tasks > 1:
-        from pandas.util import hash_array
-
         for key in keys:
-            hashes = hashes * np.uint64(31) + hash_array(key.to_numpy(zero_copy_only=False), categorize=False)
+            hashes = hashes * np.uint64(31) + hashed(key)
     return (hashes % np.uint64(n_tasks)).astype(np.min_scalar_type(n_tasks))

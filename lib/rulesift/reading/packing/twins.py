@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.labels import translated
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, map_batches
 from rulesift.errors import LimitError
 from rulesift.reading.columns import listed
 from rulesift.reading.values.numbers import matches
@@ -93,8 +93,10 @@ def _with_twins(baskets: Baskets, spelling: Spelling) -> pa.Table:
     """The `item` and `count` of every item that has a twin."""
     if baskets.totals is not None:
         return baskets.totals.filter(are_repeated(spelling.key(baskets.totals["item"].combine_chunks())))
-    keyed = baskets.item_counts().mapInArrow(
-        lambda batches: _keyed(batches, spelling), "item string, count long, key string"
+    keyed = map_batches(
+        baskets.item_counts(),
+        lambda batches: _keyed(batches, spelling),
+        "item string, count long, key string",
     )
     groups = keyed.groupBy("key").agg(F.collect_list(F.struct("item", "count")).alias("spellings"))
     found = collect_arrow(

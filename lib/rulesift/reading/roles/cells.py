@@ -1,7 +1,6 @@
 """The step that reads the roles' cells: it leaves out returns, and gives the rest one form each."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,15 +54,9 @@ class _Times:
     time_format: str | None
     # For a column that was named, in which any other text is an error.
     name: str | None
-    zone: str
 
     def read(self, batch: pa.RecordBatch) -> Moments:
-        cells = live_values(batch, self.field)
-        if not pa.types.is_temporal(cells.type):
-            return parse_moments(cells, self.time_format, self.name)
-        if getattr(cells.type, "tz", None):
-            cells = pc.local_timestamp(cells.cast(pa.timestamp(cells.type.unit, self.zone)))
-        return cells.cast(pa.timestamp("s"), safe=False).to_numpy(zero_copy_only=False)
+        return parse_moments(live_values(batch, self.field), self.time_format, self.name)
 
 
 @dataclass(frozen=True)
@@ -133,9 +126,5 @@ def _times(source: Source, roles: Roles, settings: InputSettings, beside: str) -
     time_format = settings.time_format
     if time_format is None and not isinstance(source.types[name], TIME_TYPES):
         time_format = date_order(source, name, beside, may_choose=not is_named)
-    zone = "UTC"
-    with suppress(pa.ArrowInvalid):
-        # Java knows a few zones that Arrow does not.
-        pc.local_timestamp(pa.array([0], pa.timestamp("s", source.time_zone)))
-        zone = source.time_zone
-    return _Times(source.field(name), time_format, name if is_named else None, zone)
+    source.read_by_clock(name)
+    return _Times(source.field(name), time_format, name if is_named else None)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from pyspark import errors as spark_errors
 
 from rulesift.errors import InputError, RulesiftError, task_errors
-from rulesift.results.locations import shown
+from rulesift.results.locations import from_spark, shown
 
 Result = TypeVar("Result")
 
@@ -40,6 +40,8 @@ class Lessons:
     more_columns: Sequence[str] = ()
     # The column that was found as the quantity is none.
     quantity_unfit: bool = False
+    # Arrow failed on a Parquet file, so Spark reads them all.
+    without_arrow: bool = False
 
     def with_those_of(self, error: "RereadError") -> "Lessons":
         learnt = json.loads(str(error))
@@ -55,6 +57,10 @@ class RereadError(RulesiftError):
         return cls(json.dumps(lessons))
 
 
+class ArrowReadError(InputError):
+    """A task could not read a Parquet file by itself. Spark may still be able to."""
+
+
 def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
     """Each lesson is learnt at most once, so the attempts are few."""
     lessons = Lessons()
@@ -62,6 +68,10 @@ def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
         try:
             with task_errors():
                 return read(lessons)
+        except ArrowReadError:
+            if lessons.without_arrow:
+                raise
+            lessons = replace(lessons, without_arrow=True)
         except RereadError as error:
             if lessons.with_those_of(error) == lessons:
                 raise
@@ -109,7 +119,7 @@ def file_name(uri: str) -> str:
 
 def file_path(uri: str) -> str:
     """A local file's address as a path. Any other stays an address."""
-    return re.sub(r"^file:/+", "/", unquote(uri))
+    return re.sub(r"^file:/+", "/", from_spark(unquote(uri)))
 
 
 def root_cause(error: Exception) -> str:

@@ -6,22 +6,23 @@ from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StringType, StructField, StructType
 
 from rulesift.errors import InputError
-from rulesift.reading.columns import listed
+from rulesift.reading.columns import listed, loosely
 from rulesift.reading.filters.time_filter import Pruning, prune_partitions
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.columnar import load_columnar
+from rulesift.reading.sources.columnar import ParquetSource, load_columnar
 from rulesift.reading.sources.failures import Lessons, file_name, reading_errors
 from rulesift.reading.sources.frames import FrameSource
-from rulesift.reading.sources.listing import Listing, list_files
-from rulesift.reading.sources.local_frames import as_spark_frame
+from rulesift.reading.sources.listing import Listing, list_files, partition_values
+from rulesift.reading.sources.local_frames import open_frame
 from rulesift.reading.sources.source import Source
 from rulesift.reading.sources.table_formats import at_one_version, open_table_at
 from rulesift.reading.sources.text.files import TextFiles
 from rulesift.reading.sources.text.sources import LinesSource, TableSource
 from rulesift.reading.sources.workbook import WorkbookSource
-from rulesift.results.locations import without_globs
+from rulesift.results.locations import for_spark_reader
 
 # A path, `table:NAME`, or a Spark, pandas, Polars or Arrow frame.
 Input = Any
@@ -32,7 +33,7 @@ def open_source(spark: SparkSession, source: Input, settings: TableSettings, les
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
     if not isinstance(source, str):
-        opened: Source = FrameSource(as_spark_frame(spark, source), {"format": "DataFrame"})
+        opened: Source = open_frame(spark, source)
     elif source.startswith("table:"):
         opened = _catalog_table(spark, source, settings)
     elif table := open_table_at(spark, source):
@@ -45,8 +46,10 @@ def open_source(spark: SparkSession, source: Input, settings: TableSettings, les
         opened.add_columns(lessons.more_columns)
         if others := listing.passed_over:
             opened.notices.append(f"Not read, as they are not {listing.format}: {listed(others, 5)}.")
-    if settings.layout == "lines" and isinstance(opened, FrameSource):
-        raise InputError(f"--layout lines is for text, not {opened.facts['format']}. Use --items COL.")
+    if isinstance(opened, FrameSource):
+        if settings.layout == "lines":
+            raise InputError(f"--layout lines is for text, not {opened.facts['format']}. Use --items COL.")
+        opened.may_use_arrow = not lessons.without_arrow
     return opened
 
 
@@ -54,16 +57,28 @@ def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> 
     facts: dict[str, Any] = {"source": listing.name, "format": listing.format, "files": len(listing.files)}
     if listing.format == "xlsx":
         return WorkbookSource(listing, settings, facts)
-    pruning = (
-        prune_partitions(listing.files, settings, facts) if listing.is_partitioned else Pruning(listing.files)
-    )
-    if listing.format == "jsonl":
-        return FrameSource(pruning.apply(_json_lines(listing, pruning, settings)), facts, typed=False)
-    if listing.format in ("parquet", "orc"):
-        return FrameSource(pruning.apply(load_columnar(listing, pruning.files)), facts)
+    pruning = Pruning(listing.files)
+    for name, values in listing.partitions.items():
+        if loosely(name) == loosely(settings.time or ""):
+            pruning = prune_partitions(listing.files, name, values, settings, facts)
+    if listing.format in ("jsonl", "parquet", "orc"):
+        source = _open_with_spark(listing, pruning, settings, facts)
+        source.padded_numbers = listing.padded_numbers
+        return source
     files = TextFiles(listing, pruning, settings, lessons, facts)
     has_no_columns = listing.format == "dat" and settings.layout is None and not settings.named_columns
     return LinesSource(files) if settings.layout == "lines" or has_no_columns else TableSource(files)
+
+
+def _open_with_spark(
+    listing: Listing, pruning: Pruning, settings: TableSettings, facts: dict[str, Any]
+) -> FrameSource:
+    if listing.format == "jsonl":
+        return FrameSource(pruning.apply(_json_lines(listing, pruning, settings)), facts, typed=False)
+    frame = pruning.apply(load_columnar(listing, pruning.files))
+    if listing.format == "orc":
+        return FrameSource(frame, facts)
+    return ParquetSource(frame, facts, listing, pruning.files)
 
 
 def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) -> Source:
@@ -78,8 +93,16 @@ def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) ->
     if settings.time is not None:
         partitions = [each.name.lower() for each in spark.catalog.listColumns(name) if each.isPartition]
         if settings.time.lower() in partitions:
-            table = prune_partitions(table.inputFiles(), settings, facts).apply(table)
+            table = _partitions_in_window(table, settings.time, settings, facts)
     return FrameSource(table, facts | version)
+
+
+def _partitions_in_window(
+    table: DataFrame, name: str, settings: TableSettings, facts: dict[str, Any]
+) -> DataFrame:
+    files = table.inputFiles()
+    values = partition_values(files, name)
+    return table if values is None else prune_partitions(files, name, values, settings, facts).apply(table)
 
 
 def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> DataFrame:
@@ -88,15 +111,16 @@ def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> 
     if settings.encoding is not None:
         options |= {"encoding": settings.encoding, "lineSep": "\n"}
     # Finding the columns takes a pass, which need not go outside the window.
-    paths = [without_globs(unquote(file)) for file in pruning.files]
+    paths = [for_spark_reader(unquote(file)) for file in pruning.files]
     whole = (
-        listing.load("json", **options)
+        listing.load("json", None, **options)
         if pruning.condition is None
         else listing.spark.read.load(paths, "json", **options)
     )
     if _BROKEN in whole.columns:
         # Spark refuses a query of the broken lines alone.
-        lines = pruning.apply(listing.load("json", f"_other string, {_BROKEN} string", **options))
+        schema = StructType([StructField(name, StringType()) for name in ("_other", _BROKEN)])
+        lines = pruning.apply(listing.load("json", schema, **options))
         broken = (
             lines.where(f"{_BROKEN} is not null").select("_metadata.file_path", _BROKEN, "_other").first()
         )
@@ -111,4 +135,5 @@ def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> 
         )
     if not whole.columns:
         raise InputError(f"{listing.name} has no rows. Check that it is the input that you meant.")
-    return listing.load("json", whole.schema, mode="FAILFAST", **options)
+    in_files = StructType([field for field in whole.schema if field.name not in listing.partitions])
+    return listing.load("json", in_files, mode="FAILFAST", **options)

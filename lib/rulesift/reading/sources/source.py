@@ -34,6 +34,8 @@ class Source(ABC):
         self.left_out: Tallies = Counter()
         # How the headers of several files may differ.
         self.leeway = Leeway()
+        # Whether reading it again later could give other rows.
+        self.may_change = True
         # Spark's addresses of the files, where they are known.
         self.files: list[str] = []
         # For each column of a joined table, the columns that it was matched by.
@@ -50,6 +52,9 @@ class Source(ABC):
     def spell_out(self, names: Sequence[str], *, arrays: bool = False) -> None:  # noqa: B027
         """Make these columns, or with `arrays` their elements, arrive as text, numbers or flags."""
 
+    def read_by_clock(self, name: str) -> None:  # noqa: B027
+        """Make a column of instants arrive as clock times: in its own zone, or else in the session's."""
+
     def expect_items_in(self, name: str) -> None:  # noqa: B027
         """Let this column arrive dictionary-encoded, which suits steps that go straight to `Coded.of`."""
 
@@ -65,11 +70,6 @@ class Source(ABC):
         for name in names:
             self._fields[name] = f"_c{len(self.types)}"
             self.types[name] = StringType()
-
-    @property
-    def time_zone(self) -> str:
-        """The one in which an instant is read as a clock time."""
-        return "UTC"
 
     def find(self, name: str, option: str) -> str:
         return find_column(self.columns, name, option)

@@ -3,20 +3,27 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rulesift.engine.quoting import column, quoted
+from rulesift.engine.sessions.facts import spark_errors
 from rulesift.errors import InputError
 from rulesift.reading.sources.failures import root_cause
-from rulesift.results.locations import has_globs, local_path, resolve, shown, without_globs
+from rulesift.results.locations import (
+    for_spark,
+    for_spark_reader,
+    from_spark,
+    has_globs,
+    local_path,
+    resolve,
+    shown,
+)
 
 
 @dataclass(frozen=True)
@@ -24,15 +31,21 @@ class _Format:
     name: str
     # What only such a table has in its folder.
     marker: str
-    # The connector's Maven coordinates for Spark 3.5 and for Spark 4, and the settings that it needs.
-    packages: tuple[str, str]
+    # The connector's Maven coordinates for each release of Spark that has one, and its settings.
+    packages: dict[str, str] = field(compare=False)
     settings: tuple[str, ...] = ()
 
 
 _DELTA = _Format(
     "Delta",
     "_delta_log",
-    ("io.delta:delta-spark_2.12:3.3.3", "io.delta:delta-spark_{spark}_2.13:4.4.1"),
+    {
+        "3.5": "io.delta:delta-spark_2.12:3.3.3",
+        "4.0": "io.delta:delta-spark_4.0_2.13:4.4.1",
+        "4.1": "io.delta:delta-spark_4.1_2.13:4.4.1",
+        "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",
+        "4.3": "io.delta:delta-spark_4.3_2.13:4.5.0",
+    },
     (
         "spark.sql.extensions=io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog",
@@ -41,25 +54,25 @@ _DELTA = _Format(
 _ICEBERG = _Format(
     "Iceberg",
     "metadata/*.metadata.json*",
-    (
-        "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.12.0",
-        "org.apache.iceberg:iceberg-spark-runtime-{spark}_2.13:1.12.0",
-    ),
+    {
+        "3.5": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.12.0",
+        "4.0": "org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.12.0",
+        "4.1": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+    },
 )
 _HUDI = _Format(
     "Hudi",
     ".hoodie/hoodie.properties",
-    (
-        "org.apache.hudi:hudi-spark3.5-bundle_2.12:1.0.2",
-        "org.apache.hudi:hudi-spark{spark}-bundle_2.13:VERSION",
-    ),
+    {
+        "3.5": "org.apache.hudi:hudi-spark3.5-bundle_2.12:1.0.2",
+        "4.0": "org.apache.hudi:hudi-spark4.0-bundle_2.13:1.2.1",
+    },
 )
 _FORMATS = (_DELTA, _ICEBERG, _HUDI)
 _TABLE_FILE = re.compile(r"\.(parquet|orc|avro)$")
 _OTHER_FILE = re.compile(r"\.(csv|tsv|txt|dat|jsonl|xlsx)(\.gz|\.bz2)?$")
 _NULL_FOLDERS = {_DELTA: "__HIVE_DEFAULT_PARTITION__", _ICEBERG: "null", _HUDI: "__HIVE_DEFAULT_PARTITION__"}
 _LOOKS_AT_ONCE = 16
-_SPARKS_ERRORS = (Py4JJavaError, PySparkException)
 
 
 @dataclass(frozen=True)
@@ -102,7 +115,7 @@ def at_one_version(spark: SparkSession, name: str) -> tuple[DataFrame, dict[str,
     """A catalog table. Delta would give each query its newest rows, so it is held to those of now."""
     rows = _resolved(spark.table(name))
     # Some of Databricks' tables allow no time travel.
-    with suppress(*_SPARKS_ERRORS):
+    with suppress(*spark_errors()):
         described = spark.sql(f"describe table extended {name}")
         if not described.where("col_name = 'Provider' and lower(data_type) = 'delta'").isEmpty():
             version = _delta_version(spark, name)
@@ -124,7 +137,7 @@ def _folders_down_to(uri: str) -> list[str]:
 
 def _unquoted(file: str) -> str:
     """One of Spark's file addresses as a URI like those of `resolve`."""
-    return re.sub(r"^(\w+):/(?!/)", r"\1:///", unquote(file))
+    return re.sub(r"^(\w+):/(?!/)", r"\1:///", from_spark(unquote(file)))
 
 
 def _outermost_table(spark: SparkSession, folders: list[str]) -> _Table | None:
@@ -141,8 +154,8 @@ def _table_in(spark: SparkSession, folder: str) -> _Table | None:
         markers = ",".join(each.marker for each in _FORMATS)
         try:
             # Through Spark's reader, since a client of Spark Connect may have no other way to the store.
-            found = spark.read.load(f"{without_globs(folder)}/{{{markers}}}", "binaryFile").inputFiles()
-        except _SPARKS_ERRORS:
+            found = spark.read.load(f"{for_spark_reader(folder)}/{{{markers}}}", "binaryFile").inputFiles()
+        except spark_errors():
             # Nothing is there, or the folder is above those that this user may list.
             return None
     for each in _FORMATS:
@@ -155,16 +168,15 @@ def _table_in(spark: SparkSession, folder: str) -> _Table | None:
 def _load(spark: SparkSession, table: _Table) -> tuple[DataFrame, dict[str, Any]]:
     reader = spark.read.format(table.format.name.lower())
     try:
-        rows = _resolved(reader.load(table.uri))
+        rows = _resolved(reader.load(for_spark(table.uri)))
         if table.format != _DELTA:
             return rows, {}
-        version = _delta_version(spark, f"delta.{quoted(table.uri)}")
-        return reader.option("versionAsOf", version).load(table.uri), {"version": version}
-    except _SPARKS_ERRORS as error:
+        version = _delta_version(spark, f"delta.{quoted(for_spark(table.uri))}")
+        return reader.option("versionAsOf", version).load(for_spark(table.uri)), {"version": version}
+    except spark_errors() as error:
         raise InputError(
             f"Spark cannot open {table} ({root_cause(error)}). Its files also hold its deleted rows, so only "
-            f"its connector may read it. Add one that is made for Spark {spark.version}:\n"
-            f"  {_connector_line(spark, table)}\n"
+            f"its connector may read it. {_advice_on_connector(table.format, spark.version)}\n"
             "A table that a catalog keeps is table:NAME."
         ) from None
 
@@ -180,11 +192,16 @@ def _delta_version(spark: SparkSession, name: str) -> int:
     return newest.version
 
 
-def _connector_line(spark: SparkSession, table: _Table) -> str:
-    release = ".".join(spark.version.split(".")[:2])
-    for_spark_3, for_spark_4 = table.format.packages
-    package = for_spark_3 if release < "4" else for_spark_4.format(spark=release)
-    return " ".join(f"--conf {each}" for each in (f"spark.jars.packages={package}", *table.format.settings))
+def _advice_on_connector(table_format: _Format, spark_version: str) -> str:
+    release, advice = ".".join(spark_version.split(".")[:2]), "Add it with:"
+    if release not in table_format.packages:
+        release = max(table_format.packages)
+        advice = (
+            f"None is known for Spark {spark_version}. Use Spark {release}, as with "
+            f"pip install 'pyspark=={release}.*', and add:"
+        )
+    settings = f"spark.jars.packages={table_format.packages[release]}", *table_format.settings
+    return f"{advice}\n  " + " ".join(f"--conf {each}" for each in settings)
 
 
 def _partition_conditions(table: _Table, uri: str, rows: DataFrame) -> list[Column]:
@@ -208,10 +225,10 @@ def _partition_conditions(table: _Table, uri: str, rows: DataFrame) -> list[Colu
 
 def _partition_values(spark: SparkSession, table: _Table, uri: str, depth: int) -> set[str | None]:
     """Those of the folders at one depth that the path names. Spark's listing works out its globs."""
-    pattern = without_globs(table.uri) + uri.removeprefix(table.uri)
+    pattern = for_spark_reader(table.uri) + uri.removeprefix(table.uri)
     try:
         files = spark.read.load(pattern, "binaryFile", recursiveFileLookup="true").inputFiles()
-    except _SPARKS_ERRORS:
+    except spark_errors():
         raise InputError(f"{shown(uri)} names no folder of {table}. Choose rows with --where.") from None
     at = len(_folders_down_to(table.uri)) + depth
     written = {_folders_down_to(_unquoted(file))[at].rpartition("/")[2].partition("=")[2] for file in files}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
@@ -23,6 +24,7 @@ _CLOCK = (
     r"(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:Z|UTC|GMT)? ?(?:[+-]\d\d(?::?\d\d)?)?"
 )
+_ZONE_NAME = r"\d:\d\d(?: ?(?i:[ap]m))?.*?(?P<name>[A-Z][A-Za-z]+(?:/[\w/]+)?)"
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(?:\d\d|\d{4})")
 # The range of each way to count time with one number, its unit in seconds, and the seconds at 1970.
 _COUNTS = (
@@ -37,6 +39,8 @@ def parse_moments(cells: pa.Array, time_format: str | None, name: str | None) ->
 
     With the column's `name`, a cell that is no date is an error. Without it, that is NaT too.
     """
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return cells.cast(pa.timestamp("s"), safe=False).to_numpy(zero_copy_only=False)
     encoded = cells.dictionary_encode(null_encoding="encode")
     text = clean_text(encoded.dictionary)
     text = pc.if_else(pa.array(matches(text, f"{MISSING}|^NaT$")), None, text)
@@ -120,13 +124,29 @@ def _from_pattern(text: pa.Array, pattern: str, name: str | None) -> Moments:
     import pandas as pd
 
     try:
-        moments = pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=True)
+        if "%z" in pattern.lower():
+            moments = pd.to_datetime(pd.Series(_clock_times(text, pattern), dtype=object))
+        else:
+            moments = pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce")
     except ValueError as error:
         raise InputError(f"--time-format is '{pattern}': {error}.") from None
     failed = text.filter(pa.array(moments.isna())).drop_null()
     if name is not None and len(failed):
         raise _not_a_date(failed[0].as_py(), pattern, name)
-    return moments.dt.tz_localize(None).to_numpy("datetime64[s]")
+    return moments.to_numpy("datetime64[s]")
+
+
+def _clock_times(text: pa.Array, pattern: str) -> list[datetime | None]:
+    """For a pattern with a zone. pandas could only move all the times to one."""
+    # Python knows only the names of its own zone, so any other is matched as it is written.
+    names = pc.struct_field(pc.extract_regex(text, _ZONE_NAME), "name").fill_null("").to_pylist()
+
+    def parsed(cell: str | None, zone_name: str) -> datetime | None:
+        with suppress(TypeError, ValueError):
+            return datetime.strptime(cell or "", pattern.replace("%Z", zone_name)).replace(tzinfo=None)
+        return None
+
+    return list(map(parsed, text.to_pylist(), names))
 
 
 def _not_a_date(value: str, time_format: str | None, name: str) -> InputError:

@@ -14,7 +14,7 @@ from rulesift.baskets.baskets import Baskets
 from rulesift.baskets.block import ITEM_COLUMNS, blocks_in
 from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch, values_in
 from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, map_batches
 from rulesift.recommending.learned.inputs import Inputs, Matrix
 
 # A basket of s items counts 1 / √s, in whole parts of this, so that sums do not depend on their order.
@@ -39,9 +39,9 @@ def count_together(
     n_counts = min(sum(size**2 * n for size, n in baskets.sizes.items()), len(inputs) ** 2)
     n_tasks = max(math.ceil(n_counts / _TASK_COUNTS), parallelism(baskets.blocks.sparkSession, 1))
     counting = _Counting(inputs, n_tasks, is_weighted, narrow)
-    pieces = baskets.blocks.select(ITEM_COLUMNS).mapInArrow(counting.of_blocks, f"{VALUE_SCHEMA}, task int")
+    pieces = map_batches(baskets.blocks.select(ITEM_COLUMNS), counting.of_blocks, f"{VALUE_SCHEMA}, task int")
     return reduce(
-        add, collect_values(place(pieces, "task", n_tasks).mapInArrow(counting.added_up, VALUE_SCHEMA))
+        add, collect_values(map_batches(place(pieces, "task", n_tasks), counting.added_up, VALUE_SCHEMA))
     )
 
 

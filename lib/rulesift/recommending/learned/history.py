@@ -7,12 +7,13 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.baskets.block import WHO, WHOLE_COLUMNS, blocks_in
 from rulesift.engine.materialise import materialise
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import Batches, collect_arrow, map_batches
+from rulesift.errors import InputError
 from rulesift.reading.baskets import KeyedBaskets
 from rulesift.recommending.hits import hide_one, ranks_of
 from rulesift.recommending.learned.inputs import Matrix, largest
@@ -23,6 +24,8 @@ from rulesift.recommending.ranker import PAST
 
 # Of a customer's items, those in the most baskets are kept.
 _PAST_ITEMS = 300
+# A few customers may well all be new.
+_FEWEST_CUSTOMERS_TO_JUDGE = 5
 _TRIED_BASKETS, _FEWEST_TRIALS = 5_000, 50
 # The first is for a history that is too small to choose by.
 _PAST_WEIGHTS = [(0.4, 0.0), *product((0.0, 0.05, 0.1, 0.2, 0.4, 0.8), (0.0, 3.0, 10.0))]
@@ -33,15 +36,50 @@ def with_history(
 ) -> tuple[WeightedRules, DataFrame]:
     """The rules with weights for the past, and the baskets with their customer's PAST in place of WHO."""
     blocks = history.baskets.blocks.select(WHOLE_COLUMNS)
-    parts = blocks.mapInArrow(partial(_pasts_in_blocks, rules), f"{WHO} string, {PAST} binary")
+    parts = map_batches(blocks, partial(_pasts_in_blocks, rules), f"{WHO} string, {PAST} binary")
     gathered = (
         parts.where(~F.col(WHO).isin(history.guests or [])).groupBy(WHO).agg(F.collect_list(PAST).alias(PAST))
     )
     pasts = materialise(
-        gathered.mapInArrow(partial(_merged, len(rules.names)), f"{WHO} string, {PAST} binary")
+        map_batches(gathered, partial(_merged, len(rules.names)), f"{WHO} string, {PAST} binary")
     )
     rules = replace(rules, past_weights=_best_weights(rules, history, pasts))
-    return rules, keyed.join(pasts, WHO, "left").drop(WHO)
+    customer = _customer_key(keyed, pasts)
+    return rules, keyed.withColumn(WHO, customer).join(pasts.withColumn(WHO, customer), WHO, "left").drop(WHO)
+
+
+def _customer_key(keyed: DataFrame, pasts: DataFrame) -> Column:
+    """The id without the leading zeros that a spreadsheet drops, unless that makes two customers one.
+
+    Raises if the history knows none of the baskets' customers.
+    """
+    ids = (
+        keyed.select(WHO, F.lit(True).alias("is_served"))
+        .union(pasts.select(WHO, F.lit(False)))
+        .dropna()
+        .distinct()
+    )
+    unpadded, is_served = F.regexp_replace(WHO, r"^0+(?=\d+$)", ""), F.col("is_served")
+    by_key = ids.groupBy(unpadded).agg(
+        F.count_if(is_served).alias("served"),
+        F.count_if(~is_served).alias("earlier"),
+        F.min(F.when(is_served, F.col(WHO))).alias("served_id"),
+        F.min(F.when(~is_served, F.col(WHO))).alias("earlier_id"),
+    )
+    # One row.
+    [(n_served, n_shared, n_ambiguous, served_id, earlier_id)] = by_key.selectExpr(
+        "count_if(served > 0)",
+        "count_if(served > 0 and earlier > 0)",
+        "count_if(served > 1 or earlier > 1)",
+        "min(served_id)",
+        "min(earlier_id)",
+    ).collect()
+    if not n_shared and n_served >= _FEWEST_CUSTOMERS_TO_JUDGE:
+        raise InputError(
+            f"--history knows none of the {n_served:,} customers of these baskets. They have ids such as "
+            f"{served_id!r}, and the history has {earlier_id!r}. Check --customer and --history-where."
+        )
+    return F.col(WHO) if n_ambiguous else unpadded
 
 
 def _pasts_in_blocks(rules: WeightedRules, batches: Batches) -> Iterator[pa.RecordBatch]:

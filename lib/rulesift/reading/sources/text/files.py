@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ByteType, DataType, LongType, StringType
+from pyspark.sql.types import ByteType, DataType, LongType, StringType, StructField, StructType
 
 from rulesift.engine.one_state import in_one_state
 from rulesift.engine.placement import parallelism
@@ -34,6 +34,7 @@ from rulesift.reading.sources.text.sniffing import detect_delimiter
 # Text shrinks by about this much. It only sizes the work.
 _COMPRESSION = 6
 _MOST_WHOLE_FILE_TASKS = 1000
+_LINES = StructType([StructField("value", StringType())])
 
 
 class TextFiles:
@@ -48,14 +49,14 @@ class TextFiles:
         self.listing, self.settings, self.facts = listing, settings, facts
         self._whole_files = lessons.whole_files
         self._pruning = pruning
-        self._lines = listing.load("text")
+        self._lines = listing.load("text", _LINES)
         self.partition_columns = self._lines.columns[1:]
         first_lines, path = self._first_lines()
         check_is_text(joined(first_lines), file_name(path))
         encoding = settings.encoding or guess_encoding(joined(first_lines))
         if is_wide(encoding):
             # Wide text is split at one byte only, so that it can be put together again exactly.
-            self._lines = listing.load("text", lineSep="\n")
+            self._lines = listing.load("text", _LINES, lineSep="\n")
             first_lines, path = self._first_lines()
         self._decode_sample(first_lines, path, encoding)
         self.dialect = Dialect(
