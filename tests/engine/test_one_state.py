@@ -7,19 +7,19 @@ import rulesift
 from rulesift.errors import RulesiftError, task_errors
 from rulesift.ml import FPGrowth
 
-LINES = [(order, item, 2.0) for order in range(9) for item in (["tea", "milk"] if order < 7 else ["tea"])]
+LINES = [(order, 2.0, item) for order in range(9) for item in (["tea", "milk"] if order < 7 else ["tea"])]
 MINING = {"basket": "id", "item": "item", "min_count": 1, "measures": "confidence"}
 EDITS = {
-    "more rows": "insert into {0} values (7, 'milk', 2.0), (20, 'tea', 2.0)",
+    "more rows": "insert into {0} values (7, 2.0, 'milk'), (20, 2.0, 'tea')",
     "no rows": "truncate table {0}",
-    "another price": "insert overwrite {0} select id, item, price + 1 from lines",
+    "another price": "insert overwrite {0} select id, price + 1, item from lines",
 }
 
 
-@pytest.fixture(params=["parquet", "orc"])
+@pytest.fixture(params=[None, "item"], ids=["read by Arrow", "partitioned"])
 def table(spark, request):
-    spark.createDataFrame(LINES, "id int, item string, price double").createOrReplaceTempView("lines")
-    spark.table("lines").write.saveAsTable("changing", request.param)
+    spark.createDataFrame(LINES, "id int, price double, item string").createOrReplaceTempView("lines")
+    spark.table("lines").write.saveAsTable("changing", "parquet", partitionBy=request.param)
     yield "changing"
     spark.sql("drop table changing")
 
@@ -49,17 +49,17 @@ def test_a_table_that_is_written_to_before_the_result_is_saved(spark, table, tmp
 
 def test_a_write_that_leaves_the_chosen_rows_alone_does_no_harm(spark, table):
     mined = rulesift.mine(f"table:{table}", **MINING, where="id < 100")
-    spark.sql(f"insert into {table} values (100, 'tea', 2.0)")
+    spark.sql(f"insert into {table} values (100, 2.0, 'tea')")
     assert sorted(rule.n_antecedent for rule in mined.rules.collect()) == [7, 9]
     mined.release()
 
 
 def test_a_file_that_is_edited_after_the_cache_was_released(spark, tmp_path):
-    pd.DataFrame(LINES, columns=["id", "item", "price"]).to_csv(log := tmp_path / "log.csv", index=False)
+    pd.DataFrame(LINES, columns=["id", "price", "item"]).to_csv(log := tmp_path / "log.csv", index=False)
     mined = rulesift.mine(log, **MINING)
     mined.release()
     assert mined.rules.count() == 2
-    log.write_text(log.read_text().replace("0,milk", "9,milk"))
+    log.write_text(log.read_text().replace("0,2.0,milk", "9,2.0,milk"))
     assert counts_or_failure(mined.rules.count) is None
 
 

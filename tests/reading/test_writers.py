@@ -3,6 +3,7 @@
 import uuid
 from datetime import date, time, timedelta
 from decimal import Decimal
+from unittest.mock import Mock
 
 import duckdb
 import numpy as np
@@ -15,7 +16,7 @@ import xlwt
 
 import rulesift
 from rulesift.ml import FPGrowth
-from rulesift.reading.sources import local_parquet
+from rulesift.reading.sources import frames, local_parquet
 
 LINES = {"basket": "order_id", "item": "item"}
 
@@ -140,10 +141,10 @@ def by_polars(**options):
     )
 
 
-def by_duckdb(options):
+def by_duckdb(options, columns="*"):
     def save(_spark, _set_conf, path):
         connection, query = in_duckdb()
-        connection.execute(f"copy ({query}) to '{path}' (format parquet, {options})")
+        connection.execute(f"copy (select {columns} from ({query})) to '{path}' (format parquet, {options})")
 
     return save
 
@@ -169,7 +170,7 @@ WRITERS = {
     "Polars": by_polars(),
     "Polars, partitioned": by_polars(partition_by="customer_id", compression="uncompressed"),
     "DuckDB": by_duckdb("compression snappy"),
-    "DuckDB, v2": by_duckdb("parquet_version v2, dictionary_size_limit 0, compression zstd"),
+    "DuckDB, v2": by_duckdb("parquet_version v2, dictionary_size_limit 0, compression zstd", ", ".join(LOG)),
 }
 
 
@@ -183,10 +184,14 @@ def what_is_read(source):
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, writer):
+def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, monkeypatch, writer):
     set_conf({"spark.sql.session.timeZone": "America/Los_Angeles"})
     WRITERS[writer](spark, set_conf, path := str(tmp_path / "log.parquet"))
+    # An attempt that Arrow gave up, or never made, ends in Spark's scan.
+    scans = Mock(wraps=frames.in_one_state)
+    monkeypatch.setattr(frames, "in_one_state", scans)
     assert what_is_read(path) == EXPECTED
+    assert scans.called == (either_reader == "by Spark" or writer == "Spark, legacy")
 
 
 def untypable():
