@@ -185,6 +185,8 @@ def what_is_read(source):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, monkeypatch, writer):
+    if spark.version < "4" and either_reader == "by Spark" and writer.startswith(("pandas", "DuckDB")):
+        pytest.skip("Spark 3.5 cannot read half floats, or DuckDB's encodings.")
     set_conf({"spark.sql.session.timeZone": "America/Los_Angeles"})
     WRITERS[writer](spark, set_conf, path := str(tmp_path / "log.parquet"))
     # An attempt that Arrow gave up, or never made, ends in Spark's scan.
@@ -256,8 +258,8 @@ def test_keys_and_customers_may_be_bytes_or_uuids(spark, tmp_path, kind, is_file
     if is_file:
         frame.to_parquet(source := tmp_path / "log.parquet")
     assert what_is_read(source) == EXPECTED
-    keys = {row.order_id for row in rulesift.read_baskets(spark, source, **LINES).collect()}
-    assert keys == set(map(str, frame.order_id) if kind == "UUID" else frame.order_id)
+    keys = sorted(row.order_id for row in rulesift.read_baskets(spark, source, **LINES).collect())
+    assert keys == sorted(set(map(str, frame.order_id) if kind == "UUID" else frame.order_id))
 
 
 def test_an_unused_column_may_change_its_type_between_files(spark, either_reader, tmp_path):

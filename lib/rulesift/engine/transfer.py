@@ -52,8 +52,16 @@ def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | str) -
     if len(table) and hasattr(DataFrame, "toArrow"):
         return spark.createDataFrame(table, schema)
     # Spark 3.5 takes no Arrow table, and Spark 4 no empty one.
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return spark.createDataFrame(list(rows), schema)
+    return spark.createDataFrame(list(zip(*map(_python_values, table.columns), strict=True)), schema)
+
+
+def _python_values(column: pa.ChunkedArray) -> list:
+    values = column.to_pylist()
+    return (
+        [None if pairs is None else dict(pairs) for pairs in values]
+        if pa.types.is_map(column.type)
+        else values
+    )
 
 
 def stacked(frames: Iterable[DataFrame]) -> DataFrame:
