@@ -1,8 +1,12 @@
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 setup(
     name="rulesift",
     description="Exact association rules from transaction logs of any size, on Spark",
+    long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
     python_requires=">=3.10",
     package_dir={"": "lib"},
     packages=find_packages("lib"),

@@ -13,6 +13,7 @@ import pytest
 
 import rulesift
 from rulesift.commands.cli import cli
+from rulesift.log.roles import ROLES
 from rulesift.reading.settings import InputSettings
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/orders.csv"
@@ -46,6 +47,7 @@ def stored(spark, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "inputs", "options"),
     [
@@ -105,6 +107,7 @@ def test_any_kind_of_frame_is_read(spark, frame):
     assert rulesift.inspect(frame, basket="order", item="item").top_items == [("7", 2), ("tea", 1)]
 
 
+@pytest.mark.slow
 def test_a_plain_prompt_needs_no_session(tmp_path):
     code = (
         "import pandas, rulesift\n"
@@ -128,7 +131,7 @@ def test_each_command_has_a_function_whose_keywords_an_editor_can_show(command):
 
 
 def test_inspect_documents_every_option_of_reading():
-    for name in InputSettings().values():
+    for name in InputSettings().values().keys() - ROLES.keys():
         assert (
             f"{name}: " in rulesift.inspect.__doc__ and name in inspect.signature(rulesift.inspect).parameters
         )

@@ -14,6 +14,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["classifier", "inputs", "measures", "migrating", "oversampling", "python", "recommend", "retail"]
 )
@@ -31,6 +32,7 @@ def test_the_python_example_gives_a_shortlist(spark):
     assert len(names["sifted"].shortlist.picks) == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_commands_print_what_the_page_shows(rulesift_cli, monkeypatch, tmp_path, page):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -56,7 +58,7 @@ def test_links_lead_somewhere(page):
             ]
 
 
-@pytest.mark.parametrize("maker", ["make_measures_page.py", "make_api_page.py"])
+@pytest.mark.parametrize("maker", ["make_measures_page.py", "make_api_page.py", "make_formats_page.py"])
 def test_a_generated_page_is_what_the_code_gives(maker):
     script = runpy.run_path(str(ROOT / "scripts" / maker))
     assert script["page"]() == script["PAGE"].read_text(encoding="utf-8")

@@ -27,7 +27,7 @@ def imports_by_package():
 
 def test_no_package_imports_one_that_imports_it():
     order = list(TopologicalSorter(imports_by_package()).static_order())
-    assert order.index("baskets") < order.index("reading") < order.index("api") < order.index("commands")
+    assert order.index("log") < order.index("reading") < order.index("api") < order.index("commands")
 
 
 def test_only_the_entry_points_import_the_api_or_the_commands():

@@ -120,6 +120,7 @@ def test_cross_validate(both_ways, spark, loans, loans_file, tmp_path):
     assert all(fold["resampled_rows"] and fold["rows"] == 50 for fold in folds.metrics["folds"])
 
 
+@pytest.mark.slow
 def test_oversample(both_ways, loans, loans_file):
     balanced = rulesift.oversample(loans, "state", method="ros")
     both_ways(balanced, "oversample", loans_file, "--label", "state", "--method", "ros")

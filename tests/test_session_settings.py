@@ -30,6 +30,7 @@ def test_money_written_as_text_adds_up_with_large_arrow_types(spark, set_conf):
     assert rulesift.mine(lines, **LINES, min_count=1).items.first().value == pytest.approx(3.5)
 
 
+@pytest.mark.slow
 def test_every_kind_of_job_gives_what_it_gives_in_a_stock_session(spark, set_conf, tmp_path):
     orders = spark.read.csv(str(EXAMPLES / "orders.csv"), header=True)
     table = pd.DataFrame({"x": range(120), "kind": ["a", "b", "c"] * 40, "label": ["yes"] * 30 + ["no"] * 90})

@@ -9,9 +9,9 @@ __version__ = "0.3.0.dev0"
 _PUBLIC = {
     "api.opening": ["open"],
     "api.reading": ["inspect", "read_baskets", "read_table"],
-    "api.mining": ["mine", "sift", "run", "render_report"],
+    "api.mining": ["mine", "sift", "run"],
     "api.relating": ["related"],
-    "api.recommending": ["recommend", "evaluate_recommendations"],
+    "api.recommending": ["recommend"],
     "api.comparing": ["compare"],
     "api.classifying": ["train", "predict", "cross_validate", "class_rules"],
     "api.sampling": ["oversample", "find_border", "nearest_neighbours", "compare_samplers"],
@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     # The same names, for editors and type checkers.
     from rulesift.api.classifying import class_rules, cross_validate, predict, train
     from rulesift.api.comparing import compare
-    from rulesift.api.mining import mine, render_report, run, sift
+    from rulesift.api.mining import mine, run, sift
     from rulesift.api.opening import open
     from rulesift.api.reading import inspect, read_baskets, read_table
-    from rulesift.api.recommending import evaluate_recommendations, recommend
+    from rulesift.api.recommending import recommend
     from rulesift.api.relating import related
     from rulesift.api.sampling import compare_samplers, find_border, nearest_neighbours, oversample
     from rulesift.classify.model_file import load_classifier, save_classifier

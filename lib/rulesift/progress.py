@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from rulesift.errors import LimitError, task_errors
+from rulesift.records import Record
 
 log = logging.getLogger("rulesift")
-_records: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("records", default=())
+_records: ContextVar[tuple[Record, ...]] = ContextVar("records", default=())
 
 _is_announced: ContextVar[bool] = ContextVar("is_announced", default=True)
 
@@ -52,7 +52,7 @@ def at_level(column: str) -> Iterator[None]:
 
 
 @contextmanager
-def noted_in(record: dict[str, Any]) -> Iterator[None]:
+def noted_in(record: Record) -> Iterator[None]:
     """Add the block's `stages`, `warnings` and `seconds` to a record."""
     record.setdefault("stages", [])
     record.setdefault("warnings", [])

@@ -16,7 +16,7 @@ def main() -> None:
         from pyspark import daemon
 
         import rulesift.mining.mine
-        import rulesift.reading.packing.finishing  # noqa: F401
+        import rulesift.reading.packing.collecting  # noqa: F401
 
         # This class is private to numba. Without it, each worker loads numba's tables for itself.
         with suppress(AttributeError, ImportError):

@@ -21,11 +21,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulesift
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import LocalRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import training_table
+from rulesift.evaluation.assessment import figures_of_totals, overall_figures
 from rulesift.evaluation.cross_validation import run_fold_in_memory
-from rulesift.evaluation.figures import figures_of_totals, overall_figures
 from rulesift.evaluation.trainer import Trainer
 from rulesift.labelled.folds import folds_by_content
 from rulesift.labelled.rows import CLASS
@@ -77,7 +77,7 @@ def imodels_scores(x: np.ndarray, y: np.ndarray, is_test: np.ndarray, n_rules: i
 
 
 def score_fold(
-    rows: LocalRows, layout: RowLayout, n_folds: int, repeat: int, fold: int, with_imodels: bool
+    rows: RawRows, layout: RowLayout, n_folds: int, repeat: int, fold: int, with_imodels: bool
 ) -> dict[str, float]:
     paper, default = (
         run_fold_in_memory(Trainer(layout, TrainSettings(preset=preset)), rows, n_folds, repeat, fold)

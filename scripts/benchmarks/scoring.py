@@ -11,10 +11,11 @@ from miners import session, stock_session
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.rows import SparkRows
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import add_measures
 from rulesift.sifting.clustering.survey import survey_rules
-from rulesift.sifting.scorer import Scorer
+from rulesift.sifting.ranking import Scorer
 
 _WARM_UP_RULES = 100_000
 
@@ -35,7 +36,7 @@ def rule_counts(folder: Path, n_rules: int) -> Path:
 def scored_and_correlated(rules: DataFrame, out: str) -> None:
     add_measures(rules).write.parquet(out, mode="overwrite")
     scored = rules.sparkSession.read.parquet(out)
-    survey_rules(scored, Scorer.of(scored.schema)).moments.correlation()
+    survey_rules(SparkRows.of(scored), Scorer.of(scored.schema)).moments.correlation()
 
 
 def random_columns(rules: DataFrame, out: str) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rulesift.baskets.block import Block
+from rulesift.engine.placement import deal
+from rulesift.log.block import Block
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.search_kernels import ALL, Goal
 from rulesift.mining.settings import least_count
-from rulesift.mining.shards import ShardPlan, deal, key_loads
+from rulesift.mining.shards import ShardPlan, key_loads
 from rulesift.mining.vocabulary import ItemCounts
 
 _N_SHARDS = 200

@@ -8,8 +8,8 @@ import pytest
 from pyspark.sql import functions as F
 
 import rulesift
-from rulesift.classify import training
 from rulesift.classify.model_file import model_to_json
+from rulesift.engine import sizing
 from twins.iacd import stored_prediction
 
 
@@ -34,7 +34,7 @@ def model(frame):
 
 
 def test_a_table_in_many_blocks_gives_the_same_model(frame, model, monkeypatch):
-    monkeypatch.setattr(training, "ONE_PROCESS_CELLS", 0)
+    monkeypatch.setattr(sizing, "ONE_PROCESS_CELLS", 500)
     assert model_to_json(rulesift.train(frame.repartition(5), "state")) == model_to_json(model)
 
 
@@ -98,7 +98,7 @@ def test_unlabelled_rows_are_counted_and_a_tiny_class_is_named(frame, caplog):
 
 def test_a_large_table_gets_the_same_folds_and_is_resampled_inside_them(frame, monkeypatch):
     in_memory = rulesift.cross_validate(frame, "state", folds=2, oversample="ros").collect()
-    monkeypatch.setattr(training, "ONE_PROCESS_CELLS", 0)
+    monkeypatch.setattr(sizing, "ONE_PROCESS_CELLS", 500)
     folds = rulesift.cross_validate(frame, "state", folds=2, oversample="ros").collect()
     assert [fold.rows for fold in folds] == [200, 200]
     assert [fold.resampled_rows for fold in folds] == [fold.resampled_rows for fold in in_memory] != [0, 0]

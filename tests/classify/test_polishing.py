@@ -11,7 +11,7 @@ from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.refined.polishing import best_condition, polish, tolls_for
 from rulesift.classify.refined.teacher import TargetRows
 from rulesift.classify.refined.weighing import Weighing
-from rulesift.classify.rules import N_CODES, Condition, Rule, pack, softmax, unpack
+from rulesift.classify.rules import N_CODES, ClassRule, Condition, pack, softmax, unpack
 
 FEATURES = BinnedFeature("number", cuts=(0, 2.5, 13, 100)), BinnedFeature("kind", categories=tuple("abcde"))
 # With a toll of 4 for a condition, a digit costs 2 and a last digit of 5 half of that.
@@ -55,7 +55,7 @@ def test_polishing_never_raises_the_loss_and_keeps_the_odds_true(seed):
         softmax(3 * chance.normal(size=(3, 80))),
         chance.random(80),
     )
-    rules = [Rule((Condition(at % 2, (1 + at,)),), at % 3, 0.2 + chance.random()) for at in range(4)]
+    rules = [ClassRule((Condition(at % 2, (1 + at,)),), at % 3, 0.2 + chance.random()) for at in range(4)]
     before, packed = Weighing(rows, rules, np.zeros(3)), pack(rules, 2)
     odds = before.shares()
     polish(rows, odds, before.votes, packed, tolls_for(FEATURES, 0.0))

@@ -74,12 +74,12 @@ def test_weights_move_the_decision_and_leave_the_probabilities():
     assert "above 20%" in str(trained(rows, layout, threshold=0.2))
 
 
-def test_only_a_model_with_weights_is_of_format_2():
+def test_a_model_is_stored_whole_with_weights_or_without():
     rows, layout = leaning(1, 1_000)
-    for options, version in (({}, 2), ({"class_weight": "none"}, 1)):
+    for options in ({}, {"class_weight": "none"}):
         model = trained(rows, layout, **options)
         stored = json.loads(text := model_to_json(model))
-        assert stored["format_version"] == version and model_from_json(text, "model.json") == model
+        assert stored["format_version"] == 2 and model_from_json(text, "model.json") == model
         assert predicted(model, layout, rows.table) == [
             stored_prediction(stored, row)[0] for row in rows.table.to_pylist()
         ]

@@ -11,7 +11,7 @@ from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.refined import growth, weighing
 from rulesift.classify.refined.growth import Boldness, scratch_for
 from rulesift.classify.refined.teacher import TargetRows, start_boosting
-from rulesift.classify.rules import Condition, Rule, best_matches, blank_rules, find_matches, pack
+from rulesift.classify.rules import ClassRule, Condition, best_matches, blank_rules, find_matches, pack
 from twins import boosting as twin
 
 # Each column's number of levels, and whether they are ordered.
@@ -42,7 +42,7 @@ def random_rules(seed, n_rules):
             np.flatnonzero(chance.random(COLUMNS[column][0] + 1) < 0.6).tolist() for column in columns
         ]
         conditions = tuple(Condition(*pair) for pair in zip(columns, map(tuple, accepted), strict=True))
-        rules.append(Rule(conditions, int(chance.integers(3)), float(chance.integers(3)) / 4))
+        rules.append(ClassRule(conditions, int(chance.integers(3)), float(chance.integers(3)) / 4))
     return rules
 
 

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import nullcontext
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -14,13 +13,14 @@ from sklearn import metrics
 
 from rulesift.classify import samples
 from rulesift.classify.binning import mdl_cuts, round_between, roundest_between
-from rulesift.classify.blocks import LocalParts, LocalRows, merge_blocks
+from rulesift.classify.blocks import RawRows, merge_blocks
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import fit
+from rulesift.engine.parts import Parts
 from rulesift.errors import InputError
+from rulesift.evaluation.assessment import overall_figures
 from rulesift.evaluation.cross_validation import run_fold_in_memory
-from rulesift.evaluation.figures import overall_figures
 from rulesift.evaluation.trainer import Trainer
 from rulesift.labelled.rows import CLASS
 from twins.iacd import mdl_boundaries, paper_predictions, paper_rules, stored_prediction
@@ -131,24 +131,17 @@ def test_a_pattern_is_learnt_and_shuffled_labels_score_at_chance(options):
     rows, layout = plants(600)
     assert accuracy(rows, layout, **options) > 0.93
     shuffled = np.random.default_rng(1).permutation(np.arange(600) % 3)
-    rows = LocalRows(rows.table.set_column(3, CLASS, pa.array(shuffled)), 3)
+    rows = RawRows.held(rows.table.set_column(3, CLASS, pa.array(shuffled)), 3)
     # Three standard errors.
     assert accuracy(rows, layout, **options) == pytest.approx(1 / 3, abs=0.06)
 
 
-@dataclass(frozen=True)
-class InBlocks:
+class InBlocks(RawRows):
     """The same rows, cut as a cluster would cut them."""
 
-    tables: list
-    class_counts: np.ndarray
-
-    def summarise(self, summary, merge):
-        return LocalParts(self.tables).summarise(summary, merge)
-
     def binned(self, encode):
-        whole = merge_blocks([encode(table) for table in self.tables])
-        return nullcontext(LocalParts([whole.take(np.arange(at, len(whole.labels), 3)) for at in range(3)]))
+        whole = self.tables.total(encode, merge_blocks)
+        return nullcontext(Parts.held([whole.take(np.arange(at, len(whole.labels), 3)) for at in range(3)]))
 
 
 @pytest.mark.parametrize("sample_rows", [300, 50_000])
@@ -157,7 +150,7 @@ def test_row_order_and_blocks_do_not_change_the_model(preset, sample_rows, monke
     monkeypatch.setattr(samples, "MAX_SAMPLE_ROWS", sample_rows)
     rows, layout = plants(900)
     parts = np.array_split(np.random.default_rng(2).permutation(900), 4)
-    blocks = InBlocks([rows.table.take(part) for part in parts], rows.class_counts)
+    blocks = InBlocks(Parts.held([rows.table.take(part) for part in parts]), rows.class_counts)
     one, many = (trained(form, layout, preset=preset) for form in (rows, blocks))
     assert one.vote.rules and model_to_json(one) == model_to_json(many)
 

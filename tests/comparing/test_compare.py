@@ -22,6 +22,7 @@ def log_of(n, seed, patterns):
     return baskets
 
 
+@pytest.mark.slow
 def test_changes_equal_brute_force(spark):
     # x is withdrawn and y is launched. c and d come together, as do f and h, while g and k part.
     old = log_of(900, 1, {"ax": 0.1, "cd": 0.02, "h": 0.1, "gk": 0.1})
@@ -53,7 +54,8 @@ def test_changes_equal_brute_force(spark):
     assert {"x": "gone", "y": "new", "c": "more", "k": "less"}.items() <= items.items()
 
 
-def test_two_rare_items_that_come_together_are_a_tie_and_two_that_both_sell_more_are_not(spark):
+@pytest.mark.slow
+def test_two_rare_items_that_come_together_are_an_association_and_two_that_both_sell_more_are_not(spark):
     old = log_of(6000, 3, {"p": 0.01, "q": 0.01, "r": 0.1, "s": 0.1})
     new = log_of(6000, 4, {"p": 0.01, "q": 0.01, "pq": 0.03, "r": 0.4, "s": 0.4})
     # Other items make room, so that baskets keep their sizes.
@@ -64,7 +66,8 @@ def test_two_rare_items_that_come_together_are_a_tie_and_two_that_both_sell_more
     assert {frozenset(row.antecedent + row.consequent) for row in changes.collect()} == {frozenset("pq")}
 
 
-def test_items_that_stop_avoiding_each_other_have_no_tie(spark):
+@pytest.mark.slow
+def test_items_that_stop_avoiding_each_other_have_no_association(spark):
     old, new = (log_of(6000, seed, {"p": 0.3, "q": 0.3}) for seed in (6, 7))
     old = [basket - {"q"} if "p" in basket else basket for basket in old]
     logs = (pd.DataFrame({"items": [sorted(basket) for basket in log]}) for log in (old, new))
@@ -73,7 +76,8 @@ def test_items_that_stop_avoiding_each_other_have_no_tie(spark):
     assert {row.code: row.change for row in changes.item_changes.collect()} == {"q": "more"}
 
 
-def test_halves_of_the_customers_do_not_differ_and_sales_are_told_from_ties(spark):
+@pytest.mark.slow
+def test_halves_of_the_customers_do_not_differ_and_sales_are_told_from_associations(spark):
     shops = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/benchmarks/shop_logs.py"))
     lines, patterns = shops["shop_log"](5, n_patterns=3, n_customers=2000)
     old, same = shops["halves_by_customer"](lines, 0)
@@ -123,6 +127,7 @@ def test_a_planted_change_comes_first_and_random_halves_have_none(shared, rulesi
     assert "&lt;b&gt;honey" in report and "<b>honey" not in report
 
 
+@pytest.mark.slow
 def test_ranges_that_each_table_chose_for_itself_are_no_news(spark, caplog):
     def mined(lowest_age):
         rows = [(lowest_age + row % 40, "ab"[row % 2], "xy"[row % 2]) for row in range(400)]

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.baskets.evidence.contrasts import log_p_of_lifts, log_p_of_move
-from rulesift.baskets.evidence.questions import Evidence
 from rulesift.comparing.headlines import headlines
 from rulesift.comparing.settings import CompareSettings
 from rulesift.errors import InputError
+from rulesift.stats.contrasts import log_p_of_lifts, log_p_of_move
+from rulesift.stats.questions import Evidence
 from twins.changes import p_of_lifts, p_of_move
 
 shares = st.integers(0, 300).flatmap(lambda trials: st.tuples(st.integers(0, trials), st.just(trials)))

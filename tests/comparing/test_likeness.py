@@ -21,6 +21,7 @@ def cutlery(small_letters_name):
     return rulesift.mine(lines_of(baskets, ["code", "name"]), **LINES, item_name="name")
 
 
+@pytest.mark.slow
 def test_spellings_that_only_one_log_merged_are_one_item_in_both(spark):
     apart, merged = cutlery("old cutlery set"), cutlery("cutlery")
     assert (apart.summary.n_items, merged.summary.n_items) == (5, 4)
@@ -35,6 +36,7 @@ def grocery(n_sauces):
     return lines_of([[bacon, eggs]] * 200 + [[sauce]] * n_sauces + [[eggs]] * 100, ["code", "type", "aisle"])
 
 
+@pytest.mark.slow
 def test_a_category_is_matched_by_its_path(spark):
     old, new = (
         rulesift.mine(grocery(n), **LINES, category=["type", "aisle"]).levels["type"] for n in (0, 25)

@@ -151,7 +151,9 @@ def connect_url_with_s3(far_environment, s3_server, tmp_path_factory):
 
 def require(program, name):
     if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is missing; scripts/test installs it")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"{name} is missing; scripts/test --all installs it"
+        )
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ from pyspark.sql import functions as F
 
 import rulesift
 from rulesift.errors import InputError
-from rulesift.results import locations, sharing
+from rulesift.results import locations
+from rulesift.results import parquet as sharing
 
 LINES = pd.DataFrame({"order": [1, 1, 2, 2], "item": ["tea", "milk"] * 2})
 

@@ -91,7 +91,7 @@ def test_a_jvm_that_dies_is_named(environment, log_options, tmp_path):
 
 def test_run_json_says_how_the_result_was_made(local_run, log_options):
     record = json.loads((local_run / "run.json").read_text(encoding="utf-8"))
-    assert (record["format_version"], record["command"], record["inputs"]) == (1, "run", log_options[:1])
+    assert (record["format_version"], record["command"], record["inputs"]) == (3, "run", log_options[:1])
     assert (record["settings"]["min_count"], record["settings"]["min_confidence"]) == (10, 0.1)
     assert {"rulesift", "spark", "python", "numba"} <= set(record["versions"])
     assert {"Reading", "Finding itemsets"} <= {stage["name"] for stage in record["stages"]}

@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.labelled import folds as dealing
+from rulesift.engine import sizing
 from rulesift.labelled.folds import deal_folds, folds_by_content, with_folds
 from rulesift.labelled.rows import CLASS
 
@@ -39,7 +39,7 @@ def test_spark_deals_one_deck_as_memory_does_and_several_nearly_evenly(spark, mo
     expected = zip(*rows.to_pydict().values(), folds_by_content(rows, 4, 7, 1).tolist(), strict=True)
     assert sorted(map(tuple, with_folds(frame, 300, 4, 7, 1).collect())) == sorted(expected)
 
-    monkeypatch.setattr(dealing, "ONE_PROCESS_CELLS", 200)
+    monkeypatch.setattr(sizing, "ONE_PROCESS_CELLS", 200)
     dealt = with_folds(frame, 300, 4, 7, 1).toPandas()
     assert sorted(dealt["c0"]) == sorted(rows["c0"].to_pylist())
     assert np.ptp(counts_by_fold(dealt["fold"], dealt[CLASS], 4), axis=0).max() <= 3

@@ -39,6 +39,7 @@ def test_a_renamed_product_is_no_change(shared, new):
     assert (changes.count(), changes.tallies["slipped_out"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_another_commonest_spelling_is_no_change(spark):
     def mined(tea):
         return rulesift.mine(

@@ -8,10 +8,10 @@ import pytest
 from chispa import assert_df_equality
 
 import rulesift
-from rulesift.mining import budget, itemsets, rules, shards
+from rulesift.engine import sizing
+from rulesift.mining import budget, itemsets, shards
 from rulesift.mining.heavy_keys import HeavySearch
 from rulesift.mining.rule_ids import rule_id, rule_ids
-from rulesift.reading.packing import collecting
 from twins import mining as twin
 
 COUNTS = ["n", "n_antecedent", "n_consequent", "n_both"]
@@ -45,10 +45,10 @@ def rules_of(mined):
 @pytest.fixture
 def many_shards(monkeypatch):
     """Small logs take the paths of large ones."""
-    monkeypatch.setattr(shards, "SHARD_BYTES", 300)
+    monkeypatch.setattr(sizing, "SHARD_BYTES", 300)
     monkeypatch.setattr(shards, "_KEY_SHARE", 1)
-    monkeypatch.setattr(rules, "_SHARD_SLOTS", 400)
-    monkeypatch.setattr(collecting, "DIRECT_COUNTS", -1)
+    monkeypatch.setattr(sizing, "RULE_SHARD_RANKS", 400)
+    monkeypatch.setattr(sizing, "HELD_ITEM_COUNTS", -1)
 
 
 def assert_like_twin(spark, seed, partitions, **options):
@@ -115,7 +115,7 @@ def test_keys_too_heavy_for_a_shard_equal_brute_force(spark, monkeypatch, shard_
         heavy_keys.extend(keys)
         return HeavySearch(count, item_counts, keys, *rest)
 
-    monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
+    monkeypatch.setattr(sizing, "SHARD_BYTES", shard_bytes)
     monkeypatch.setattr(itemsets, "HeavySearch", noted)
     assert_like_twin(spark, 2, 3, **options)
     assert heavy_keys
@@ -162,7 +162,7 @@ def test_no_frequent_itemset_gives_empty_tables_of_the_full_schema_and_a_hint(sp
 )
 def test_the_chosen_count_is_the_lowest_within_the_budget(spark, monkeypatch, kind, partitions, shard_bytes):
     # At 10,000, about half of the keys are heavy.
-    monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
+    monkeypatch.setattr(sizing, "SHARD_BYTES", shard_bytes)
     monkeypatch.setattr(budget, "ITEMSET_BUDGET", 60)
     chance = random.Random(3)
     log = [[item for item in "abcdefghij" if chance.random() < 0.45] or ["a"] for _ in range(400)]

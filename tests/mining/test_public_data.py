@@ -46,7 +46,7 @@ def test_logs_give_the_known_counts(spark, shared, path, reading, mining, expect
         spark, str(shared / "data" / path), InputSettings(**reading, no_guess=True, exact_items=True)
     )
     found = find_itemsets(baskets, MiningSettings(**mining))
-    assert (baskets.n, found.summary.n_itemsets, counted_rules(baskets, found, baskets.n).count()) == expected
+    assert (baskets.n, found.summary.n_itemsets, counted_rules(baskets, found).frame().count()) == expected
     baskets.release()
 
 
@@ -64,7 +64,7 @@ def test_fimi_files_give_the_known_counts(spark, shared, name, min_count, expect
     baskets = load_baskets(spark, str(shared / "data" / "fimi" / f"{name}.dat.gz"), InputSettings())
     for kind, n_itemsets in expected.items():
         found = find_itemsets(baskets, MiningSettings(min_count=min_count, max_length=0, itemsets=kind))
-        assert (found.summary.n_itemsets, found.itemsets.named().count()) == (n_itemsets, n_itemsets)
+        assert (found.summary.n_itemsets, found.itemsets.named().frame().count()) == (n_itemsets, n_itemsets)
         found.itemsets.release()
     baskets.release()
 

@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulesift.baskets.block import Block
+from rulesift.engine.placement import deal
+from rulesift.log.block import Block
 from rulesift.mining import search as search_module
 from rulesift.mining.budget import lowest_threshold, rung, search_within
 from rulesift.mining.counting import count_in_shard
@@ -20,7 +21,7 @@ from rulesift.mining.heavy_keys import HeavySearch, count_in_block
 from rulesift.mining.search import ShardSearch
 from rulesift.mining.search_kernels import Goal
 from rulesift.mining.settings import ITEMSET_KINDS
-from rulesift.mining.shards import ShardPlan, deal, key_loads
+from rulesift.mining.shards import ShardPlan, key_loads
 from rulesift.mining.vocabulary import Vocabulary
 from twins import mining as twin
 
@@ -200,7 +201,7 @@ def test_a_budget_keeps_the_commonest_itemsets_that_fit(baskets, budget, kind, i
 
 def test_large_thresholds_have_three_significant_digits():
     assert rung(np.array([7, 999, 1000, 1009, 67_557])).tolist() == [7, 999, 1000, 1000, 67_500]
-    assert lowest_threshold({67_500: 3, 9990: 5, 12: 1}, budget=7, floor=2) == 10_000
+    assert lowest_threshold({67_500: 3, 9990: 5, 12: 1}, budget=7, least=2) == 10_000
 
 
 @pytest.mark.parametrize("n", [30, 6000])

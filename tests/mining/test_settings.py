@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesift import InputError, LimitError
-from rulesift.mining.budget import significance_floor
+from rulesift.mining.budget import least_significant_count
 from rulesift.mining.rules import check_rule_count
 from rulesift.mining.settings import MiningSettings, least_count
 from rulesift.mining.splits import Splitter
@@ -41,7 +41,7 @@ def test_a_wrong_setting_is_refused_with_the_way_out(options, way_out):
 
 
 def test_the_floor_is_the_first_count_at_which_a_perfect_rule_is_significant():
-    floor = significance_floor(np.full(100, 500), n=10_000, n_items=100)
+    floor = least_significant_count(np.full(100, 500), n=10_000, n_items=100)
     assert 0.05**floor <= 0.05 / 4 / (100 * 99) < 0.05 ** (floor - 1)
 
 

@@ -55,6 +55,7 @@ def logs(shared):
         return {"groceries": groceries, "retail": [line.split() for line in itertools.islice(lines, 4000)]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["string", "int"])
 @pytest.mark.parametrize("name", ["groceries", "retail"])
 def test_it_equals_mllib_on_public_logs(spark, logs, name, kind):
@@ -99,6 +100,7 @@ def test_where_mllib_fails_or_is_wrong(spark):
     assert found == [[[" a"], 18], [["a", "b"], 7], [["a"], 7], [["b"], 7]]
 
 
+@pytest.mark.slow
 def test_a_pipeline_is_saved_and_loaded_and_so_is_a_model_that_mllib_saved(spark, tmp_path):
     frame = frame_of(spark, [[1, 2, 5], [1, 2, 3, 5], [1, 2], [3], []], "bigint").withColumnRenamed(
         "items", "cart"

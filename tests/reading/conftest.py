@@ -1,7 +1,6 @@
 import pytest
 
-from rulesift.baskets.block import blocks_in
-from rulesift.engine.transfer import collect_arrow
+from rulesift.log.block import blocks_in
 from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import InputSettings
 
@@ -27,7 +26,7 @@ def read(spark):
         baskets = load_baskets(spark, source, InputSettings(**options))
         found = [
             sorted(block.items.take(block.codes[first:end]).to_pylist())
-            for block in blocks_in(collect_arrow(baskets.blocks).to_batches())
+            for block in blocks_in(baskets.rows.collect().to_batches())
             for first, end in zip(block.offsets, block.offsets[1:], strict=False)
         ]
         baskets.release()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import rulesift
-from rulesift.reading.joining import lookup
+from rulesift.engine import sizing
 
 LINES = pd.DataFrame({"order": [1, 1, 2, 2, 2, 3], "sku": [7, 8, 7, 9, 5, 8]})
 PRODUCTS = pd.DataFrame(
@@ -19,7 +19,7 @@ COUNTS = {"tea, 20 bags": 2, "milk, 1 l": 2, "tea": 1, "5": 1}
 @pytest.fixture(params=["held", "joined by Spark"])
 def either_way(request, monkeypatch, spark):
     if request.param != "held":
-        monkeypatch.setattr(lookup, "HELD_ROWS", 1)
+        monkeypatch.setattr(sizing, "HELD_TABLE_ROWS", 1)
 
 
 def test_lines_without_a_match_stay_and_are_counted(either_way, tmp_path):

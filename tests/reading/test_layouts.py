@@ -7,9 +7,9 @@ from datetime import date
 import pytest
 
 import rulesift
+from rulesift.engine import sizing
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.baskets import load_baskets, load_keyed_baskets
-from rulesift.reading.packing import grouping
 from rulesift.reading.packing.collecting import pack_baskets
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.tables import load_table
@@ -82,8 +82,8 @@ def test_a_condition_that_cannot_work_is_explained(read, write, options, message
 
 @pytest.mark.parametrize(("one_task_lines", "block_items"), [(10**6, 10**6), (0, 200)])
 def test_grouping_equals_sets_with_and_without_a_shuffle(spark, monkeypatch, one_task_lines, block_items):
-    monkeypatch.setattr(grouping, "ONE_TASK_LINES", one_task_lines)
-    monkeypatch.setattr(grouping, "BLOCK_ITEMS", block_items)
+    monkeypatch.setattr(sizing, "ONE_TASK_LINES", one_task_lines)
+    monkeypatch.setattr(sizing, "BLOCK_PURCHASES", block_items)
     rng = random.Random(1)
     days, tills = [date(2024, 1, 1), date(2024, 1, 2), None], ["1", "11", " 1", "", None]
     rows = [

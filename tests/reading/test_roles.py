@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import rulesift
-from rulesift.baskets.block import CUSTOMER, PERIOD, STORE, VALUE_SCALE, blocks_in
-from rulesift.engine.transfer import collect_arrow
+from rulesift.engine import sizing
 from rulesift.errors import InputError
+from rulesift.log.block import VALUE_SCALE, blocks_in
+from rulesift.log.roles import CUSTOMER, MONTH, STORE
 from rulesift.reading.baskets import load_baskets
-from rulesift.reading.packing import finishing, grouping
 from rulesift.reading.settings import InputSettings
 
 LINES = {"basket": "order", "item": "item"}
@@ -39,9 +39,8 @@ def shop_lines(seed):
 
 @pytest.mark.parametrize("block_items", [10**6, 100])
 def test_baskets_know_their_customer_store_month_and_money(spark, monkeypatch, block_items):
-    monkeypatch.setattr(grouping, "ONE_TASK_LINES", block_items)
-    for module in (grouping, finishing):
-        monkeypatch.setattr(module, "BLOCK_ITEMS", block_items)
+    monkeypatch.setattr(sizing, "ONE_TASK_LINES", block_items)
+    monkeypatch.setattr(sizing, "BLOCK_PURCHASES", block_items)
     lines = shop_lines(3)
     expected = defaultdict(list)
     for order, basket in lines[~(lines.Qty <= 0)].groupby("order"):
@@ -52,14 +51,14 @@ def test_baskets_know_their_customer_store_month_and_money(spark, monkeypatch, b
         expected[voter].append((sorted(money.items()), basket.shop.fillna("").iloc[0].lower(), month))
 
     baskets = load_baskets(spark, lines, InputSettings(**LINES))
-    blocks = list(blocks_in(collect_arrow(baskets.blocks).to_batches()))
+    blocks = list(blocks_in(baskets.rows.collect().to_batches()))
     found = defaultdict(list)
     for number, block in enumerate(blocks):
         items, money = block.items.take(block.codes).to_pylist(), (block.values / VALUE_SCALE).tolist()
         spans = map(slice, block.offsets, block.offsets[1:])
         for voter, span, known in zip(block.voters(), spans, block.context.to_pylist(), strict=True):
             bought = sorted(zip(items[span], money[span], strict=True))
-            found[number, voter].append((bought, known[STORE] or "", known[PERIOD]))
+            found[number, voter].append((bought, known[STORE] or "", known[MONTH]))
             assert not isinstance(known[CUSTOMER], str)
     assert (len(blocks) > 1) == (block_items == 100)
     assert sorted(map(sorted, found.values())) == sorted(map(sorted, expected.values()))

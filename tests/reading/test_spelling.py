@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.reading.packing import collecting
+from rulesift.engine import sizing
+from rulesift.log.baskets import Baskets
 from rulesift.reading.packing.twins import find_merging
 from rulesift.reading.values.lists import parse_list
 from rulesift.reading.values.spelling import Matcher, Spelling
@@ -82,7 +82,7 @@ def test_codes_with_different_names_are_different_products():
 
 
 def test_twins_are_merged_in_a_log_whose_items_are_not_on_the_driver(spark, read, monkeypatch):
-    monkeypatch.setattr(collecting, "DIRECT_COUNTS", -1)
+    monkeypatch.setattr(sizing, "HELD_ITEM_COUNTS", -1)
     rows = [(["Tea", "tea", "7.0"],), (["tea"],), (["jam", "7"],)]
     frame = spark.createDataFrame(rows, "items array<string>").repartition(3)
     found, record = read(frame)

@@ -1,4 +1,4 @@
-"""Tables whose connector Spark lacks. tests/deployment/slow_table_formats.py reads real ones."""
+"""Tables whose connector Spark lacks. tests/deployment/table_formats.py reads real ones."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq

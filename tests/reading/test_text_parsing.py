@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulesift.errors import InputError
-from rulesift.reading.rows import FATE, LINE, kept_rows
-from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.header import Leeway, find_columns, match_header
+from rulesift.reading.rows import DROP_REASON, LINE, kept_rows
+from rulesift.reading.sources.failures import BackslashError, SplitFileError
+from rulesift.reading.sources.header import HeaderTolerance, find_columns, match_header
 from rulesift.reading.sources.text.basket_lines import LineParser, check_first_lines
 from rulesift.reading.sources.text.delimited import ColumnParser
+from rulesift.reading.sources.text.files import detect_delimiter
 from rulesift.reading.sources.text.parts import WHOLE, guess_encoding, is_wide
-from rulesift.reading.sources.text.records import Dialect, Record
-from rulesift.reading.sources.text.sniffing import detect_delimiter
+from rulesift.reading.sources.text.records import Dialect, ParsedRow
 
 WANTED = {"_c0": "order", "_c1": "item"}
 # Enough rows to get past the head, which is always parsed with care, to the fast parser.
@@ -32,13 +32,13 @@ def batches(data, size, start=WHOLE, wide=False):
 
 
 def records(text):
-    return [Record(line, cells) for line, cells in enumerate(csv.reader(io.StringIO(text)), 1)]
+    return [ParsedRow(line, cells) for line, cells in enumerate(csv.reader(io.StringIO(text)), 1)]
 
 
 def parse(data, size=1000, start=WHOLE, encoding="utf-8", delimiter=",", backslashes=False, skip_rows=0):
-    assumed = match_header(records("order,item"), WANTED, "", Leeway())[1]
+    assumed = match_header(records("order,item"), WANTED, "", HeaderTolerance())[1]
     dialect = Dialect("log.csv", encoding, delimiter, backslashes)
-    parser = ColumnParser(dialect, skip_rows, WANTED, assumed, [*WANTED, FATE], Leeway())
+    parser = ColumnParser(dialect, skip_rows, WANTED, assumed, [*WANTED, DROP_REASON], HeaderTolerance())
     tallies = Counter()
     fed = batches(data if isinstance(data, bytes) else data.encode(), size, start, is_wide(encoding))
     rows = [
@@ -49,7 +49,7 @@ def parse(data, size=1000, start=WHOLE, encoding="utf-8", delimiter=",", backsla
 
 def parse_lines(text, size=1000, delimiter=",", skip_rows=None):
     dialect = Dialect("log.csv", "utf-8", delimiter, False)
-    parser = LineParser(dialect, skip_rows, ["_c0", FATE, LINE])
+    parser = LineParser(dialect, skip_rows, ["_c0", DROP_REASON, LINE])
     kept = kept_rows(parser(batches(text.encode(), size), Counter()), Counter())
     return {row[LINE]: row["_c0"] for batch in kept for row in batch.to_pylist()}
 
@@ -129,7 +129,7 @@ def test_a_delimiter_at_the_end_of_each_row_hides_no_extra_field():
 @pytest.mark.parametrize("row", ['1,"7\\" PLATE"', '1,"PLATE 7\\""'])
 def test_quotes_escaped_as_spark_writes_them_are_recognised(row):
     text = f"order,item\n{FILLER}{row}\n2,b\n"
-    with pytest.raises(RereadError, match="backslashes"):
+    with pytest.raises(BackslashError):
         parse(text)
     assert parse(text, backslashes=True)[0] == [("1", row[3:-1].replace("\\", "")), ("2", "b")]
 
@@ -139,7 +139,7 @@ def test_quotes_escaped_as_spark_writes_them_are_recognised(row):
     [('order,item\n1,"cut off\n', 0), ('here"\n2,b\n', 4096), ("item,order\na,1\n", 0)],
 )
 def test_a_part_that_cannot_be_read_alone_asks_for_whole_files(text, start):
-    with pytest.raises(RereadError, match="whole_files"):
+    with pytest.raises(SplitFileError):
         parse(text, start=start)
 
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.baskets.block_kernels import group_lines, recode
 from rulesift.errors import InputError
+from rulesift.log.block_kernels import group_lines, recode
 from rulesift.reading.filters.window import Window, resolve_window
 from rulesift.reading.packing.packer import Packer
 from rulesift.reading.profiling import Profile

@@ -14,7 +14,7 @@ import rulesift
 from rulesift.recommending.learned import counting, fitting
 from rulesift.recommending.learned.inputs import Inputs, for_kernels, largest
 from rulesift.recommending.learned.kernels import BOUGHT_BEFORE, POPULAR, best_items
-from rulesift.recommending.learned.pasts import as_cells, counts_in
+from rulesift.recommending.learned.weighted import as_cells, counts_in
 from twins.shops import SHOPS, assert_same_rows
 
 LINES = SHOPS["LINES"]
@@ -201,6 +201,7 @@ def test_only_what_the_rules_could_offer_is_offered(shop):
     assert set(found["item"]) == {"i001", "i002"} and "i000" not in set(found["because"])
 
 
+@pytest.mark.slow
 def test_history_finds_favourites_and_the_evaluation_has_both_baselines(rulesift_cli, tmp_path):
     lines = SHOPS["shop_log"](0, n_customers=400)[0].assign(name=lambda table: table["item"].str.upper())
     lines["customer_id"] = lines["customer_id"].astype("string").radd("c").fillna("guest")

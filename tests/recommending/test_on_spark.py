@@ -93,7 +93,7 @@ def test_all_consequents_keeps_every_row_and_column(spark, rules):
 
 def test_an_evaluation_does_not_depend_on_partitioning(rules, baskets, item_counts):
     one, other = (
-        rulesift.evaluate_recommendations(rules, frame, item_counts, items="Cart", top=3)
+        rulesift.recommend(rules, frame, items="Cart", top=3, fill_from=item_counts, evaluate=True).evaluation
         for frame in (baskets.coalesce(1), baskets.repartition(3))
     )
     assert one == other

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import gamma
 
 import rulesift
-from rulesift.baskets import counter
+from rulesift.engine import sizing
 from twins import voting as twin
 from twins.shops import LINES, SHOPS, log_of, priced
 
@@ -79,9 +79,10 @@ def test_ranges_and_seasons_make_no_substitutes(shop, item):
     assert rulesift.related(shop[2], item).substitutes.empty
 
 
-def test_a_log_that_cannot_travel_gives_the_same(shop, monkeypatch):
+@pytest.mark.slow
+def test_a_log_that_is_not_held_gives_the_same(shop, monkeypatch):
     held = rulesift.related(shop[1], "cola"), rulesift.related(shop[1], "sauce")
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
+    monkeypatch.setattr(sizing, "HELD_LOG_BYTES", 0)
     pd.testing.assert_frame_equal(rulesift.related(shop[1], "cola").substitutes, held[0].substitutes)
     pd.testing.assert_frame_equal(rulesift.related(shop[1], "sauce").companions, held[1].companions)
 

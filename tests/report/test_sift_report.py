@@ -1,13 +1,12 @@
 import html
 import re
-from dataclasses import replace
 
 import pytest
 
 from rulesift.measures.catalogue import DEFAULT
-from rulesift.report.reasons import REWARDED
+from rulesift.report.measure_charts import REWARDED
 from rulesift.report.sift_report import render_sift_report
-from rulesift.sifting.sifted import AssessedRule
+from rulesift.sifting.sifted import Rule
 from twins import sifted as made_up
 
 HOSTILE = [
@@ -18,7 +17,7 @@ HOSTILE = [
 ]
 NAMES = [*HOSTILE, "Cà phê sữa đá", "牛奶", "W" * 500, "茶" * 500, *(f"item {number}" for number in range(9))]
 RULES = made_up.assessed_rules(NAMES, 150)
-TEA = AssessedRule("tea", ("cup", "tea"), ("lemon",), 10_000, 1015, 1200, 768, 4.0, 1e-40, 1e-7)
+TEA = made_up.rule("tea", ("cup", "tea"), ("lemon",), 1015, 1200, 768, 4.0, 1e-40)
 
 
 def words_of(page):
@@ -77,12 +76,12 @@ def test_a_password_in_the_source_is_not_shown(full_page):
 
 
 def test_an_empty_list_says_why_and_keeps_unconfirmed_rules_apart(open_page):
-    nearly = [replace(TEA, p_value=0.01), replace(TEA, adjusted_lift=1.05)]
+    nearly = [Rule(**vars(TEA) | {"p_value": 0.01})]
     page = open_page(render_sift_report(made_up.sifted([], k=0, unconfirmed=nearly), made_up.record()))
     assert page.inner_text("p.note:visible") == "The list is empty. Too few rules passed the test."
     assert page.locator(".pick, .network, #sound-rules").count() == 0
-    reasons = page.locator("#unconfirmed ~ .table").first.locator("td:nth-child(2)")
-    assert reasons.all_inner_texts() == ["could be chance", "the effect is too small"]
+    cells = page.locator("#unconfirmed ~ .table").first.locator("td").all_inner_texts()
+    assert cells == ["cup + tea → lemon", "768", "75.7%", "6.31", "4.00", "0.010", "1.0e-07"]
 
 
 def test_the_page_draws_searches_and_sorts_offline_and_names_stay_text(open_page, full_page):
@@ -125,7 +124,7 @@ def test_the_page_draws_searches_and_sorts_offline_and_names_stay_text(open_page
 
 
 def test_a_dot_shows_its_rule_as_text_and_leads_to_it(open_page):
-    rule = replace(TEA, antecedent=(HOSTILE[1],))
+    rule = Rule(**vars(TEA) | {"antecedent": (HOSTILE[1],)})
     page = open_page(render_sift_report(made_up.sifted([rule], k=0), made_up.record()))
     chart = page.locator(".chart").first
     chart.scroll_into_view_if_needed()
@@ -176,6 +175,7 @@ def test_tens_of_thousands_of_rules_fit():
     assert len(page.encode()) < 5_000_000 and "Every sound rule" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "top", "n_measures"), [(5, 20, 40), (35, 200, 100)])
 def test_the_page_stays_under_five_megabytes(length, top, n_measures):
     names = [f"{number}{'<&>' * 200}" for number in range(70)]

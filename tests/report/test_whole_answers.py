@@ -130,8 +130,10 @@ def test_a_picks_related_rules_all_open_and_copy_with_their_names_apart(open_pag
     found, _ = large
     page, pick = open_page(found.report()), found.sifted.shortlist.picks[0]
     page.locator("#rule-1 summary").click()
-    page.locator("#rule-1").get_by_role("button", name=f"Show all {pick.n_related}").click()
-    assert pick.n_related > 10 and page.inner_text("#sound-rules output").endswith(f" of {pick.n_related}")
+    page.locator("#rule-1").get_by_role("button", name=f"Show all {len(pick.rule.related_ids)}").click()
+    assert len(pick.rule.related_ids) > 10 and page.inner_text("#sound-rules output").endswith(
+        f" of {len(pick.rule.related_ids)}"
+    )
     assert page.evaluate("cellOf([['a', 'b'], ['c']], 'rule').textContent") == "a + b → c"
 
 

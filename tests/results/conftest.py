@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 from fsspec.core import url_to_fs
 
-from rulesift.results import local_disk
+from rulesift.results import publishing as local_disk
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from chispa import assert_df_equality
 
 import rulesift
-from rulesift.results import sharing
+from rulesift.results import parquet as sharing
 
 LINES = {
     "order": [1, 1, 2, 2, 3, 3, 3],

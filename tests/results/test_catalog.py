@@ -23,6 +23,7 @@ def shop(spark):
     spark.sql(f"drop database {name} cascade")
 
 
+@pytest.mark.slow
 def test_the_tables_hold_what_the_folder_holds_and_are_replaced_on_request(
     spark, shop, rulesift_cli, tmp_path
 ):

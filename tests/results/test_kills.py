@@ -13,7 +13,7 @@ import pytest
 
 from rulesift.commands.failures import cancellable
 from rulesift.errors import InputError
-from rulesift.results import local_disk
+from rulesift.results import publishing as local_disk
 from twins.editions import assert_no_litter, publish, whole_edition
 
 CHANGES = {

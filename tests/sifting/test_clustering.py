@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulesift.sifting.clustering.branches import cluster_measures, silhouettes
-from rulesift.sifting.clustering.pam import cheapest_medoids
+from rulesift.sifting.clustering.branches import cheapest_medoids, cluster_measures, silhouettes
 from rulesift.sifting.settings import SiftSettings
 from twins import sifting as twin
 
@@ -21,9 +20,9 @@ def test_mushroom_has_the_least_costs_and_13_and_8_clusters(shared):
     correlation = pd.read_csv(shared / "expected" / "mushroom_correlation.csv", index_col=0)
     strong, weak = cluster_measures(list(correlation.index), correlation.to_numpy(), SiftSettings())
     assert (strong.k, weak.k) == (13, 8)
-    assert [trial.k for trial in strong.trials] == list(range(2, 40))
+    assert [trial.k for trial in strong.by_k] == list(range(2, 40))
     for expected in pd.read_csv(shared / "expected" / "mushroom_medoids.csv").itertuples():
-        trial = {"strong": strong, "weak": weak}[expected.branch].trials[expected.k - 2]
+        trial = {"strong": strong, "weak": weak}[expected.branch].by_k[expected.k - 2]
         assert trial.cost == pytest.approx(expected.cost, abs=1e-5)
         assert np.isnan(expected.silhouette) or trial.silhouette == pytest.approx(
             expected.silhouette, abs=1e-5

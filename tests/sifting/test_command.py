@@ -34,6 +34,7 @@ def test_mushroom_meets_the_independent_figures(rulesift_cli, shared, tmp_path):
     assert json.loads((out / "run.json").read_text())["sifting"]["n_rules"] == 122_432
 
 
+@pytest.mark.slow
 def test_a_table_with_gaps_is_one_band_and_sift_takes_other_measures(rulesift_cli, tmp_path):
     table, mined, out = tmp_path / "table.csv", tmp_path / "mined", tmp_path / "out"
     table.write_text("sky,ground,wind\n" + "rain,wet,high\nrain,wet,\nsun,dry,low\nsun,dry,\nsun,wet,\n" * 40)

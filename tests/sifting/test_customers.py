@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 
 import rulesift
-from rulesift.baskets import counter
-from rulesift.baskets.evidence import gathering
-from rulesift.reading.packing import finishing, grouping
+from rulesift.engine import sizing
 from rulesift.sifting.shortlist import testing
 from twins import voting as twin
-from twins.shops import LINES, SHOPS, log_of
+from twins.shops import LINES, SHOPS, assert_same_rows, log_of
 
 
 def table_of(sifted):
@@ -23,6 +21,7 @@ def planted(spark):
     return lines, patterns, rulesift.run(lines, max_consequent=2, min_count=15, **LINES)
 
 
+@pytest.mark.slow
 def test_favourites_ranges_seasons_and_guests_give_no_rule_though_they_fool_a_plain_test(spark):
     lines, _ = SHOPS["shop_log"](2)
     assert rulesift.run(lines, max_length=3, **LINES).sifted.shortlist.picks == []
@@ -37,11 +36,27 @@ def test_each_planted_pattern_is_picked_once_by_a_pair(planted):
     assert [sum(items <= pattern for items in picks) for pattern in patterns] == [1] * len(picks)
     assert set(map(len, picks)) == {2}
     led = [pick for pick in found.sifted.shortlist.picks if pick.related[0].resemblance == "longer"]
-    assert led and all(set(pick.rule.antecedent) <= set(pick.related[0].rule.antecedent) for pick in led)
+    assert led and all(set(pick.rule.antecedent) <= set(pick.related[0].antecedent) for pick in led)
 
 
 def test_sound_rules_equal_the_slow_twin(planted):
     lines, _, found = planted
+    assert_equal_to_the_twin(lines, found)
+
+
+def test_so_they_do_with_every_size_tiny_and_the_lines_in_another_order(planted, tiny_sizes):
+    lines, _, whole = planted
+    found = rulesift.run(lines.sample(frac=1, random_state=0), max_consequent=2, min_count=15, **LINES)
+    assert found.mined.baskets.rows.frame().count() > 2
+    assert_equal_to_the_twin(lines, found)
+    for name in ("itemsets", "rules", "items"):
+        assert_same_rows(getattr(found.mined, name), getattr(whole.mined, name))
+    assert_same_rows(found.sifted.sound_rules, whole.sifted.sound_rules)
+    assert found.sifted.cluster_rules == whole.sifted.cluster_rules
+    found.release()
+
+
+def assert_equal_to_the_twin(lines, found):
     log = log_of(lines)
     rules = table_of(found.sifted)
     assert list(rules.columns) == list(found.sifted.shortlist.to_pandas().columns)
@@ -55,31 +70,26 @@ def test_sound_rules_equal_the_slow_twin(planted):
         assert rule.p_value == pytest.approx(twin.p_value(log, rule.antecedent, rule.consequent), rel=1e-6)
 
 
-def test_many_blocks_that_cannot_travel_give_the_same_and_so_does_a_stored_result(
-    spark, planted, monkeypatch, tmp_path
-):
+def test_a_result_stored_in_many_blocks_is_sifted_alike(planted, monkeypatch, tmp_path):
     lines, _, found = planted
-    monkeypatch.setattr(grouping, "ONE_TASK_LINES", 0)
-    for module in (grouping, finishing):
-        monkeypatch.setattr(module, "BLOCK_ITEMS", len(lines) // 3)
+    monkeypatch.setattr(sizing, "ONE_TASK_LINES", 0)
+    monkeypatch.setattr(sizing, "BLOCK_PURCHASES", len(lines) // 3)
     shuffled = lines.sample(frac=1, random_state=0)
     rulesift.mine(shuffled, max_consequent=2, min_count=15, **LINES).save(tmp_path / "mined")
     assert len(pd.read_parquet(tmp_path / "mined/baskets")) > 2
     assert rulesift.sift(tmp_path / "mined").shortlist.picks == found.sifted.shortlist.picks
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
-    spread = rulesift.sift(tmp_path / "mined")
-    pd.testing.assert_frame_equal(table_of(spread), table_of(found.sifted), rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_an_item_with_too_many_baskets_for_one_task_gives_the_same_evidence(planted, monkeypatch):
     found = planted[2]
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
-    monkeypatch.setattr(gathering, "GATHERED_PURCHASES", 0)
+    monkeypatch.setattr(sizing, "HELD_LOG_BYTES", 0)
+    monkeypatch.setattr(sizing, "GATHERED_PURCHASES", 0)
     pd.testing.assert_frame_equal(table_of(rulesift.sift(found)), table_of(found.sifted), rtol=1e-8)
 
 
 def test_past_the_limit_on_longer_rules_every_pair_is_still_tested(planted, monkeypatch, caplog):
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
+    monkeypatch.setattr(sizing, "HELD_LOG_BYTES", 0)
     monkeypatch.setattr(testing, "MAX_LONGER_RULES", 5)
     every = table_of(planted[2].sifted)
     pairs = every.rule_id[every.antecedent.map(len) + every.consequent.map(len) == 2]

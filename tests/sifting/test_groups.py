@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import rulesift
-from rulesift.baskets import counter
-from rulesift.mining.groups import dealing
-from rulesift.reading.packing import finishing, grouping, groups
+from rulesift.engine import sizing
+from rulesift.reading.packing import packer as groups
 from twins import voting as twin
 from twins.shops import LINES, SHOPS, assert_same_rows, log_of, priced, table_of
 
@@ -30,6 +29,7 @@ def of_group(frame, group, by="store"):
     return table[table[by] == group].drop(columns=by)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [0, 3])
 def test_a_group_equals_a_run_with_where(chain, store):
     lines, found = chain
@@ -65,13 +65,17 @@ def test_so_it_does_with_any_option_and_where_baskets_span_groups(chain, options
     assert_same_rows(of_group(found.rules, "few", "by_count"), alone.rules)
 
 
-def test_large_groups_and_many_blocks_give_the_same(chain, monkeypatch):
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["HELD_GROUP_PURCHASES", "HELD_GROUP_ITEMSETS"])
+def test_a_large_group_and_tiny_sizes_give_the_same(chain, tiny_sizes, monkeypatch, limit):
     lines, found = chain
-    monkeypatch.setattr(dealing, "HELD_PURCHASES", sorted(found.mined.baskets.groups.values())[-2])
-    monkeypatch.setattr(grouping, "ONE_TASK_LINES", 0)
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
-    for module in (grouping, finishing):
-        monkeypatch.setattr(module, "BLOCK_ITEMS", len(lines) // 3)
+    sizes = {
+        "HELD_GROUP_PURCHASES": found.mined.baskets.groups.values(),
+        "HELD_GROUP_ITEMSETS": [each.n_itemsets for each in found.mined.groups.values()],
+    }
+    # Each large group takes many jobs, so there is only one.
+    for name, of_groups in sizes.items():
+        monkeypatch.setattr(sizing, name, sorted(of_groups)[-2 if name == limit else -1])
     spread = rulesift.run(lines.sample(frac=1, random_state=0), by="store", **OPTIONS)
     assert_same_rows(spread.mined.rules, found.mined.rules)
     for name in ("sound_rules", "differences"):
@@ -80,7 +84,12 @@ def test_large_groups_and_many_blocks_give_the_same(chain, monkeypatch):
     spread.release()
 
 
-def test_only_the_planted_tie_differs_and_the_tiny_store_is_named(chain):
+def test_a_reopened_result_equals_the_fresh_one(chain, tmp_path):
+    chain[1].sifted.save(tmp_path / "out")
+    assert rulesift.open(tmp_path / "out") == chain[1].sifted
+
+
+def test_only_the_planted_pair_differs_and_the_tiny_store_is_named(chain):
     _, found = chain
     rows = found.sifted.differences.toPandas()
     assert {frozenset([*row.antecedent, *row.consequent]) for row in rows.itertuples()} == {
@@ -110,6 +119,7 @@ def test_a_differences_figures_equal_the_slow_twin(chain):
         assert row[f"{prefix}customers"] == len(set(hits) - {None}) + hits.count(None)
 
 
+@pytest.mark.slow
 def test_groups_from_a_joined_table_are_stored_sifted_and_opened(chain, rulesift_cli, tmp_path):
     lines = chain[0].assign(kind=chain[0]["item"].str[:7])
     lines.to_parquet(tmp_path / "lines.parquet")
@@ -133,8 +143,9 @@ def test_groups_from_a_joined_table_are_stored_sifted_and_opened(chain, rulesift
     assert code == 0, errors
     assert "The surest differences" in printed and "Too small to tell" in printed
     opened = rulesift.open(tmp_path / "out")
-    assert list(opened.groups.funnels) == ["(none)", "007", "=North", "South"]
-    assert opened.groups.funnels["South"].n == lines[lines["store"].isin([1, 2, 3])]["order"].nunique()
+    sizes = opened.groups.sizes.to_pydict()
+    assert sizes["sales.region"] == ["(none)", "007", "=North", "South"]
+    assert sizes["n"][-1] == lines[lines["store"].isin([1, 2, 3])]["order"].nunique()
     assert {pick.group for pick in opened.shortlist.picks} == {"007", "=North", "South"}
     assert table_of(opened.levels["kind"].differences).sort_values("rank")["sales.region"].iloc[0] == "=North"
     code, _, errors = rulesift_cli(
@@ -172,7 +183,7 @@ def test_a_column_whose_name_a_spreadsheet_would_run_opens_again(spark, tmp_path
         {"order": [1, 1, 2, 2], "item": ["tea", "milk"] * 2, name: ["007", "007", "-a", "-a"]}
     )
     rulesift.run(lines, basket="order", item="item", by=name, min_count=1).save(tmp_path / "out")
-    assert list(rulesift.open(tmp_path / "out").sifted.groups.funnels) == ["-a", "007"]
+    assert rulesift.open(tmp_path / "out").sifted.groups.sizes[name].to_pylist() == ["-a", "007"]
 
 
 def test_groups_share_the_budget_when_the_data_chooses_their_thresholds(spark):

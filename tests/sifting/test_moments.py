@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.sifting.clustering.moments import Moments
+from rulesift.sifting.clustering.survey import Moments
 
 
 def correlation(values, weights, cuts):

@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulesift
-from rulesift.baskets import counter
-from rulesift.baskets.block import VALUE_SCALE, Block
-from rulesift.baskets.counter import BasketCounter
-from rulesift.reading.packing import finishing, grouping
+from rulesift.log.block import VALUE_SCALE, Block
+from rulesift.sifting.sifted import rules_in
+from twins.held import counter_for
 from twins.shops import LINES, SHOPS, assert_same_rows, priced, table_of
 
 OPTIONS = LINES | {"min_count": 15, "max_length": 3}
@@ -52,7 +51,7 @@ def test_spending_equals_a_loop(baskets, itemsets):
     expected = [
         sum(each[item] for each in baskets if items <= set(each) for item in items) for items in itemsets
     ]
-    assert BasketCounter(block, np.zeros(1)).spent(pa.array(list("abcdef")), padded).tolist() == expected
+    assert counter_for(block).spent(pa.array(list("abcdef")), padded).tolist() == expected
 
 
 def test_values_equal_pandas(shop):
@@ -79,6 +78,7 @@ def test_the_shortlist_crosses_categories_in_order_of_value_and_variants_have_th
     assert list(table["rank"]) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_rank_by_takes_the_medoids_or_one_measure(shop):
     mined = shop[3].mined
     by_measures = rulesift.sift(mined, rank_by="Measures")
@@ -111,6 +111,7 @@ def test_amounts_are_read_as_people_write_them(spark, tmp_path):
         assert list(table_of(items)["value"]) == [2.39, 1234.5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("level", "coarser"), [("kind", ["aisle"]), ("aisle", [])])
 def test_a_level_equals_a_run_on_its_column(shop, level, coarser):
     lines, products, _, found = shop
@@ -136,17 +137,19 @@ def test_a_rule_of_categories_has_the_rules_of_its_items_beneath_it(shop):
     kind_of = dict(zip(products["label"], products["kind"], strict=True))
     sound = found.sifted.sound_rules.toPandas()
     sound = sound[sound.antecedent.map(len) == 1]
-    picks = found.sifted.levels["kind"].shortlist.picks
-    assert any(pick.beneath.sound for pick in picks)
-    for pick in picks:
+    shortlist = found.sifted.levels["kind"].shortlist
+    assert any(pick.rule.n_beneath for pick in shortlist.picks)
+    for pick in shortlist.picks:
         pairs = [{*rule.antecedent, *rule.consequent} for rule in sound.itertuples()]
         pairs = [pair for pair in pairs if {kind_of[item] for item in pair} == items_of(pick)]
-        assert pick.beneath.n_sound == len(pairs)
-        shown = [frozenset(rule.antecedent + rule.consequent) for rule in pick.beneath.sound]
+        assert pick.rule.n_beneath == len(pairs)
+        beneath = rules_in(shortlist.listed("beneath", pick.rule.rule_id))
+        shown = [frozenset(rule.antecedent + rule.consequent) for rule in beneath if rule.adjusted_lift]
         assert sorted(map(sorted, shown)) == sorted(map(sorted, set(map(frozenset, pairs))))
     assert "The products beneath it" in found.report()
 
 
+@pytest.mark.slow
 def test_levels_are_whole_results_that_are_opened_sifted_and_replaced(shop, rulesift_cli, tmp_path):
     found = shop[3]
     found.save(tmp_path / "out")
@@ -171,17 +174,30 @@ def test_levels_are_whole_results_that_are_opened_sifted_and_replaced(shop, rule
         assert (tmp_path / "again" / name).read_text() == (tmp_path / "out" / name).read_text()
 
 
-def test_many_blocks_that_cannot_travel_give_the_same(shop, monkeypatch):
+@pytest.mark.slow
+def test_tiny_sizes_give_the_same_at_each_level(shop, tiny_sizes):
     lines, products, _, found = shop
-    monkeypatch.setattr(grouping, "ONE_TASK_LINES", 0)
-    monkeypatch.setattr(counter, "PORTABLE_BYTES", 0)
-    for module in (grouping, finishing):
-        monkeypatch.setattr(module, "BLOCK_ITEMS", len(lines) // 3)
     shuffled = lines.sample(frac=1, random_state=0)
     spread = rulesift.run(shuffled, join=products, **LEVELS | {"category": "kind"}, **OPTIONS)
     assert_same_rows(spread.sifted.sound_rules, found.sifted.sound_rules)
     assert_same_rows(spread.levels["kind"].mined.rules, found.levels["kind"].mined.rules)
     spread.release()
+
+
+def test_a_reopened_result_equals_the_fresh_one_and_gives_its_report(shop, tmp_path):
+    found = shop[3]
+    found.save(tmp_path / "out")
+    opened = rulesift.open(tmp_path / "out")
+    lists = {
+        each
+        for level in (found, *found.levels.values())
+        for each in level.sifted.shortlist.rules["list"].to_pylist()
+    }
+    assert lists == {"shortlist", "variants", "related", "beneath", "unconfirmed"}
+    assert opened.sifted == found.sifted
+    assert opened.sifted.shortlist.picks == found.sifted.shortlist.picks
+    assert opened.report() == found.report() == found.sifted.report() == opened.sifted.report()
+    assert opened.levels["kind"].report() == found.levels["kind"].report()
 
 
 @pytest.mark.parametrize("more", [{}, {"max_consequent": 2}, {"itemsets": "closed"}])

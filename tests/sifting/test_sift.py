@@ -1,24 +1,25 @@
-from dataclasses import astuple
+from dataclasses import astuple, fields
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rulesift import register_measure, unregister_measure
-from rulesift.baskets import counter as counting
-from rulesift.engine import folding
+from rulesift.engine import rows, sizing
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import find_measure
 from rulesift.measures.counts import Counts
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist import picking as shortlist
 from rulesift.sifting.sift import sift
-from rulesift.sifting.sifted import Rule
 from twins import sifting as twin
 
 
+def listed_for(sifted, branch, medoid, way):
+    return sifted.cluster_rules.to_pandas().query("branch == @branch and medoid == @medoid and way == @way")
+
+
 def plain(rule):
-    return Rule(*astuple(rule)[:7])
+    return twin.Rule(*(getattr(rule, each.name) for each in fields(twin.Rule)))
 
 
 @pytest.fixture(scope="module")
@@ -57,11 +58,13 @@ def test_the_shortlist_equals_the_slow_twin(sifted, shop, rules, merit_of):
     assert [plain(pick.rule) for pick in picks] == log.picks(sound, list(map(merit_of, medoids)), 20)
     assert [pick.chosen_by for pick in picks] == (medoids * 20)[: len(picks)]
     assert {row.rule_id for row in sifted.sound_rules.collect()} == {rule.rule_id for rule in sound}
-    assert sifted.shortlist.funnel.n_sound == len(sound) == sum(1 + pick.n_related for pick in picks)
+    assert (
+        sifted.shortlist.funnel.n_sound == len(sound) == sum(1 + len(pick.rule.related_ids) for pick in picks)
+    )
     for pick in picks:
         for related in pick.related:
-            if len(twin.items_of(related.rule)) == 2:
-                assert log.resemble(related.rule, pick.rule) == (related.resemblance != "item_used_twice")
+            if len(twin.items_of(related)) == 2:
+                assert log.resemble(related, pick.rule) == (related.resemblance != "item_used_twice")
 
 
 def test_a_short_list_says_why_and_sets_near_misses_apart(sifted):
@@ -71,13 +74,21 @@ def test_a_short_list_says_why_and_sets_near_misses_apart(sifted):
 
 
 def test_the_three_ways_equal_the_slow_twin(sifted, rules, merit_of):
-    for cluster in sifted.strong.clusters + sifted.weak.clusters:
-        by_medoid, common, scaled = cluster.rule_lists
-        merits = {member: merit_of(member) for member in sorted(cluster.members)}
-        assert by_medoid.rules == twin.in_order(rules, merits[cluster.medoid])[:15]
-        assert (common.rules, common.extent) == twin.common_rules(rules, merits.values())
-        fewest = min((twin.scaled_rules(rules, merit) for merit in merits.values()), key=len)
-        assert (scaled.rules, scaled.extent) == (fewest[:15], len(fewest))
+    def ids(rules):
+        return [rule.rule_id for rule in rules]
+
+    for branch in (sifted.strong, sifted.weak):
+        for cluster in branch.clusters:
+            by_medoid, common, scaled = (
+                listed_for(sifted, branch.name, cluster.medoid, way)["rule_id"].tolist()
+                for way in ("medoid", "common", "scaled")
+            )
+            merits = {member: merit_of(member) for member in sorted(cluster.members)}
+            assert by_medoid == ids(twin.in_order(rules, merits[cluster.medoid])[:15])
+            in_common, depth = twin.common_rules(rules, merits.values())
+            assert (common, cluster.extents["common"]) == (ids(in_common), depth)
+            fewest = min((twin.scaled_rules(rules, merit) for merit in merits.values()), key=len)
+            assert (scaled, cluster.extents["scaled"]) == (ids(fewest[:15]), len(fewest))
 
 
 def test_the_correlation_is_that_of_the_stored_columns(sifted, mined):
@@ -94,20 +105,20 @@ def test_the_shortlist_is_a_dataframe_too(sifted, spark):
     )
 
 
-@pytest.mark.parametrize("portable_bytes", [0, counting.PORTABLE_BYTES])
+@pytest.mark.parametrize("portable_bytes", [0, sizing.HELD_LOG_BYTES])
 def test_small_batches_and_a_log_too_large_to_travel_change_no_pick(
     mined, sifted, monkeypatch, portable_bytes
 ):
-    monkeypatch.setattr(counting, "PORTABLE_BYTES", portable_bytes)
-    monkeypatch.setattr(shortlist, "FIRST_BATCH", 15)
+    monkeypatch.setattr(sizing, "HELD_LOG_BYTES", portable_bytes)
+    monkeypatch.setattr(sizing, "FIRST_CANDIDATES", 15)
     again = sift(mined)
-    assert [pick.rule for pick in again.shortlist.picks] == [pick.rule for pick in sifted.shortlist.picks]
+    assert again.shortlist.to_pandas().equals(sifted.shortlist.to_pandas())
     assert again.shortlist.unconfirmed == sifted.shortlist.unconfirmed
 
 
 def test_partitioning_and_row_order_change_nothing(mined_from, shop, rules, sifted, monkeypatch):
-    monkeypatch.setattr(folding, "parallelism", lambda spark: 3)
-    monkeypatch.setattr(folding, "_FAN_IN", 2)
+    monkeypatch.setattr(rows, "parallelism", lambda spark, n_useful: 3)
+    monkeypatch.setattr(sizing, "FAN_IN", 2)
     assert sift(mined_from(shop[::-1], rules[::-1], partitions=3)) == sifted
 
 
@@ -119,8 +130,8 @@ def test_a_registered_measure_is_clustered_from_its_column_in_its_own_direction(
         unregister_measure("miss_rate")
     sifted = sift(mined)
     assert sifted.correlation.matrix[0][:2] == [1, -1]
-    [alone] = [cluster for cluster in sifted.weak.clusters if cluster.medoid == "miss_rate"]
-    assert alone.rule_lists[0].values == pytest.approx(sorted(1 - rule.confidence for rule in rules)[:15])
+    values = listed_for(sifted, "weak", "miss_rate", "medoid")["value"].tolist()
+    assert values == pytest.approx(sorted(1 - rule.n_both / rule.n_antecedent for rule in rules)[:15])
 
 
 def test_one_rule_leaves_every_measure_constant_and_is_still_picked(mined_from):

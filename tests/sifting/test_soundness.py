@@ -5,21 +5,22 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from rulesift.baskets.block import Block
-from rulesift.baskets.counter import BasketCounter, band_starts
-from rulesift.baskets.evidence import weighing
-from rulesift.baskets.evidence.weighing import Scales
-from rulesift.sifting.shortlist.critical import CriticalValues
+from rulesift.engine import sizing
+from rulesift.log.block import Block
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
-from rulesift.sifting.shortlist.soundness import Standard
+from rulesift.sifting.shortlist.soundness import SoundnessTest
+from rulesift.stats.corrections import CriticalValues, RuleSpace
+from rulesift.stats.tester import RuleTester
 from twins import sifting as twin
+from twins.held import counter_for
 
 
-def scales_of(baskets, one_band=False):
+def log_tester(baskets, one_band=False):
     coded = pa.array([item for basket in baskets for item in basket]).dictionary_encode()
     offsets = np.cumsum([0, *map(len, baskets)]).astype(np.int32)
-    starts = [0] if one_band else band_starts(map(len, baskets))
-    return Scales(BasketCounter(Block(coded.dictionary, offsets, np.array(coded.indices)), np.array(starts)))
+    return RuleTester(
+        counter_for(Block(coded.dictionary, offsets, np.array(coded.indices)), one_band=one_band)
+    )
 
 
 def table_of(rules):
@@ -28,34 +29,39 @@ def table_of(rules):
 
 @pytest.mark.parametrize("one_band", [False, True])
 def test_lifts_and_p_values_equal_the_slow_twin(shop, one_band, monkeypatch):
-    monkeypatch.setattr(weighing, "_CELLS", 10_000)
+    monkeypatch.setattr(sizing, "COUNTS_AT_A_TIME", 10_000)
     rules = twin.rules_of(shop, min_count=25, max_length=4, max_consequent=3)[::3]
-    log, standard = twin.Log(shop, 4, 3, one_band), Standard(CriticalValues(0.05, 22, 4, 3, 22), 1.1)
-    found = standard.assess(table_of(rules), scales_of(shop, one_band)).to_pydict()
+    log, test = twin.Log(shop, 4, 3, one_band), SoundnessTest(CriticalValues(0.05, RuleSpace(22), 4, 3), 1.1)
+    sound, misses = test.assess(table_of(rules), log_tester(shop, one_band))
+    found = pa.concat_tables([sound, misses]).sort_by("rule_id").to_pydict()
+    rules.sort(key=lambda rule: rule.rule_id)
     likely = [rule for rule in rules if log.adjusted_lift(rule) >= 1.1 and log.p_value(rule) <= 0.05]
     assert found["rule_id"] == [rule.rule_id for rule in likely]
     for name in ("adjusted_lift", "p_value", "critical_value"):
         assert found[name] == pytest.approx(list(map(getattr(log, name), likely)), rel=1e-8, abs=1e-300)
-    assert 0 < sum(found["sound"]) < len(likely) < len(rules)
+    assert 0 < len(sound) < len(likely) < len(rules)
 
 
-def test_a_bystander_on_either_side_makes_a_rule_unsound():
+def test_a_needless_item_on_either_side_makes_a_rule_unsound():
     baskets = [{"tea", "lemon"}, {"bread", "jam"}] * 200
     baskets = [basket | {"bag" if number % 4 < 2 else "box"} for number, basket in enumerate(baskets)]
     rules = [rule for rule in twin.rules_of(baskets, 1, 3, 2) if "tea" in twin.items_of(rule)]
-    found = Standard(CriticalValues(0.05, 6, 3, 2, 6), 1.1).assess(table_of(rules), scales_of(baskets))
-    assert set(found.filter(found["sound"])["rule_id"].to_pylist()) == {"tea>lemon", "lemon>tea"}
+    sound, _ = SoundnessTest(CriticalValues(0.05, RuleSpace(6), 3, 2), 1.1).assess(
+        table_of(rules), log_tester(baskets)
+    )
+    assert set(sound["rule_id"].to_pylist()) == {"tea>lemon", "lemon>tea"}
 
 
 def test_groceries_has_the_adjusted_lifts_and_the_23_sound_pairs_of_an_independent_prototype(shared):
     with open(shared / "data" / "logs" / "groceries.csv", newline="") as file:
         baskets = [{item.strip() for item in row if item} for row in csv.reader(file)]
     rules = twin.rules_of(baskets, min_count=10, max_length=2)
-    standard = Standard(CriticalValues(0.05, 169, 5, 1, 169), 1.1)
-    found = standard.assess(table_of(rules), scales_of(baskets)).to_pandas().set_index("rule_id")
+    test = SoundnessTest(CriticalValues(0.05, RuleSpace(169), 5, 1), 1.1)
+    sound, misses = test.assess(table_of(rules), log_tester(baskets))
+    found = pa.concat_tables([sound, misses]).to_pandas().set_index("rule_id")
     assert found.adjusted_lift["root vegetables>other vegetables"] == pytest.approx(1.2, abs=0.05)
     assert found.adjusted_lift["liquor>bottled beer"] == pytest.approx(5.1, abs=0.05)
-    assert found.sound[found.n_both >= 0.1 * found.n_antecedent].sum() == 23
+    assert len(sound.to_pandas().query("n_both >= 0.1 * n_antecedent")) == 23
 
 
 @pytest.mark.parametrize(("max_consequent", "n_targets"), [(1, 6), (2, 6), (4, 6), (1, 1), (3, 2)])
@@ -64,12 +70,12 @@ def test_every_rule_that_could_be_formed_is_paid_for(max_consequent, n_targets):
     lengths = [
         len(twin.items_of(rule)) for rule in formed if set(rule.consequent) <= set("abcdef"[:n_targets])
     ]
-    critical = CriticalValues(0.05, 6, 4, max_consequent, n_targets)
+    critical = CriticalValues(0.05, RuleSpace(6, n_targets), 4, max_consequent)
     assert np.exp(critical.logs(np.array(lengths))).sum() == pytest.approx(0.05)
 
 
 def test_a_very_long_rule_still_has_a_critical_value():
-    assert -math.inf < CriticalValues(0.05, 10**6, 300, 1, 10**6).logs(np.array([300]))[0] < -1000
+    assert -math.inf < CriticalValues(0.05, RuleSpace(10**6), 300, 1).logs(np.array([300]))[0] < -1000
 
 
 def test_a_requested_consequent_may_be_in_any_number_of_picks():

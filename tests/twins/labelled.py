@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import LocalRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import decide_rows, fit
 from rulesift.labelled.rows import CLASS
@@ -13,7 +13,7 @@ from rulesift.labelled.rows import CLASS
 def labelled(columns, labels):
     classes, codes = np.unique(labels, return_inverse=True)
     layout = RowLayout(tuple(columns), "class", "string", tuple(map(str, classes)))
-    return LocalRows(pa.table({**columns, CLASS: codes}), len(classes)), layout
+    return RawRows.held(pa.table({**columns, CLASS: codes}), len(classes)), layout
 
 
 def plants(n_rows, seed=0):

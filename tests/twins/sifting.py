@@ -2,11 +2,21 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 from itertools import combinations
 
 from scipy.stats import binom
 
-from rulesift.sifting.sifted import Rule
+
+@dataclass(frozen=True)
+class Rule:
+    rule_id: str
+    antecedent: tuple
+    consequent: tuple
+    n: int
+    n_antecedent: int
+    n_consequent: int
+    n_both: int
 
 
 def rules_of(baskets, min_count, max_length, max_consequent=1):

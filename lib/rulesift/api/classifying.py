@@ -36,6 +36,7 @@ from rulesift.progress import stage
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.reading.tables import load_table
+from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import Names, settings_of
@@ -56,7 +57,7 @@ _FOLDS_SCHEMA = (
 class TrainedClassifier(RuleClassifier, Result):
     """A classifier with the record of its training. Printing it shows its rules."""
 
-    record: dict[str, Any] = field(compare=False)
+    record: Record = field(compare=False)
     # Its figures on the training rows. A model of the first release has none.
     metrics: dict[str, Any] = field(compare=False)
     stored: StoredResult | None = field(default=None, compare=False)
@@ -184,7 +185,7 @@ def train(
         with stage("Training"):
             model, metrics = train_and_assess(table, resampling.sampler_settings(settings.seed))
         record["settings"].update(model.settings.values())
-        record.update(rules=len(model.vote.rules), left_out=model.left_out)
+        record.update({"rules": len(model.vote.rules), "left_out": model.left_out})
     return TrainedClassifier(**vars(model), record=record, metrics=metrics)
 
 
@@ -285,7 +286,7 @@ def class_rules(spark: SparkSession, model: RuleClassifier) -> DataFrame:
 
 
 def _read_labelled(
-    source: Input, label: str, reading: TableSettings, settings: TrainSettings, record: dict[str, Any]
+    source: Input, label: str, reading: TableSettings, settings: TrainSettings, record: Record
 ) -> TrainingTable:
     with stage("Reading the table"):
         frame, settings = read_features(source, reading, settings, record, text_columns=settings.categorical)

@@ -14,6 +14,7 @@ from rulesift.comparing.settings import CompareSettings
 from rulesift.engine.sessions.starting import session_for
 from rulesift.mining.fair_share import fair_share
 from rulesift.progress import stage
+from rulesift.records import Record
 from rulesift.report.compare_report import render_compare_report
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
@@ -25,7 +26,7 @@ _ITEMS_READ = 15_000
 
 
 class Changes(TableResult):
-    """A DataFrame of the rules whose tie changed, the surest first, with `.headlines` and `.item_changes`."""
+    """A DataFrame of the rules that changed, the surest first, with `.headlines` and `.item_changes`."""
 
     _item_changes: DataFrame
 
@@ -89,7 +90,7 @@ def compare(
     min_ratio: float = CompareSettings.min_ratio,
     top: int = CompareSettings.top,
 ) -> Changes:
-    """List what changed between two logs by more than chance: the ties between items, and their sales.
+    """List what changed between two logs by more than chance: items' associations, and their sales.
 
     Args:
         old: The result of `mine` or `run` on the earlier log, or its folder.
@@ -103,9 +104,11 @@ def compare(
     with recording("compare", session_for(logs["new"].itemsets), [old, new], settings) as record:
         with stage("Counting every rule in both logs"):
             comparison = compare_mined(logs["old"], logs["new"], settings)
-        record.update(changes=comparison.tallies, item_changes=comparison.item_tallies)
-        for side, mined in logs.items():
-            record[side] = {key: mined.record[key] for key in ("started", "input", "mining")}
+        record.update({"changes": comparison.tallies, "item_changes": comparison.item_tallies})
+        record["old"], record["new"] = (
+            Record(started=own["started"], input=own["input"], mining=own["mining"])
+            for own in (logs["old"].record, logs["new"].record)
+        )
     changes = Changes.of(comparison.changes, record)
     changes._item_changes = comparison.item_changes
     return changes

@@ -15,6 +15,7 @@ from rulesift.progress import stage
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.reading.tables import load_table
+from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 
@@ -36,7 +37,7 @@ class FiguresResult(TableResult):
         cls: type[SomeFigures],
         spark: SparkSession,
         metrics: dict[str, Any],
-        record: dict[str, Any],
+        record: Record,
         stored: StoredResult | None = None,
     ) -> SomeFigures:
         result = cls.of(cls.tabulate(spark, metrics), record, stored)
@@ -57,7 +58,7 @@ def read_features(
     source: Input,
     reading: TableSettings,
     settings: SomeFeatureSettings,
-    record: dict[str, Any],
+    record: Record,
     text_columns: Sequence[str] = (),
 ) -> tuple[DataFrame, SomeFeatureSettings]:
     """The table, and the settings with what reading adds: `time` is no feature, and `as_text` no number."""

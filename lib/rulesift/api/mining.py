@@ -7,11 +7,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from rulesift.api.recording import recording
-from rulesift.api.rule_results import MineResult, Run, SiftResult, render
-from rulesift.baskets.baskets import Baskets
+from rulesift.api.rule_results import MineResult, Run, SiftResult
 from rulesift.engine.background_compiler import await_kernels
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets
 from rulesift.measures.settings import MeasureSettings
 from rulesift.mining.mine import mine_baskets, rescored
 from rulesift.mining.mined import Mined
@@ -21,14 +21,13 @@ from rulesift.progress import at_level, stage
 from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import LogSettings
 from rulesift.reading.sources.opening import Input
+from rulesift.records import Record
 from rulesift.results.opening import open_result
 from rulesift.settings import Names, settings_of
 from rulesift.sifting import sift as sifting
 from rulesift.sifting.beneath import with_rules_beneath
-from rulesift.sifting.brief import level_to_cross
-from rulesift.sifting.groups import sift_groups
+from rulesift.sifting.pipeline import level_to_cross
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.sifted import Sifted
 from rulesift.sifting.stored import sifting_record
 
 # What stands for mined rules: a result, or the folder of one.
@@ -165,15 +164,14 @@ def run(
     with recording("run", session_for(frame), [frame], input_settings, mining, picking) as record:
         mined = _mine(frame, input_settings, mining, to_be_sifted=True)
         sifted = sift(mined, **picking.values())
-        record.update({key: sifted.record[key] for key in ("input", "mining", "sifting")})
-    return Run(record, sifted, mined)
-
-
-def render_report(sifted: Sifted, mined: Mined) -> str:
-    """The report as HTML, which `sifted.report()` also gives."""
-    return render(
-        sifted, {"input": mined.baskets.record(), "mining": mined.summary}, getattr(sifted, "levels", {})
-    )
+        record.update(
+            {
+                "input": mined.record["input"],
+                "mining": mined.record["mining"],
+                "sifting": sifted.record["sifting"],
+            }
+        )
+    return Run.of(record, sifted, mined)
 
 
 def of_one_log(mined: MinedLike) -> MineResult:
@@ -227,10 +225,10 @@ def _mine(frame: Input, reading: LogSettings, settings: MiningSettings, to_be_si
 
 
 def _mine_level(
-    baskets: Baskets, settings: MiningSettings, asked: Asked, to_be_sifted: bool, record: dict[str, Any]
+    baskets: Baskets, settings: MiningSettings, asked: Asked, to_be_sifted: bool, record: Record
 ) -> Mined:
     mined = mine_baskets(baskets, settings, asked, keeps_rules=to_be_sifted)
-    record.update(input=baskets.record(), mining=asdict(mined.summary))
+    record.update({"input": baskets.record(), "mining": asdict(mined.summary)})
     if baskets.labels is not None:
         named = [*asked.antecedents, *asked.consequents, *asked.excluded]
         record["input"]["names_asked_for"] = dict(zip(named, baskets.labels.of(named), strict=True))
@@ -241,11 +239,11 @@ def _sift(
     mined: MineResult, source: MinedLike, settings: SiftSettings, scoring: MeasureSettings
 ) -> SiftResult:
     with recording("sift", session_for(mined.itemsets), [source], settings, scoring) as record:
-        record.update(input=mined.record["input"], mining=mined.record["mining"])
+        record.update({"input": mined.record["input"], "mining": mined.record["mining"]})
         if scoring.measures:
             min_support = mined.record["settings"].get("min_support")
             mined = replace(mined, rules=rescored(mined, scoring.measures, min_support))
-        sifted = sift_groups(mined, settings) if mined.groups else sifting.sift(mined, settings)
+        sifted = sifting.sift(mined, settings)
         record["sifting"] = sifting_record(sifted)
         levels = {}
         for column, level in mined.levels.items():

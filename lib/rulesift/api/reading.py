@@ -17,6 +17,7 @@ from rulesift.reading.columns import find_column
 from rulesift.reading.settings import InputSettings, InspectSettings, TableSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.reading.tables import load_table
+from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import Names, settings_of
@@ -29,7 +30,7 @@ Section = tuple[str, list[str], Sequence[Sequence[Any]]]
 class Inspection(Result):
     """How an input is read. `.record["input"]` has every count, and `.top_items` the commonest items."""
 
-    record: dict[str, Any]
+    record: Record
     stored: StoredResult | None = None
 
     @classmethod
@@ -84,11 +85,6 @@ def inspect(
     category: Names = (),
     by: str | None = None,
     item_separator: str | None = None,
-    quantity: str | None = None,
-    customer: str | None = None,
-    store: str | None = None,
-    value: str | None = None,
-    price: str | None = None,
     no_guess: bool = False,
     reused_keys: str | None = None,
     ignore_case: bool = False,
@@ -111,6 +107,7 @@ def inspect(
     skip_rows: int | None = None,
     sheet: Names = (),
     top: int = InspectSettings.top,
+    **roles: str | None,
 ) -> Inspection:
     """Show how an input is read: what was cleaned, the baskets' sizes and the commonest items.
 
@@ -128,12 +125,7 @@ def inspect(
         category: For `mine` and `run`, the columns of the items' categories, from finest to coarsest.
         by: For `mine` and `run`, the column whose values are mined apart.
         item_separator: What stands between the items of one cell.
-        quantity: The column in which zero or less marks a return.
-        customer: The column of who bought.
-        store: The column of the shop, country or channel.
-        value: The column of a line's money.
-        price: The same, for one of the quantity.
-        no_guess: Take only the columns that are named. Otherwise those five and `time` are found by name.
+        no_guess: Take only the columns that are named. Otherwise roles are found by name.
         reused_keys: `split` or `merge`, for basket keys that span days or shops.
         ignore_case: Put every item in lower case.
         exact_items: Keep apart spellings that differ only in letter case, spacing or a number's padding.
@@ -155,14 +147,17 @@ def inspect(
         skip_rows: The number of title rows in each file.
         sheet: The sheets of a workbook to read.
         top: How many items to list.
+        roles: The column of a role, such as `quantity`, `customer`, `store`, `value` or `price`.
     """
-    [settings] = settings_of(locals(), {}, InspectSettings)
+    [settings] = settings_of(locals(), roles, InspectSettings)
     spark = session_for(frame)
     with recording("inspect", spark, [frame], settings) as record, stage("Reading"):
         baskets = inspect_baskets(spark, frame, settings)
         items, counts = baskets.commonest(settings.top).to_pydict().values()
         top_items = list(zip(baskets.labels.of(items) if baskets.labels else items, counts, strict=True))
-        record.update(input=baskets.record(), n_items=baskets.count_distinct_items(), top_items=top_items)
+        record.update(
+            {"input": baskets.record(), "n_items": baskets.count_distinct_items(), "top_items": top_items}
+        )
         for each in (baskets, *baskets.levels.values()):
             each.release()
     return Inspection(record)

@@ -13,10 +13,10 @@ from rulesift.api.mining import MinedLike, of_one_log
 from rulesift.api.recording import recording
 from rulesift.api.result import METRICS, TableResult
 from rulesift.api.rule_results import MineResult, Run
-from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
-from rulesift.errors import InputError, task_errors
+from rulesift.errors import InputError
+from rulesift.log.labels import Labels
 from rulesift.mining.naming import has_codes
 from rulesift.mining.stored import names_as_identity
 from rulesift.progress import log, stage
@@ -37,7 +37,8 @@ from rulesift.recommending.ranking import (
     serve,
     with_items,
 )
-from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
+from rulesift.recommending.settings import RecommendSettings
+from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import Names, settings_of
@@ -160,42 +161,13 @@ def recommend(
     return found
 
 
-def evaluate_recommendations(
-    rules: DataFrame,
-    baskets: DataFrame,
-    item_counts: DataFrame,
-    *,
-    items: str = "items",
-    top: int = RecommendSettings.top,
-    measure: str = DEFAULT_MEASURE,
-    min_confidence: float = RecommendSettings.min_confidence,
-    min_lift: float = RecommendSettings.min_lift,
-    fill: bool = RecommendSettings.fill,
-    seed: int = RecommendSettings.seed,
-) -> Evaluation:
-    """Hide one item of each basket, and count how often `recommend` puts it among its `top`.
-
-    `item_counts` has the `item` and `count` of the mined log, for the baseline and for `fill`.
-    Give baskets that the rules were not mined from.
-    """
-    [settings] = settings_of(locals(), {}, RecommendSettings)
-    spark = session_for(rules, baskets, item_counts)
-    with task_errors():
-        keyed = with_items(as_spark_frame(spark, baskets), items)
-        popular = _popular(spark, None, item_counts)
-        recommender = index_rules(as_spark_frame(spark, rules), settings, popular if fill else NO_ITEMS)
-        return evaluation.evaluate(
-            recommender, popular, None, as_spark_frame(spark, item_counts).count(), keyed, seed
-        )
-
-
 def _learned(
     mined: MineResult,
     keyed: DataFrame,
     popular: pa.Array,
     settings: RecommendSettings,
     reading: InputSettings,
-    record: dict[str, Any],
+    record: Record,
 ) -> tuple[Ranker, DataFrame]:
     """The weighted rules, and the baskets with their customers' pasts if there is a history."""
     with stage("Learning the weights"):
@@ -222,7 +194,7 @@ def _keyed_baskets(
     settings: InputSettings,
     rules: DataFrame,
     mined: MineResult | None,
-    record: dict[str, Any],
+    record: Record,
     with_customers: bool,
 ) -> DataFrame:
     only_names_the_array = settings == InputSettings(items=settings.items[:1])

@@ -1,58 +1,63 @@
 """`related`: what goes with one product, and what is bought instead of it."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
+import pyarrow as pa
 
 from rulesift.api.mining import MinedLike, with_rules
 from rulesift.api.recording import recording
 from rulesift.api.result import REPORT, Result
-from rulesift.baskets.counter import BasketCounter
 from rulesift.engine.sessions.starting import session_for
+from rulesift.log.counter import BasketCounter
 from rulesift.progress import stage
+from rulesift.records import Record
 from rulesift.relating.relations import (
-    COMPANION_CELLS,
-    SUBSTITUTE_CELLS,
-    as_table,
+    COMPANION_COLUMNS,
+    SUBSTITUTE_COLUMNS,
     find_companions,
     find_substitutes,
 )
 from rulesift.relating.settings import RelatedSettings
-from rulesift.relating.subject import find_subject
-from rulesift.relating.view import View
+from rulesift.relating.view import View, find_subject
 from rulesift.report.related_report import Section, render_related_report, sections_of
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.settings import settings_of
 
-_TABLES = {"companions.csv": COMPANION_CELLS, "substitutes.csv": SUBSTITUTE_CELLS}
 
-
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False)
 class Relations(Result):
     """`.companions` and `.substitutes` as pandas frames. `.record["related"]` says what they are of."""
 
-    companions: pd.DataFrame
-    substitutes: pd.DataFrame
-    record: dict[str, Any]
-    stored: StoredResult | None = None
+    _companions: pa.Table
+    _substitutes: pa.Table
+    record: Record = field(compare=False)
+    stored: StoredResult | None = field(default=None, compare=False)
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Relations":
-        companions, substitutes = (
-            as_table(stored.read_csv(name, [key for key, kind in cells.items() if kind == "string"]), cells)
-            for name, cells in _TABLES.items()
+        companions = COMPANION_COLUMNS.filled(stored.read_csv("companions.csv"))
+        return cls(
+            companions, SUBSTITUTE_COLUMNS.filled(stored.read_csv("substitutes.csv")), stored.record, stored
         )
-        return cls(companions, substitutes, stored.record, stored)
+
+    @cached_property
+    def companions(self) -> pd.DataFrame:
+        return COMPANION_COLUMNS.to_pandas(self._companions)
+
+    @cached_property
+    def substitutes(self) -> pd.DataFrame:
+        return SUBSTITUTE_COLUMNS.to_pandas(self._substitutes)
 
     def sections(self) -> list[Section]:
         """What the command prints."""
-        return sections_of(self.companions, self.substitutes, self.record)
+        return sections_of(self._companions, self._substitutes, self.record)
 
     def write_files(self, writer: ResultWriter) -> None:
-        for name, table in zip(_TABLES, (self.companions, self.substitutes), strict=True):
-            writer.write_csv(name, table)
+        writer.write_csv("companions.csv", self.companions)
+        writer.write_csv("substitutes.csv", self.substitutes)
         writer.write_text(REPORT, self.render())
 
     def render(self) -> str:
@@ -102,4 +107,4 @@ def related(
             "level": subject.level,
             "baskets": view.n_subject,
         }
-    return Relations(pd.concat(companions, ignore_index=True), substitutes, record)
+    return Relations(pa.concat_tables(companions), substitutes, record)

@@ -6,12 +6,13 @@ from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache
 from html import escape
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rulesift.engine.sessions.facts import active_session
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
 from rulesift.progress import at_level, noted_in
+from rulesift.records import Record
 from rulesift.results.catalog import write_tables
 from rulesift.results.folder import LEVELS, level_folders
 from rulesift.results.opening import StoredResult
@@ -38,7 +39,7 @@ class Result:
     """A subclass says how it is written, in `write_files`, and how it is opened again, in `opened`."""
 
     # What run.json holds.
-    record: dict[str, Any]
+    record: Record
     # The folder that it was opened from, if any.
     stored: StoredResult | None = None
 
@@ -75,7 +76,7 @@ class Result:
         """Put everything into a folder that is being published."""
         writer.record.update(deepcopy(self.record))
         if self.inner_results():
-            writer.record[LEVELS] = level_folders(self.inner_results())
+            writer.record["levels"] = level_folders(self.inner_results())
         with noted_in(writer.record) if self.stored is None else nullcontext():
             if self.stored is None:
                 self.write_files(writer)
@@ -127,7 +128,7 @@ class TableResult(Result, _AnyDataFrame):
 
     @classmethod
     def of(
-        cls: type[SomeTable], table: "DataFrame", record: dict[str, Any], stored: StoredResult | None = None
+        cls: type[SomeTable], table: "DataFrame", record: Record, stored: StoredResult | None = None
     ) -> SomeTable:
         result: SomeTable = object.__new__(_with_frame_class(cls, type(table)))  # type: ignore[arg-type]
         vars(result).update(vars(table), record=record, stored=stored)

@@ -1,9 +1,8 @@
 """What `mine`, `sift` and `run` give back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -12,6 +11,7 @@ from rulesift.engine.sessions.starting import session_for
 from rulesift.mining.mined import Mined
 from rulesift.mining.stored import open_mined, write_mined
 from rulesift.progress import stage
+from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.sifted import Sifted
@@ -22,7 +22,7 @@ from rulesift.sifting.stored import open_sifted, write_sifted
 class MineResult(Mined, Result):
     """`.itemsets`, `.rules` and `.items` as DataFrames, and the thresholds as resolved in `.summary`."""
 
-    record: dict[str, Any]
+    record: Record
     stored: StoredResult | None = None
     # The same at each level of `category`, by its column.
     levels: dict[str, "MineResult"] = field(default_factory=dict)
@@ -62,10 +62,12 @@ class MineResult(Mined, Result):
 class SiftResult(Sifted, Result):
     """`.shortlist`, `.sound_rules`, and the measures' `.correlation`, `.strong` and `.weak` clusters."""
 
-    record: dict[str, Any] = field(compare=False)
+    record: Record = field(compare=False)
     stored: StoredResult | None = field(default=None, compare=False)
     # The same at each level of `category`, by its column.
     levels: dict[str, "SiftResult"] = field(default_factory=dict)
+    # Where it is part of a `run`, that one's record, which the report tells of.
+    run_record: Record | None = field(default=None, compare=False)
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "SiftResult":
@@ -83,13 +85,20 @@ class SiftResult(Sifted, Result):
     def write_files(self, writer: ResultWriter) -> None:
         with stage("Writing the report"):
             write_sifted(writer, self)
-            writer.write_text(REPORT, render(self, writer.record, self.levels))
+            writer.write_text(REPORT, self.render())
 
     def catalog_frames(self) -> dict[str, DataFrame]:
         return {"shortlist": self.shortlist.to_frame(session_for())}
 
     def render(self) -> str:
-        return render(self, self.record, self.levels)
+        return self._page
+
+    @cached_property
+    def _page(self) -> str:
+        # Bokeh takes a second to load, which `mine` need not wait for.
+        from rulesift.report.sift_report import render_sift_report
+
+        return render_sift_report(self, self.run_record or self.record, self.levels)
 
     def __repr__(self) -> str:
         lines = (
@@ -102,8 +111,16 @@ class SiftResult(Sifted, Result):
 class Run(Result):
     """The results of both steps: `.mined` and `.sifted`. `.levels` has the same for each `category`."""
 
-    def __init__(self, record: dict[str, Any], sifted: SiftResult, mined: MineResult | None = None) -> None:
+    def __init__(self, record: Record, sifted: SiftResult, mined: MineResult | None = None) -> None:
         self.record, self.sifted, self.stored, self._mined = record, sifted, sifted.stored, mined
+
+    @classmethod
+    def of(cls, record: Record, sifted: SiftResult, mined: MineResult) -> "Run":
+        levels = {
+            column: replace(level, run_record=_record_of_both(mined.levels[column].record, level.record))
+            for column, level in sifted.levels.items()
+        }
+        return cls(record, replace(sifted, run_record=record, levels=levels), mined)
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Run":
@@ -116,10 +133,8 @@ class Run(Result):
 
     @cached_property
     def levels(self) -> dict[str, "Run"]:
-        if self._mined is None:
-            return {column: Run(level.record, level) for column, level in self.sifted.levels.items()}
         return {
-            column: Run(_record_of_both(self._mined.levels[column], level), level, self._mined.levels[column])
+            column: Run(level.run_record or level.record, level, self._mined and self._mined.levels[column])
             for column, level in self.sifted.levels.items()
         }
 
@@ -139,22 +154,18 @@ class Run(Result):
         return self.mined.catalog_frames() | self.sifted.catalog_frames()
 
     def render(self) -> str:
-        return render(self.sifted, self.record, self.sifted.levels)
+        return self.sifted.render()
 
     def __repr__(self) -> str:
         return repr(self.sifted)
 
 
-def _record_of_both(mined: MineResult, sifted: SiftResult) -> dict[str, Any]:
-    added_up = {key: mined.record[key] + sifted.record[key] for key in ("stages", "warnings", "seconds")}
-    settings = sifted.record["settings"] | mined.record["settings"]
-    return sifted.record | mined.record | added_up | {"command": "run", "settings": settings}
-
-
-def render(sifted: Sifted, record: dict[str, Any], levels: Mapping[str, SiftResult]) -> str:
-    # Bokeh takes a second to load, which `mine` need not wait for.
-    from rulesift.report.sift_report import render_sift_report
-
-    return render_sift_report(
-        sifted, record, {column: (level, level.record) for column, level in levels.items()}
-    )
+def _record_of_both(mined: Record, sifted: Record) -> Record:
+    both: Record = {
+        "command": "run",
+        "settings": sifted["settings"] | mined["settings"],
+        "stages": mined["stages"] + sifted["stages"],
+        "warnings": mined["warnings"] + sifted["warnings"],
+        "seconds": mined["seconds"] + sifted["seconds"],
+    }
+    return sifted | mined | both

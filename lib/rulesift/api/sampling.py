@@ -129,9 +129,11 @@ def oversample(
         if resampled.neighbourhoods:
             log.info("Minority rows: %s", resampled.neighbourhoods)
         record.update(
-            neighbourhoods=plain(resampled.neighbourhoods),
-            classes=plain(resampled.classes),
-            unlabelled_rows=resampled.n_unlabelled,
+            {
+                "neighbourhoods": plain(resampled.neighbourhoods),
+                "classes": plain(resampled.classes),
+                "unlabelled_rows": resampled.n_unlabelled,
+            }
         )
     balanced = resampled.frame if checksum is None else failing_on_change(resampled.frame, labels, checksum)
     return Rebalanced.of(balanced, record)

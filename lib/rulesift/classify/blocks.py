@@ -1,28 +1,22 @@
 """Rows in blocks. Training sees a table only through summaries of blocks, which merge in any order."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
-from rulesift.engine.folding import VALUE_SCHEMA, fold, value_batch, values_in
-from rulesift.engine.materialise import materialised
-from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import Batches, gathered, map_batches
+from rulesift.engine.parts import Parts
+from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import VALUE_SCHEMA, Batches, gathered, value_batch, values_in
 from rulesift.labelled.rows import CLASS, hash_words
 
 BLOCK_BYTES = 32 << 20
-
-
-Part = TypeVar("Part", covariant=True)
-Summary = TypeVar("Summary")
 
 
 class BinnedBlock(NamedTuple):
@@ -54,7 +48,7 @@ def row_slices(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
 
 
-def merge_blocks(blocks: Sequence[BinnedBlock]) -> BinnedBlock:
+def merge_blocks(*blocks: BinnedBlock) -> BinnedBlock:
     """All rows in one block, in an order that depends on their content alone."""
     whole = BinnedBlock(*(np.concatenate(arrays, axis=-1) for arrays in zip(*blocks, strict=True)))
     whole = whole.take(np.argsort(whole.hashes(0)))
@@ -65,102 +59,62 @@ def merge_blocks(blocks: Sequence[BinnedBlock]) -> BinnedBlock:
     return whole.take(firsts)._replace(copies=np.add.reduceat(copies, firsts))
 
 
-def add_up(summaries: Sequence[tuple[NDArray, ...]]) -> tuple[NDArray, ...]:
+def add_up(*summaries: tuple[NDArray, ...]) -> tuple[NDArray, ...]:
     """Merge summaries that are tuples of counts."""
     return tuple(np.sum(arrays, axis=0) for arrays in zip(*summaries, strict=True))
 
 
-class Parts(Protocol[Part]):
-    def summarise(
-        self, summary: Callable[[Part], Summary], merge: Callable[[Sequence[Summary]], Summary]
-    ) -> Summary:
-        """One pass. `merge` gives the same result however the summaries are ordered and grouped."""
-
-
-class RawRows(Parts[pa.Table], Protocol):
-    """Labelled rows that are not binned yet, in one process or on a cluster."""
-
-    @property
-    def class_counts(self) -> NDArray: ...
-
-    def binned(
-        self, encode: Callable[[pa.Table], BinnedBlock]
-    ) -> AbstractContextManager[Parts[BinnedBlock]]: ...
-
-
 @dataclass(frozen=True)
-class LocalParts(Generic[Part]):
-    parts: Iterable[Part]
+class RawRows:
+    """Labelled rows that are not binned yet, in one process or over Spark."""
 
-    def summarise(
-        self, summary: Callable[[Part], Summary], merge: Callable[[Sequence[Summary]], Summary]
-    ) -> Summary:
-        return merge([summary(part) for part in self.parts])
-
-
-@dataclass(frozen=True)
-class LocalRows:
-    """Rows that fit in one process, and so make one block."""
-
-    table: pa.Table
-    n_classes: int
-
-    @property
-    def class_counts(self) -> NDArray:
-        return np.bincount(self.table[CLASS].to_numpy(), minlength=self.n_classes)
-
-    def summarise(
-        self, summary: Callable[[pa.Table], Summary], merge: Callable[[Sequence[Summary]], Summary]
-    ) -> Summary:
-        return merge([summary(self.table)])
-
-    def binned(self, encode: Callable[[pa.Table], BinnedBlock]) -> AbstractContextManager[Parts[BinnedBlock]]:
-        return nullcontext(LocalParts([merge_blocks([encode(self.table)])]))
-
-
-@dataclass(frozen=True)
-class SparkRows:
-    """Raw labelled rows of any number."""
-
-    frame: DataFrame
+    tables: Parts[pa.Table]
     class_counts: NDArray
 
-    def summarise(
-        self, summary: Callable[[pa.Table], Summary], merge: Callable[[Sequence[Summary]], Summary]
-    ) -> Summary:
-        return _summarise(self.frame, _tables, summary, merge)
+    @classmethod
+    def held(cls, table: pa.Table, n_classes: int) -> "RawRows":
+        return cls(Parts.held([table]), np.bincount(table[CLASS].to_numpy(), minlength=n_classes))
+
+    @classmethod
+    def of_frame(cls, frame: DataFrame, class_counts: NDArray) -> "RawRows":
+        return cls(Parts(SparkRows.of(frame), _tables), class_counts)
+
+    @property
+    def is_held(self) -> bool:
+        return self.tables.rows.is_held
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_counts)
+
+    @property
+    def table(self) -> pa.Table:
+        """Of rows that are held."""
+        return self.tables.total(lambda table: table, lambda *tables: pa.concat_tables(tables))
+
+    @property
+    def frame(self) -> DataFrame:
+        """Of rows that are not."""
+        return self.tables.rows.frame()
 
     @contextmanager
     def binned(self, encode: Callable[[pa.Table], BinnedBlock]) -> Iterator[Parts[BinnedBlock]]:
-        cores = parallelism(self.frame.sparkSession)
-        size = int(self.class_counts.sum()) * (len(self.frame.columns) + 16)
-        n_blocks = cores * math.ceil(size / BLOCK_BYTES / cores)
-        pieces = map_batches(self.frame, partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
-        blocks = map_batches(place(pieces, "block", n_blocks), _joined, VALUE_SCHEMA)
-        with materialised(blocks) as kept:
-            yield _SparkBlocks(kept)
-
-
-@dataclass(frozen=True)
-class _SparkBlocks:
-    frame: DataFrame
-
-    def summarise(
-        self, summary: Callable[[BinnedBlock], Summary], merge: Callable[[Sequence[Summary]], Summary]
-    ) -> Summary:
-        return _summarise(self.frame, values_in, summary, merge)
-
-
-def _summarise(
-    frame: DataFrame, read: Callable[[Batches], Iterator], summary: Callable, merge: Callable
-) -> Any:
-    """A summary is counts by rule or class, or a sample within MAX_SAMPLE_CELLS."""
-    return fold(frame, lambda batches: map(summary, read(batches)), lambda one, other: merge([one, other]))
+        rows = self.tables.rows
+        if rows.is_held:
+            yield Parts.held([merge_blocks(encode(self.table))])
+            return
+        n_blocks = rows.count_tasks(int(self.class_counts.sum()) * (len(rows.schema) + 16) / BLOCK_BYTES)
+        pieces = rows.map(partial(_scatter, encode, n_blocks), f"{VALUE_SCHEMA}, block int")
+        blocks = pieces.placed("block", n_blocks).map(_joined, VALUE_SCHEMA).cached()
+        try:
+            yield Parts(blocks, values_in)
+        finally:
+            blocks.release()
 
 
 def _joined(batches: Batches) -> Iterator[pa.RecordBatch]:
     if pieces := list(values_in(batches)):
-        yield value_batch(merge_blocks(pieces))
+        yield value_batch(merge_blocks(*pieces))
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:

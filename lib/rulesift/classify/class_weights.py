@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import BinnedBlock, Parts, add_up
+from rulesift.classify.blocks import BinnedBlock, add_up
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.settings import DecisionSettings
 from rulesift.classify.voting import Vote
+from rulesift.engine.parts import Parts
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed
 
@@ -67,7 +68,7 @@ def deciding_as_asked(model: RuleClassifier, settings: DecisionSettings) -> Rule
 
 def best_weights(vote: Vote, blocks: Parts[BinnedBlock], is_findable: NDArray) -> tuple[float, ...]:
     """For a rare or overlooked class that can be told from the rest, the weight of about the best F1."""
-    (counts,) = blocks.summarise(partial(_count_shortfalls, vote), add_up)
+    (counts,) = blocks.total(partial(_count_shortfalls, vote), add_up)
     sizes, n_found = counts[:, 1].sum(axis=1), counts[:, 1, 0]
     is_helped = is_findable & ((sizes < _RARE * sizes.mean()) | (n_found < _OVERLOOKED * sizes))
     return tuple(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.blocks import row_slices
-from rulesift.classify.rules import MISSING, Condition, Rule
+from rulesift.classify.rules import MISSING, ClassRule, Condition
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote
 from rulesift.reading.columns import listed
@@ -71,7 +71,7 @@ class RuleClassifier:
             codes[column] = self.features[column].encode(cells[column])
         return [codes[:, rows] for rows in row_slices(n_rows, self.vote.cells_per_row)]
 
-    def rule_text(self, rule: Rule) -> str:
+    def rule_text(self, rule: ClassRule) -> str:
         return f"{' AND '.join(map(self.condition_text, rule.conditions))} -> {self.classes[rule.label]}"
 
     def condition_text(self, condition: Condition) -> str:

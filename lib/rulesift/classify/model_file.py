@@ -11,7 +11,7 @@ from typing import Any
 from rulesift import __version__
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model import RuleClassifier, range_of_levels
-from rulesift.classify.rules import MISSING, UNSEEN, Condition, Rule
+from rulesift.classify.rules import MISSING, UNSEEN, ClassRule, Condition
 from rulesift.classify.settings import MAX_RULES, TrainSettings
 from rulesift.classify.voting import Vote
 from rulesift.errors import InputError
@@ -82,7 +82,7 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
     return {
         "format": FORMAT,
         # A reader of format 1 would overlook the class weights, and predict otherwise.
-        "format_version": FORMAT_VERSION if vote.class_weights else 1,
+        "format_version": FORMAT_VERSION,
         "written_by": f"rulesift {__version__}",
         "label": model.label,
         "label_type": model.label_type,
@@ -193,13 +193,13 @@ def _feature(record: dict[str, Any]) -> BinnedFeature:
 
 def _rule(
     record: dict[str, Any], columns: dict[str, tuple[int, BinnedFeature]], labels: dict[str, int]
-) -> Rule:
+) -> ClassRule:
     conditions = tuple(_condition(entry, *columns[entry["column"]]) for entry in record["conditions"])
     strength = float(record["strength"])
     _require(
         bool(conditions) and 0 < strength < math.inf, f"{record['rule_id']} lacks conditions or strength"
     )
-    return Rule(conditions, labels[record["class"]], strength, record["n_antecedent"], record["n_both"])
+    return ClassRule(conditions, labels[record["class"]], strength, record["n_antecedent"], record["n_both"])
 
 
 def _condition(record: dict[str, Any], column: int, feature: BinnedFeature) -> Condition:

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.rules import MISSING, UNSEEN
-from rulesift.engine.folding import fold, in_chunks
+from rulesift.engine.rows import SparkRows, in_chunks
 from rulesift.engine.transfer import collect_arrow, list_column
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn
@@ -103,7 +103,8 @@ def refuse_unseen_columns(
     if features and first_rows.num_rows == _FIRST_ROWS:
         cover = partial(_coverage_of, features)
         coverage = (
-            fold(texts.select(*features), lambda rows: map(cover, in_chunks(rows)), _joined) or coverage
+            SparkRows.of(texts.select(*features)).fold(lambda rows: map(cover, in_chunks(rows)), _joined)
+            or coverage
         )
     for field, feature in features.items():
         _check_coverage(feature, coverage[field])

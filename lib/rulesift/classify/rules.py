@@ -26,7 +26,7 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class ClassRule:
     conditions: tuple[Condition, ...]
     label: int
     strength: float
@@ -50,7 +50,7 @@ def blank_rules(n_rules: int, length: int) -> PackedRules:
     )
 
 
-def pack(rules: Sequence[Rule], least_length: int = 1) -> PackedRules:
+def pack(rules: Sequence[ClassRule], least_length: int = 1) -> PackedRules:
     packed = blank_rules(len(rules), max([least_length, *(len(rule.conditions) for rule in rules)]))
     for r, rule in enumerate(rules):
         packed.labels[r], packed.strengths[r] = rule.label, rule.strength
@@ -60,7 +60,7 @@ def pack(rules: Sequence[Rule], least_length: int = 1) -> PackedRules:
     return packed
 
 
-def unpack(packed: PackedRules) -> list[Rule]:
+def unpack(packed: PackedRules) -> list[ClassRule]:
     """The rules with a strength. Conditions on one column become one, and so do equal rules."""
     strengths: dict[tuple[tuple[Condition, ...], int], float] = {}
     for r in np.flatnonzero(packed.strengths):
@@ -71,18 +71,18 @@ def unpack(packed: PackedRules) -> list[Rule]:
         conditions = tuple(Condition(c, tuple(np.flatnonzero(a).tolist())) for c, a in accepted.items())
         key = (tuple(sorted(conditions)), int(packed.labels[r]))
         strengths[key] = strengths.get(key, 0.0) + float(packed.strengths[r])
-    return [Rule(*key, strength) for key, strength in strengths.items()]
+    return [ClassRule(*key, strength) for key, strength in strengths.items()]
 
 
 class Thresholds:
-    """The floors on support, confidence and cosine. They are inclusive, and compared in whole numbers."""
+    """The least support, confidence and cosine. They are inclusive, and compared in whole numbers."""
 
     def __init__(self, settings: TrainSettings, class_counts: NDArray) -> None:
-        floors = (settings.min_support, settings.min_confidence, settings.min_cosine)
-        support, self._confidence, cosine = (Fraction(str(floor)) for floor in floors)
+        minima = (settings.min_support, settings.min_confidence, settings.min_cosine)
+        support, self._confidence, cosine = (Fraction(str(least)) for least in minima)
         self._squared_cosine = cosine**2
         self._class_counts = class_counts.tolist()
-        # Cosine is at most sqrt(n_both / n_class), so it puts a floor under n_both just as support does.
+        # Cosine is at most sqrt(n_both / n_class), so it sets a least n_both just as support does.
         least = [max(support * sum(self._class_counts), cosine**2 * n, 1) for n in self._class_counts]
         self.least_both = [math.ceil(count) for count in least]
 

@@ -1,6 +1,5 @@
 """Bounded samples that depend on the rows' content alone. A table within the bound is its own sample."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import BinnedBlock, Parts, RawRows, merge_blocks
+from rulesift.classify.blocks import BinnedBlock, RawRows, merge_blocks
+from rulesift.engine.parts import Parts
 from rulesift.labelled.rows import CLASS, as_fraction, hash_rows
 
 MAX_SAMPLE_ROWS = 50_000
@@ -43,14 +43,14 @@ def class_quotas(class_counts: NDArray, n_columns: int) -> NDArray:
 
 def sample_raw(rows: RawRows, quotas: NDArray, seed: int) -> RawSample:
     """Of each class, the distinct rows with the lowest hashes."""
-    return rows.summarise(partial(_lowest_of, quotas, seed), partial(_keep_lowest, quotas))
+    return rows.tables.total(partial(_lowest_of, quotas, seed), partial(_keep_lowest, quotas))
 
 
 def _lowest_of(quotas: NDArray, seed: int, rows: pa.Table) -> RawSample:
-    return _keep_lowest(quotas, [RawSample(rows, hash_rows(rows, seed), np.ones(rows.num_rows, np.int64))])
+    return _keep_lowest(quotas, RawSample(rows, hash_rows(rows, seed), np.ones(rows.num_rows, np.int64)))
 
 
-def _keep_lowest(quotas: NDArray, samples: Sequence[RawSample]) -> RawSample:
+def _keep_lowest(quotas: NDArray, *samples: RawSample) -> RawSample:
     rows = pa.concat_tables([sample.rows for sample in samples])
     hashes, firsts, inverse = np.unique(
         np.concatenate([sample.hashes for sample in samples]), return_index=True, return_inverse=True
@@ -68,7 +68,7 @@ def sample_binned(
 ) -> BinnedSample:
     """About `quotas` rows of each class. A row with many copies is drawn in proportion."""
     rates = np.maximum(quotas, 1) / np.maximum(class_counts, 1)
-    drawn = blocks.summarise(partial(_draw, rates, seed), merge_blocks)
+    drawn = blocks.total(partial(_draw, rates, seed), merge_blocks)
     codes, labels, _ = drawn.take(np.repeat(np.arange(len(drawn.labels)), drawn.copies))
     return BinnedSample(codes, labels, 1 / rates[labels])
 

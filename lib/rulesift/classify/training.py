@@ -12,17 +12,18 @@ from pyspark.sql import functions as F
 
 from rulesift.classify.binning import fit_bins
 from rulesift.classify.bins import BinnedFeature, RowLayout, encode_rows
-from rulesift.classify.blocks import LocalRows, RawRows, SparkRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.class_weights import asked_weights, best_weights, weighted
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.paper.learning import paper_vote
 from rulesift.classify.refined.learning import Binned, refined_vote
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote, summed_vote
+from rulesift.engine import sizing
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind
-from rulesift.labelled.rows import CLASS, ONE_PROCESS_CELLS
+from rulesift.labelled.rows import CLASS
 from rulesift.labelled.table import label_table
 from rulesift.progress import log
 from rulesift.reading.columns import find_column, listed
@@ -39,11 +40,11 @@ class TrainingTable:
     left_out: dict[str, str]
     n_unlabelled: int
 
-    def rows(self) -> LocalRows | SparkRows:
-        if self.class_counts.sum() * len(self.frame.columns) > ONE_PROCESS_CELLS:
-            return SparkRows(self.frame, self.class_counts)
+    def rows(self) -> RawRows:
+        if self.class_counts.sum() * len(self.frame.columns) > sizing.ONE_PROCESS_CELLS:
+            return RawRows.of_frame(self.frame, self.class_counts)
         # At most ONE_PROCESS_CELLS cells.
-        return LocalRows(collect_arrow(self.frame).combine_chunks(), len(self.class_counts))
+        return RawRows.held(collect_arrow(self.frame).combine_chunks(), len(self.class_counts))
 
     def train(self) -> RuleClassifier:
         model, _ = fit(self.rows(), self.layout, self.settings)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import BinnedBlock, Parts, add_up
+from rulesift.classify.blocks import BinnedBlock, add_up
 from rulesift.classify.rules import (
+    ClassRule,
     Matches,
     PackedRules,
-    Rule,
     add_votes,
     best_matches,
     find_matches,
@@ -20,6 +20,7 @@ from rulesift.classify.rules import (
     softmax,
     sum_matched,
 )
+from rulesift.engine.parts import Parts
 
 
 class Decisions(NamedTuple):
@@ -53,7 +54,7 @@ class Vote:
     the `top_rules` best matches of all classes vote by mean strength.
     """
 
-    rules: tuple[Rule, ...]
+    rules: tuple[ClassRule, ...]
     n_classes: int
     top_rules: int
     default: int
@@ -97,10 +98,10 @@ class Vote:
         return starts, rules[won][np.argsort(keys, kind="stable")]
 
     def tally(self, blocks: Parts[BinnedBlock]) -> VoteCounts:
-        return VoteCounts(*blocks.summarise(self.tally_block, add_up))
+        return VoteCounts(*blocks.total(self.tally_block, add_up))
 
     def tally_block(self, block: BinnedBlock) -> tuple[NDArray, ...]:
-        return add_up([self._tally_piece(piece) for piece in block.pieces(self.cells_per_row)])
+        return add_up(*map(self._tally_piece, block.pieces(self.cells_per_row)))
 
     def _tally_piece(self, block: BinnedBlock) -> tuple[NDArray, ...]:
         decisions, labels, n = self.decide(block.codes), self.packed.labels, self.n_classes
@@ -121,9 +122,9 @@ def copies_by_class(block: BinnedBlock, n_classes: int) -> NDArray:
     return (np.arange(n_classes)[:, None] == block.labels) * block.copies.astype(float)
 
 
-def summed_vote(rules: Sequence[Rule], head_starts: NDArray, top_rules: int) -> Vote:
+def summed_vote(rules: Sequence[ClassRule], head_starts: NDArray, top_rules: int) -> Vote:
     """The refined preset's vote, with figures short enough to add up by hand."""
-    rounded = [Rule(rule.conditions, rule.label, round(rule.strength, 3)) for rule in rules]
+    rounded = [ClassRule(rule.conditions, rule.label, round(rule.strength, 3)) for rule in rules]
     ranked = sorted((r for r in rounded if r.strength), key=lambda r: (-r.strength, r.label, r.conditions))
     starts = np.round(head_starts - head_starts.min(), 3)
     return Vote(tuple(ranked), len(starts), top_rules, int(starts.argmax()), tuple(starts.tolist()))

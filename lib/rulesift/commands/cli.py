@@ -14,20 +14,12 @@ from rulesift.commands.terminal import printable
 from rulesift.errors import RulesiftError, task_errors
 from rulesift.results.redaction import redact
 
-# Each module defines `command`, and imports Spark only once that runs.
+# Each module has a function of the command's name, and imports Spark only once that runs.
 _MODULES = {
-    "run": "run",
-    "mine": "mine",
-    "sift": "sift",
-    "inspect": "inspect_input",
-    "related": "related",
-    "recommend": "recommend",
-    "compare": "compare",
-    "train": "train",
-    "predict": "predict",
-    "cross-validate": "cross_validate",
-    "oversample": "oversample",
-    "compare-samplers": "compare_samplers",
+    **dict.fromkeys(["run", "mine", "sift", "inspect"], "mining"),
+    **{name: name for name in ("related", "recommend", "compare")},
+    **dict.fromkeys(["train", "predict", "cross-validate"], "classifying"),
+    **dict.fromkeys(["oversample", "compare-samplers"], "sampling"),
 }
 
 
@@ -38,7 +30,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        return import_module(f"rulesift.commands.{_MODULES[cmd_name]}").command
+        return getattr(import_module(f"rulesift.commands.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -23,8 +23,8 @@ _ITEMS_SHOWN = 5
 @job_command("compare", CompareSettings)
 @click.argument("old", metavar="OLD")
 @click.argument("new", metavar="NEW")
-def command(job: Job, old: str, new: str) -> None:
-    """List the ties between items that changed, and the items that came, went or moved.
+def compare(job: Job, old: str, new: str) -> None:
+    """List the associations between items that changed, and the items that came, went or moved.
 
     OLD and NEW are --out folders of `run` or `mine`. Every rule of either is counted in the baskets of both,
     so one that merely slipped under a threshold is no news.
@@ -34,13 +34,15 @@ def command(job: Job, old: str, new: str) -> None:
     with job.writing([old, new], imports=["api.comparing"]) as write:
         changes = rulesift.compare(old, new, **job.options)
         write(changes)
-    _show_ties(changes)
+    _show_rules(changes)
     _show_items(changes)
-    for caveat in {caveat_on_customers(changes.record[side]["input"]) for side in SIDES} - {None}:
+    for caveat in {
+        caveat_on_customers(side["input"]) for side in (changes.record["old"], changes.record["new"])
+    } - {None}:
         print_text(f"\n{caveat}")
 
 
-def _show_ties(changes: "Changes") -> None:
+def _show_rules(changes: "Changes") -> None:
     rows = [
         (
             change["rank"],
@@ -56,12 +58,14 @@ def _show_ties(changes: "Changes") -> None:
     tallies = changes.tallies
     if rows:
         n_changed = tallies["appeared"] + tallies["vanished"] + tallies["changed"]
-        columns = ["rank", "tie", "if", "then", "confidence", "adjusted lift", "echoes"]
-        print_table(f"The tie changed in {counted(n_changed, 'rule')}", columns, rows)
+        columns = ["rank", "association", "if", "then", "confidence", "adjusted lift", "echoes"]
+        print_table(f"The association changed in {counted(n_changed, 'rule')}", columns, rows)
     else:
-        print_text(f"No change beyond chance in the ties of {counted(sum(tallies.values()), 'rule')}.")
+        print_text(
+            f"No change beyond chance in the associations of {counted(sum(tallies.values()), 'rule')}."
+        )
     if slipped := tallies["slipped_in"] + tallies["slipped_out"]:
-        print_text(f"{counted(slipped, 'rule')} crossed a threshold with no change in their tie.")
+        print_text(f"{counted(slipped, 'rule')} crossed a threshold with no change in their association.")
 
 
 def _show_items(changes: "Changes") -> None:

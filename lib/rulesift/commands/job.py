@@ -13,6 +13,7 @@ from rulesift.commands.terminal import showing_progress
 from rulesift.engine.sessions.settings import SessionSettings
 from rulesift.errors import InputError
 from rulesift.progress import log, noted_in
+from rulesift.records import Record
 from rulesift.results.settings import CatalogSettings
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Job:
         if not (self.out and self.out.strip()):
             raise InputError("--out is empty. Give a folder for the result.")
         inputs = [*inputs, *self.options.get("join", ()), *self.options.get("history", ())]
-        whole_job: dict[str, Any] = {"inputs": inputs}
+        whole_job: Record = {"inputs": inputs}
         is_own_session = active_session() is None
         with self._attended(), ExitStack() as until_published:
             # A store is reached through Spark. On a local disk Spark stops first, so no task writes late.

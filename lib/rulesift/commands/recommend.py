@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @job_command("recommend", RecommendSettings, InputSettings)
 @click.argument("mined", metavar="MINED")
 @click.argument("source", metavar="INPUT")
-def command(job: Job, mined: str, source: str) -> None:
+def recommend(job: Job, mined: str, source: str) -> None:
     """Rank the items that each basket of INPUT lacks, by rules that are learned from MINED."""
     job.require_result(mined, "mine", "run")
     with job.writing([mined, source], imports=["api.recommending"]) as write:

@@ -12,7 +12,7 @@ from rulesift.relating.settings import RelatedSettings
 @job_command("related", RelatedSettings, out="optional")
 @click.argument("mined", metavar="RESULT")
 @click.argument("item", metavar="ITEM")
-def command(job: Job, mined: str, item: str) -> None:
+def related(job: Job, mined: str, item: str) -> None:
     """List what is bought with ITEM, at each level, and what is bought instead of it."""
     job.require_result(mined, "mine", "run")
     with job.reading() if job.out is None else job.writing([mined], imports=["api.relating"]) as write:
@@ -25,7 +25,7 @@ def command(job: Job, mined: str, item: str) -> None:
     )
     for section in relations.sections():
         if section.rows:
-            print_table(section.title, [heading for heading, _ in section.columns], section.rows_as_text())
+            print_table(section.title, [heading for heading, *_ in section.columns], section.rows_as_text())
         else:
             print_text(f"\n{section.title}")
         if section.remark:

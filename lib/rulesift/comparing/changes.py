@@ -1,4 +1,4 @@
-"""What changed between two mined logs: the ties between items, and the items themselves."""
+"""What changed between two mined logs: the associations between items, and the items themselves."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,20 +9,20 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from rulesift.baskets.evidence.weighing import Scales
+from rulesift.comparing.associations import CHANGE_SCHEMA, COUNTS, ChangeTest, pair_rules, recount
 from rulesift.comparing.items import ITEM_KINDS, changed_items, pair_items
 from rulesift.comparing.likeness import comparable_items, made_alike
-from rulesift.comparing.recount import COUNTS, pair_rules, recount
 from rulesift.comparing.settings import SIDES, CompareSettings
-from rulesift.comparing.ties import TIE_SCHEMA, TieTest
 from rulesift.engine.materialise import materialise, materialised
+from rulesift.engine.rows import SparkRows
 from rulesift.engine.transfer import Batches, collect_arrow, from_arrow, map_batches
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_names
 from rulesift.progress import log
+from rulesift.stats.tester import RuleTester
 
 KINDS = ("appeared", "vanished", "changed")
-# What the other rules did: crossed a threshold with no change in their tie, or stayed.
+# What the other rules did: crossed a threshold with no change in their association, or stayed.
 NO_NEWS = ("slipped_in", "slipped_out", "steady")
 # Only this many rules are tested by customer: those whose counts moved most surely.
 MAX_TESTED = 500_000
@@ -58,32 +58,34 @@ def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparis
         known = collect_arrow(frequent)
         paired = kept.enter_context(materialised(pair_rules(old.rules, new.rules)))
         counted = recount(paired, frequent, known, {side: each.baskets for side, each in logs.items()})
-        ties = _changed_ties(counted, TieTest(len(known), settings), logs)
+        changed = _changed_rules(counted, ChangeTest(len(known), settings), logs)
         changes = materialise(
-            with_names(_ranked(ties, n), labels and labels.only(known["item"].combine_chunks()))
+            with_names(
+                SparkRows.of(_ranked(changed, n)), labels and labels.only(known["item"].combine_chunks())
+            ).frame()
         )
         tallies = _tallies(paired, changes)
     return Comparison(changes.drop("in_old", "in_new"), tallies, item_changes, item_tallies)
 
 
-def _changed_ties(counted: DataFrame, test: TieTest, logs: dict[str, Mined]) -> DataFrame:
+def _changed_rules(counted: DataFrame, test: ChangeTest, logs: dict[str, Mined]) -> DataFrame:
     schema = ", ".join(f"{name} {kind}" for name, kind in counted.dtypes)
     screened = map_batches(counted, partial(_screen, test), f"{schema}, plain_log_p double")
     candidates = collect_arrow(
         screened.orderBy("plain_log_p", "rule_id").limit(MAX_TESTED).drop("plain_log_p")
     )
     if not len(candidates):
-        return counted.sparkSession.createDataFrame([], f"{schema}, {TIE_SCHEMA}")
+        return counted.sparkSession.createDataFrame([], f"{schema}, {CHANGE_SCHEMA}")
     if len(candidates) == MAX_TESTED:
         log.warning("Only the %s rules whose counts moved most surely were tested.", f"{MAX_TESTED:,}")
-    scales = {side: Scales.of(each.baskets, each.summary.n_items) for side, each in logs.items()}
-    has_customers = {side: "customer" in each.baskets.roles for side, each in logs.items()}
+    testers = {side: RuleTester.of(each.baskets, each.summary.n_items) for side, each in logs.items()}
+    has_customers = {side: each.baskets.has_customers for side, each in logs.items()}
     return from_arrow(
-        counted.sparkSession, test.changed(candidates, scales, has_customers), f"{schema}, {TIE_SCHEMA}"
+        counted.sparkSession, test.changed(candidates, testers, has_customers), f"{schema}, {CHANGE_SCHEMA}"
     )
 
 
-def _screen(test: TieTest, batches: Batches) -> Iterator[pa.RecordBatch]:
+def _screen(test: ChangeTest, batches: Batches) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         log_p = pa.array(test.screen(batch), from_pandas=True)
         yield batch.append_column("plain_log_p", log_p).filter(log_p.is_valid())
@@ -108,20 +110,19 @@ def _tallies(paired: DataFrame, changes: DataFrame) -> dict[str, int]:
     return tallies
 
 
-def _ranked(ties: DataFrame, n: dict[str, int]) -> DataFrame:
+def _ranked(changed: DataFrame, n: dict[str, int]) -> DataFrame:
     confidences = [_ratio(F.col(f"{side}.n_both"), F.col(f"{side}.n_antecedent")) for side in SIDES]
     length = F.size("antecedent") + F.size("consequent")
     # One task sorts them. They are no more than MAX_TESTED.
     surest_first = Window.orderBy("log_p", length, F.greatest(*confidences).desc(), "rule_id")
     is_stronger = F.col("direction") == "stronger"
     appeared, vanished = is_stronger & ~F.col("in_old"), ~is_stronger & ~F.col("in_new")
-    return ties.select(
+    return changed.select(
         F.row_number().over(surest_first).alias("rank"),
         F.when(appeared, "appeared").when(vanished, "vanished").otherwise("changed").alias("change"),
         "rule_id",
         "antecedent",
         "consequent",
-        F.lit("confidence").alias("reason"),
         F.exp("log_p").alias("p_value"),
         *(column for side in SIDES for column in _figures(side, n[side])),
         "direction",

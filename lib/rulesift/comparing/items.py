@@ -9,12 +9,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import CUSTOMER, ITEM_COLUMNS, blocks_in
-from rulesift.baskets.evidence.contrasts import log_odds_ratio, log_p_of_move
-from rulesift.baskets.labels import Labels
 from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.engine.transfer import Batches, map_batches
+from rulesift.log.baskets import Baskets
+from rulesift.log.block import ITEM_COLUMNS, blocks_in
+from rulesift.log.labels import Labels
+from rulesift.log.roles import CUSTOMER
+from rulesift.stats.contrasts import log_odds_ratio, log_p_of_move
 
 ITEM_KINDS = ("new", "gone", "more", "less")
 
@@ -26,7 +27,7 @@ def pair_items(old: Baskets, new: Baskets) -> DataFrame:
     """
     parts = [
         map_batches(
-            baskets.blocks.select(*ITEM_COLUMNS, "context"),
+            baskets.rows.select([*ITEM_COLUMNS, "context"]).frame(),
             _purchases,
             "item string, count long, squares long",
         ).select("item", F.lit(side).alias("side"), "count", "squares")

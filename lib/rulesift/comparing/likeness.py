@@ -1,6 +1,5 @@
 """Giving two logs the same items. If each spelt them its own way, rules would seem to come and go."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
@@ -12,12 +11,11 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets, summed_by_item
-from rulesift.baskets.categories import PATH_SEPARATOR
-from rulesift.baskets.counter import total_over
-from rulesift.baskets.labels import Labels, translated
 from rulesift.engine.transfer import Batches, map_batches
 from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets, summed_by_item
+from rulesift.log.block import Block
+from rulesift.log.labels import PATH_SEPARATOR, Labels, translated
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import RULE_CODES, with_codes
@@ -200,7 +198,7 @@ def _renamed(mined: Mined, renaming: dict[str, str]) -> Mined:
     items = translated(_items_of(mined.baskets), old, new)
     merged = items.filter(are_repeated(items)).unique().to_pylist()
     totals = summed_by_item(pa.table({"item": items, "count": mined.baskets.totals["count"]}))
-    baskets = replace(mined.baskets.renamed(old, new), totals=totals)
+    baskets = replace(mined.baskets.changed(partial(_with_items_renamed, old, new)), totals=totals)
     rules = map_batches(mined.rules, partial(_renamed_sides, old, new), mined.rules.schema)
     rules = rules.withColumns({side: F.array_sort(F.array_distinct(side)) for side in RULE_CODES})
     rules = rules.withColumn("rule_id", rule_id(F.col("antecedent"), F.col("consequent")))
@@ -208,9 +206,12 @@ def _renamed(mined: Mined, renaming: dict[str, str]) -> Mined:
         is_stale = F.exists(F.concat(*RULE_CODES), lambda item: item.isin(merged))
         rules = rules.withColumns({name: F.when(~is_stale, F.col(name)) for name in COUNT_COLUMNS})
         rules = rules.where(~F.arrays_overlap(*RULE_CODES)).distinct()
-        sizes = total_over(baskets.blocks, lambda block: Counter(block.size_counts))
-        baskets = replace(baskets, sizes=dict(sorted(sizes.items())))
+        baskets = replace(baskets, sizes=replace(baskets, totals=None).recounted().sizes)
     return replace(mined, rules=rules, baskets=baskets)
+
+
+def _with_items_renamed(old: pa.Array, new: pa.Array, block: Block) -> Block:
+    return block.renamed(translated(block.items, old, new))
 
 
 def _renamed_sides(old: pa.Array, new: pa.Array, batches: Batches) -> Iterator[pa.RecordBatch]:

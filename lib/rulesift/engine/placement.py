@@ -1,21 +1,29 @@
 """Putting work on chosen tasks. Left to itself, Spark may hash two heavy keys to one task."""
 
+import heapq
 import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
+from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rulesift.engine.sessions.facts import setting
+from rulesift.engine.transfer import VALUE_SCHEMA, Batches, collect_values, map_batches, value_batch
 
 _WORD = 0xFFFFFFFF
 # For a cluster that may grow, where the caller does not know how much work there is.
-_USUAL_TASKS = 32
+USUAL_TASKS = 32
 _cores: WeakKeyDictionary[SparkSession, tuple[int, float]] = WeakKeyDictionary()
 
 
-def parallelism(spark: SparkSession, useful_tasks: int = _USUAL_TASKS) -> int:
+def parallelism(spark: SparkSession, useful_tasks: int = USUAL_TASKS) -> int:
     """How many tasks to run at once: one for each core that the session has.
 
     A cluster that grows on demand is asked for more, up to its limit, if there are more `useful_tasks`.
@@ -60,6 +68,20 @@ def place(frame: DataFrame, task_column: str, n_tasks: int) -> DataFrame:
     return frame.repartition(n_tasks, keys[F.col(task_column).cast("int")])
 
 
+def deal(loads: NDArray[np.float64], n_tasks: int) -> NDArray[np.int32]:
+    """A task for each load. The largest go in turn to the lightest task so far, and the rest round-robin."""
+    heaviest_first = np.argsort(-loads, kind="stable")
+    task_of = np.empty(len(loads), np.int32)
+    head, tail = np.split(heaviest_first, [100 * n_tasks])
+    task_of[tail] = np.arange(len(tail)) % n_tasks
+    so_far = np.bincount(task_of[tail], loads[tail], n_tasks)
+    lightest = sorted((load, task) for task, load in enumerate(so_far.tolist()))
+    for at in head:
+        load, task_of[at] = lightest[0]
+        heapq.heapreplace(lightest, (load + loads[at], int(task_of[at])))
+    return task_of
+
+
 def _keys_by_task(n_tasks: int) -> list[int]:
     """For each task, an integer that Spark's hash partitioning sends there."""
     keys: dict[int, int] = {}
@@ -82,3 +104,18 @@ def _spark_hash(value: int) -> int:
 
 def _rotate(word: int, bits: int) -> int:
     return (word << bits | word >> 32 - bits) & _WORD
+
+
+def run_jobs(spark: SparkSession, jobs: Sequence[Callable[[], Any]], tasks_per_core: int) -> list[Any]:
+    """What each job returns, in order. The caller states what bounds that."""
+    n_tasks = min(len(jobs), tasks_per_core * parallelism(spark, len(jobs)))
+    done = map_batches(one_row_per_task(spark, n_tasks), partial(_run_share, jobs, n_tasks), VALUE_SCHEMA)
+    by_number = dict(collect_values(done))
+    return [by_number[number] for number in range(len(jobs))]
+
+
+def _run_share(jobs: Sequence[Callable[[], Any]], n_tasks: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for task in batch["id"].to_pylist():
+            for number in range(task, len(jobs), n_tasks):
+                yield value_batch((number, jobs[number]()))

@@ -1,18 +1,45 @@
 """Moving data between Spark, Arrow and NumPy."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
-from typing import TypeVar
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql.types import DataType, StructType
 
 Batches = Iterable[pa.RecordBatch]
 ArrowRows = TypeVar("ArrowRows", pa.Table, pa.RecordBatch)
+
+# Columns as Spark's types, or as text such as "item string, count long".
+Schema = StructType | Mapping[str, DataType] | str
+
+VALUE_SCHEMA = "value binary"
+_TYPES = {
+    "string": T.StringType(),
+    "binary": T.BinaryType(),
+    "boolean": T.BooleanType(),
+    "int": T.IntegerType(),
+    "long": T.LongType(),
+    "double": T.DoubleType(),
+}
+
+
+def spark_type(name: str) -> DataType:
+    """One of _TYPES, or an array of one. Spark's own parser needs a session, which a task lacks."""
+    return T.ArrayType(_TYPES[name[6:-1]]) if name.startswith("array<") else _TYPES[name]
+
+
+def as_struct(schema: Schema) -> StructType:
+    if isinstance(schema, StructType):
+        return schema
+    if isinstance(schema, str):
+        schema = {name: spark_type(kind) for name, kind in map(str.split, schema.split(","))}
+    return StructType([T.StructField(name, kind) for name, kind in schema.items()])
 
 
 def map_batches(
@@ -64,11 +91,6 @@ def _python_values(column: pa.ChunkedArray) -> list:
     )
 
 
-def stacked(frames: Iterable[DataFrame]) -> DataFrame:
-    """The rows of one or more frames that have the same columns."""
-    return reduce(lambda one, other: one.union(other), frames)
-
-
 def binary_cell(array: NDArray) -> pa.Array:
     """A binary column of one row, which Spark moves without looking at its elements. It is not a copy."""
     ends, data = np.array([0, array.nbytes], np.int32), np.ascontiguousarray(array)
@@ -99,11 +121,6 @@ def gathered(batches: Batches, weight: Callable[[pa.RecordBatch], int], enough: 
         yield pa.Table.from_batches(pending)
 
 
-def free_idle_memory() -> None:
-    """For a task that will hold much. A worker keeps what earlier tasks freed, in pieces too small to use."""
-    pa.default_memory_pool().release_unused()
-
-
 def split_by(labels: NDArray) -> Iterator[tuple[int, NDArray[np.int64]]]:
     """Each distinct label with its positions."""
     order = np.argsort(labels, kind="stable")
@@ -122,3 +139,22 @@ def to_cell(table: pa.Table) -> bytes:
 def from_cell(cell: pa.Scalar) -> pa.Table:
     # The copy is aligned, which a cell in the middle of a column is not.
     return pa.ipc.open_stream(cell.as_py()).read_all()
+
+
+def value_batch(value: object) -> pa.RecordBatch:
+    """Any value as a row of VALUE_SCHEMA. Such pickles pass only between one job's tasks and its driver."""
+    return pa.record_batch([pa.array([pickle.dumps(value, pickle.HIGHEST_PROTOCOL)])], ["value"])
+
+
+def values_in(batches: Batches) -> Iterator[Any]:
+    return (pickle.loads(cell.as_buffer()) for batch in batches for cell in batch["value"])
+
+
+def collect_values(frame: DataFrame) -> list[Any]:
+    """What the tasks gave to `value_batch`. The caller states what bounds it."""
+    return list(values_in(collect_arrow(frame).to_batches()))
+
+
+def with_columns(batch: ArrowRows, columns: Mapping[str, Any]) -> ArrowRows:
+    """Each in the place of the column of its name, or else at the end."""
+    return batch.from_pydict(dict(zip(batch.schema.names, batch.columns, strict=True)) | dict(columns))

@@ -15,14 +15,13 @@ import numpy as np
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.classify.blocks import LocalRows, RawRows, SparkRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.training import TrainingTable
 from rulesift.engine.materialise import materialised
+from rulesift.engine.placement import run_jobs
 from rulesift.errors import InputError, LimitError
-from rulesift.evaluation.assessment import Assessment, assess
-from rulesift.evaluation.figures import overall_figures
-from rulesift.evaluation.jobs import run_jobs
+from rulesift.evaluation.assessment import Assessment, assess, overall_figures
 from rulesift.evaluation.settings import ValidationSettings
 from rulesift.evaluation.trainer import Trainer, check_resampling, counted
 from rulesift.labelled.folds import folds_by_content, with_folds
@@ -74,18 +73,16 @@ class Validation:
         }
 
 
-def run_fold(
-    trainer: Trainer, repeat: int, fold: int, training: LocalRows | SparkRows, test: RawRows
-) -> FoldResult:
+def run_fold(trainer: Trainer, repeat: int, fold: int, training: RawRows, test: RawRows) -> FoldResult:
     model, by_length, n_resampled = trainer.train(training)
     return FoldResult(
         repeat, fold, assess(model, by_length, trainer.layout, test), len(model.vote.rules), n_resampled
     )
 
 
-def run_fold_in_memory(trainer: Trainer, rows: LocalRows, n_folds: int, repeat: int, fold: int) -> FoldResult:
+def run_fold_in_memory(trainer: Trainer, rows: RawRows, n_folds: int, repeat: int, fold: int) -> FoldResult:
     is_test = folds_by_content(rows.table, n_folds, trainer.settings.seed, repeat) == fold - 1
-    training, test = (LocalRows(rows.table.filter(side), rows.n_classes) for side in (~is_test, is_test))
+    training, test = (RawRows.held(rows.table.filter(side), rows.n_classes) for side in (~is_test, is_test))
     return run_fold(trainer, repeat, fold, training, test)
 
 
@@ -93,7 +90,7 @@ def run_folds(table: TrainingTable, settings: ValidationSettings) -> Validation:
     _check_sizes(table, settings)
     sampler = settings.sampler_settings(table.settings.seed)
     trainer, rows = Trainer(table.layout, table.settings, sampler), table.rows()
-    if isinstance(rows, LocalRows):
+    if rows.is_held:
         model, results = _run_as_tasks(table.frame.sparkSession, trainer, rows, settings)
     else:
         model, results = trainer.train(rows).model, list(_run_in_turn(trainer, rows, settings))
@@ -104,7 +101,7 @@ def run_folds(table: TrainingTable, settings: ValidationSettings) -> Validation:
 
 
 def _run_as_tasks(
-    spark: SparkSession, trainer: Trainer, rows: LocalRows, settings: ValidationSettings
+    spark: SparkSession, trainer: Trainer, rows: RawRows, settings: ValidationSettings
 ) -> tuple[RuleClassifier, list[FoldResult]]:
     """The model of all rows, and every fold."""
     folds = product(range(1, settings.repeats + 1), range(1, settings.folds + 1))
@@ -115,7 +112,7 @@ def _run_as_tasks(
     return trained.model, results
 
 
-def _run_in_turn(trainer: Trainer, rows: SparkRows, settings: ValidationSettings) -> Iterator[FoldResult]:
+def _run_in_turn(trainer: Trainer, rows: RawRows, settings: ValidationSettings) -> Iterator[FoldResult]:
     n_rows, n_classes = int(rows.class_counts.sum()), len(rows.class_counts)
     for repeat in range(1, settings.repeats + 1):
         dealt = with_folds(rows.frame, n_rows, settings.folds, trainer.settings.seed, repeat)
@@ -124,7 +121,9 @@ def _run_in_turn(trainer: Trainer, rows: SparkRows, settings: ValidationSettings
                 log.info("Repeat %d, fold %d of %d", repeat, fold, settings.folds)
                 is_test = F.col("fold") == fold - 1
                 training = counted(dealt.where(~is_test).drop("fold"), n_classes)
-                test = SparkRows(dealt.where(is_test).drop("fold"), rows.class_counts - training.class_counts)
+                test = RawRows.of_frame(
+                    dealt.where(is_test).drop("fold"), rows.class_counts - training.class_counts
+                )
                 yield run_fold(trainer, repeat, fold, training, test)
 
 

@@ -10,15 +10,14 @@ from pyspark.sql import DataFrame
 
 from rulesift.classify.binning import fit_bins
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import LocalRows, RawRows, SparkRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import TrainingTable, fit
 from rulesift.classify.voting import Vote
 from rulesift.engine.materialise import materialised
 from rulesift.errors import InputError
-from rulesift.evaluation.assessment import assess
-from rulesift.evaluation.figures import overall_figures
+from rulesift.evaluation.assessment import assess, overall_figures
 from rulesift.labelled.rows import CLASS
 from rulesift.labelled.table import label_table
 from rulesift.progress import log
@@ -39,7 +38,7 @@ class Trainer:
     settings: TrainSettings
     sampler: SamplerSettings | None = None
 
-    def train(self, rows: LocalRows | SparkRows) -> Trained:
+    def train(self, rows: RawRows) -> Trained:
         if self.sampler is None:
             return Trained(*fit(rows, self.layout, self.settings))
         # An identifier must stay out of the distance, and resampled it might no longer look like one.
@@ -83,26 +82,26 @@ def check_resampling(table: TrainingTable, n_resampled: list[int], sampler: Samp
     log.warning("The sampler changed nothing in %s: %s there.", where, cause)
 
 
-def counted(frame: DataFrame, n_classes: int) -> SparkRows:
+def counted(frame: DataFrame, n_classes: int) -> RawRows:
     counts = np.zeros(n_classes, np.int64)
     # A row for each class.
     for code, count in frame.groupBy(CLASS).count().collect():
         counts[code] = count
-    return SparkRows(frame, counts)
+    return RawRows.of_frame(frame, counts)
 
 
-def _narrowed(rows: LocalRows | SparkRows, positions: list[int]) -> LocalRows | SparkRows:
-    if isinstance(rows, LocalRows):
-        return LocalRows(rows.table.select([*positions, rows.table.num_columns - 1]), rows.n_classes)
-    return SparkRows(
+def _narrowed(rows: RawRows, positions: list[int]) -> RawRows:
+    if rows.is_held:
+        return RawRows.held(rows.table.select([*positions, rows.table.num_columns - 1]), rows.n_classes)
+    return RawRows.of_frame(
         rows.frame.select(*(rows.frame.columns[at] for at in positions), CLASS), rows.class_counts
     )
 
 
 @contextmanager
-def _resampled(rows: LocalRows | SparkRows, sampler: SamplerSettings) -> Iterator[RawRows]:
-    if isinstance(rows, LocalRows):
-        yield LocalRows(resample_raw_rows(rows.table, sampler), rows.n_classes)
+def _resampled(rows: RawRows, sampler: SamplerSettings) -> Iterator[RawRows]:
+    if rows.is_held:
+        yield RawRows.held(resample_raw_rows(rows.table, sampler), rows.n_classes)
         return
     resampled = rebalance(label_table(rows.frame, CLASS), sampler).frame
     with materialised(resampled.drop(GENERATED)) as kept:

@@ -11,9 +11,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rulesift.engine import sizing
 from rulesift.engine.placement import place
 from rulesift.engine.transfer import Batches, map_batches
-from rulesift.labelled.rows import CLASS, ONE_PROCESS_CELLS, hash_rows
+from rulesift.labelled.rows import CLASS, hash_rows
 
 
 def deal_folds(classes: NDArray, draws: NDArray, n_folds: int) -> NDArray:
@@ -32,7 +33,7 @@ def folds_by_content(rows: pa.Table, n_folds: int, seed: int, repeat: int) -> ND
 
 def with_folds(rows: DataFrame, n_rows: int, n_folds: int, seed: int, repeat: int) -> DataFrame:
     """Raw rows of any number, with their `fold`. They are cut into decks that one task can hold and deal."""
-    n_decks = math.ceil(n_rows * len(rows.columns) / ONE_PROCESS_CELLS)
+    n_decks = math.ceil(n_rows * len(rows.columns) / sizing.ONE_PROCESS_CELLS)
     decks = place(rows.withColumn("deck", F.pmod(F.xxhash64(*rows.columns), F.lit(n_decks))), "deck", n_decks)
     schema = T.StructType([*rows.schema.fields, T.StructField("fold", T.LongType())])
     return map_batches(decks, partial(_deal_deck, n_folds, seed, repeat), schema)

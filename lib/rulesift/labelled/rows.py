@@ -19,8 +19,6 @@ from rulesift.reading.values.cleaning import clean_cell
 
 # The column that holds the code of each row's class.
 CLASS = "class"
-# A table of up to this many cells, about 30 MB, is held by one process.
-ONE_PROCESS_CELLS = 3_000_000
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,6 +1,6 @@
 """Choosing the support from the data: as low as a budget of itemsets allows.
 
-Every task starts at the floor and raises its own threshold whenever it holds more than the budget. Its
+Every task starts at the least count and raises its own threshold whenever it holds more than the budget. Its
 share alone cannot need a higher threshold than the whole, so the tasks' tallies give the whole's exactly,
 in one search.
 """
@@ -30,7 +30,7 @@ class Budget:
     """How many itemsets a threshold that is chosen from the data may let through."""
 
     itemsets: int
-    # If that stops above the floor, items and pairs go lower, within this many.
+    # If that stops above the least count, items and pairs go lower, within this many.
     pairs: int
     in_all: int
 
@@ -42,7 +42,7 @@ class Budget:
         return cls(itemsets, min(PAIR_BUDGET, math.ceil(share * _GROUPS_PAIR_BUDGET), in_all), in_all)
 
 
-def significance_floor(item_counts: NDArray[np.int64], n: int, n_items: int) -> int:
+def least_significant_count(item_counts: NDArray[np.int64], n: int, n_items: int) -> int:
     """Below this count, not even a pair rule that never fails is significant for a typical consequent.
 
     Typical is the item of the median purchase, but at most an even chance, as dense tables need.
@@ -51,7 +51,7 @@ def significance_floor(item_counts: NDArray[np.int64], n: int, n_items: int) -> 
     running = np.cumsum(ascending)
     rate = min(ascending[np.searchsorted(running, running[-1] / 2)] / n, 0.5) if len(ascending) else 0.5
     critical = _ALPHA / (DEFAULT_MAX_LENGTH - 1) / max(n_items * (n_items - 1), 1)
-    # No floor comes near 1,000, so it is always a rung.
+    # No least count comes near 1,000, so it is always a rung.
     return max(math.ceil(math.log(critical) / math.log(rate)), 2)
 
 
@@ -71,14 +71,14 @@ def tally_rungs(table: ItemsetTable, itemsets_per_row: int) -> dict[int, int]:
     return dict(zip(rungs.tolist(), (n_rows * itemsets_per_row).tolist(), strict=True))
 
 
-def lowest_threshold(tally: Mapping[int, int], budget: int, floor: int) -> int:
-    """The lowest threshold, from `floor` up, that at most `budget` of the tallied itemsets meet."""
+def lowest_threshold(tally: Mapping[int, int], budget: int, least: int) -> int:
+    """The lowest threshold, from `least` up, that at most `budget` of the tallied itemsets meet."""
     n_itemsets = 0
     for count in sorted(tally, reverse=True):
         n_itemsets += tally[count]
         if n_itemsets > budget:
-            return max(next_rung(count), floor)
-    return floor
+            return max(next_rung(count), least)
+    return least
 
 
 def search_within(search: Search, budget: int) -> list[ItemsetTable]:

@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.baskets.baskets import Baskets, HeldBaskets
-from rulesift.baskets.counting_kernel import count_itemsets
-from rulesift.engine.placement import place
-from rulesift.engine.transfer import free_idle_memory, map_batches, split_by
+from rulesift.engine.transfer import split_by
+from rulesift.log.baskets import Baskets
+from rulesift.log.counting_kernel import count_itemsets
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.shard_kernels import Int32s, index_rows
 from rulesift.mining.shards import ShardPlan, parts_without_heavy_keys, plan_shards, shard_cells
@@ -42,24 +41,11 @@ def count_in_log(wanted: Itemsets, baskets: Baskets, splitter: Splitter | None =
     n_parts = parts_without_heavy_keys(baskets, wanted.vocabulary)
     plan = plan_shards(baskets, wanted.vocabulary, n_parts=n_parts)
     requests = wanted.map_tables(partial(_request, splitter=splitter, plan=plan, n_parts=n_parts), _ADDRESSED)
-    together = requests.unionByName(shard_cells(baskets, plan, n_parts), allowMissingColumns=True)
-    counted = map_batches(
-        place(together, "shard", plan.n_shards * n_parts), partial(_answer, plan=plan), _ADDRESSED
-    )
+    together = requests.union(shard_cells(baskets, plan, n_parts)).placed("shard", plan.n_shards * n_parts)
+    counted = together.map(partial(_answer, plan=plan), _ADDRESSED)
     if n_parts > 1:
-        counted = map_batches(place(counted, "shard", plan.n_shards), _added_up, TABLE_SCHEMA)
+        counted = counted.placed("shard", plan.n_shards).map(_added_up, TABLE_SCHEMA)
     return Itemsets(counted, wanted.vocabulary, 0, max(len(wanted.vocabulary), 1))
-
-
-def count_held_sides(itemsets: Itemsets, baskets: HeldBaskets, splitter: Splitter) -> list[ItemsetTable]:
-    """The same for the antecedents and consequents, where both itemsets and baskets are held."""
-    sides = _sides((table.ascending() for table in itemsets.tables()), splitter)
-    longer = by_length(part for part in sides if part.width > 1 and len(part))
-    if not longer:
-        return []
-    rows = plan_shards(baskets, itemsets.vocabulary).lone_shard(baskets.block)
-    wanted = [distinct_rows(table.ranks) for table in longer.values()]
-    return count_in_shard(rows, wanted, len(itemsets.vocabulary))
 
 
 def count_in_shard(rows: NDArray, wanted: list[Int32s], n_items: int) -> list[ItemsetTable]:
@@ -101,7 +87,7 @@ def _sides(tables: Iterator[ItemsetTable], splitter: Splitter) -> Iterator[Items
 
 
 def _answer(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
-    free_idle_memory()
+    plan.make_room()
     cells: dict[int, bytearray] = defaultdict(bytearray)
     requests = defaultdict(list)
     for batch in batches:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.engine.compiled import kernel
 from rulesift.engine.intrinsics import lowest_bit, popcount
+from rulesift.log.block_kernels import Int32s, Int64s
 
 # Baskets are taken so many words at a time, which keeps their bitsets in the processor's cache.
 _TILE_WORDS = 64

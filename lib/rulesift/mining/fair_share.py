@@ -4,12 +4,11 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from rulesift.engine import sizing
 from rulesift.engine.transfer import collect_arrow
 
 MOST_RULES = 80_000
 MOST_ITEMS = 60_000
-# Up to here, one task is done sooner than a shuffle is set up.
-_ONE_TASK_RULES = 200_000
 
 
 def fair_share(
@@ -20,7 +19,7 @@ def fair_share(
     The `leading` rules come first, then each item's best, then each one's second best, and so on. An item's
     pairs come before its longer rules. `best_first` must settle every tie.
     """
-    if n_rules <= _ONE_TASK_RULES:
+    if n_rules <= sizing.ONE_TASK_RULES:
         rules = rules.coalesce(1)
     by_item = rules.select("*", F.explode(F.concat("antecedent", "consequent")).alias("_item"))
     shortest_first = F.size("antecedent") + F.size("consequent")

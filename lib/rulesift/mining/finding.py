@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
-
-from rulesift.baskets.baskets import Baskets, HeldBaskets
+from rulesift.engine.rows import Rows
 from rulesift.errors import LimitError
-from rulesift.mining.budget import Budget, significance_floor
+from rulesift.log.baskets import Baskets
+from rulesift.mining.budget import Budget, least_significant_count
 from rulesift.mining.counting import count_in_log
 from rulesift.mining.itemsets import Itemsets, SearchReport, search_commonest, search_up_to
 from rulesift.mining.mined import MiningSummary
@@ -42,7 +41,7 @@ class Found:
 
 
 def find_itemsets(
-    baskets: Baskets | HeldBaskets, settings: MiningSettings, asked: Asked = NOTHING_ASKED, share: float = 1
+    baskets: Baskets, settings: MiningSettings, asked: Asked = NOTHING_ASKED, share: float = 1
 ) -> Found:
     """`share` is a group's part of what all groups may find, where the data chooses the thresholds."""
     budget = Budget.of(settings, share)
@@ -50,17 +49,17 @@ def find_itemsets(
     given = settings.count_threshold(baskets.n)
     counts = count_items(baskets, given or 2, [*targets, *excluded], commonest_will_do=given is None)
     vocabulary = counts.ranked(targets, excluded)
-    floor = given or significance_floor(vocabulary.at_least(2).counts, baskets.n, counts.n_items)
-    vocabulary = vocabulary.at_least(floor)
+    least_count = given or least_significant_count(vocabulary.at_least(2).counts, baskets.n, counts.n_items)
+    vocabulary = vocabulary.at_least(least_count)
     if targets and not vocabulary.n_targets:
         vocabulary = vocabulary.at_least(baskets.n + 1)
     kind = ITEMSET_KINDS.index(settings.itemsets)
-    goal = Goal(kind, int(floor), int(settings.length_limit or _NO_LENGTH_LIMIT), vocabulary.n_targets)
+    goal = Goal(kind, int(least_count), int(settings.length_limit or _NO_LENGTH_LIMIT), vocabulary.n_targets)
     search = _search_at_threshold if given else _search_within_budget
     itemsets, report = search(baskets, vocabulary, goal, settings, budget)
     longest = itemsets.max_length
     lengths, min_count, min_count_longer = report.lengths, report.min_count, None
-    if not given and min_count > floor and goal.kind == ALL:
+    if not given and min_count > least_count and goal.kind == ALL:
         itemsets, lengths = _with_rarer_pairs(baskets, itemsets, lengths, goal, budget)
         min_count, min_count_longer = (
             itemsets.min_count,
@@ -71,7 +70,7 @@ def find_itemsets(
         n_items=counts.n_items,
         n_frequent_items=len(vocabulary.at_least(min_count)),
         min_count=min_count,
-        min_count_reason=None if given else _reason(min_count, floor, itemsets.max_length <= 2, budget),
+        min_count_reason=None if given else _reason(min_count, least_count, itemsets.max_length <= 2, budget),
         min_confidence=settings.min_confidence,
         max_length=0 if longest == _NO_LENGTH_LIMIT else longest,
         length_limit_reached=report.reached_length_limit,
@@ -86,16 +85,16 @@ def find_itemsets(
     return Found(itemsets, lengths, summary)
 
 
-def counted_rules(baskets: Baskets, found: Found, n: int) -> DataFrame:
-    """Rules with their id and four counts, among n baskets."""
+def counted_rules(baskets: Baskets, found: Found) -> Rows:
+    """Rules with their id and four counts."""
     itemsets, splitter = found.itemsets, found.splitter
     check_rule_count(splitter, found.lengths)
     sides = itemsets if found.counts_its_sides else count_in_log(itemsets, baskets, splitter)
-    return make_rules(itemsets, sides, found.lengths, splitter, found.summary.min_confidence, n)
+    return make_rules(itemsets, sides, found.lengths, splitter, found.summary.min_confidence, baskets.n)
 
 
 def _search_at_threshold(
-    baskets: Baskets | HeldBaskets,
+    baskets: Baskets,
     vocabulary: Vocabulary,
     goal: Goal,
     settings: MiningSettings,
@@ -112,7 +111,7 @@ def _search_at_threshold(
 
 
 def _search_within_budget(
-    baskets: Baskets | HeldBaskets,
+    baskets: Baskets,
     vocabulary: Vocabulary,
     goal: Goal,
     settings: MiningSettings,
@@ -136,7 +135,7 @@ def _search_within_budget(
 
 
 def _with_rarer_pairs(
-    baskets: Baskets | HeldBaskets,
+    baskets: Baskets,
     found: Itemsets,
     lengths: dict[int, int],
     goal: Goal,
@@ -160,8 +159,8 @@ def _countable(goal: Goal) -> Goal:
     return goal._replace(kind=CLOSED) if goal.kind == MAXIMAL else goal
 
 
-def _reason(min_count: int, floor: int, is_for_pairs: bool, budget: Budget) -> str:
-    if min_count == floor:
+def _reason(min_count: int, least_count: int, is_for_pairs: bool, budget: Budget) -> str:
+    if min_count == least_count:
         return "below it, a rule on a typical item could not be told from chance"
     if is_for_pairs:
         return f"the lowest that keeps within the budget of {budget.pairs:,} pairs"

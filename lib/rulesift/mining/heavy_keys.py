@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from rulesift.baskets.block import Block
-from rulesift.baskets.block_kernels import Int32s, Int64s, recode
+from rulesift.log.block import Block
+from rulesift.log.block_kernels import Int32s, Int64s, recode
 from rulesift.mining.extension_kernel import Extensions, count_extensions
 from rulesift.mining.search_kernels import ALL, MAXIMAL, Goal
 from rulesift.mining.tables import ItemsetTable, by_length

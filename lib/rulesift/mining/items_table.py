@@ -7,28 +7,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
+from pyspark.sql.types import DoubleType, LongType, StringType
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import CUSTOMER, VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
-from rulesift.baskets.categories import Categories
-from rulesift.baskets.labels import Labels
-from rulesift.engine.chains import chained
-from rulesift.engine.placement import parallelism
+from rulesift.engine import sizing
 from rulesift.engine.quoting import column
-from rulesift.engine.transfer import Batches, collect_arrow, map_batches
-from rulesift.mining.naming import GROUP_COLUMN, free_name
+from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.log.baskets import Baskets, summed_by
+from rulesift.log.block import VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
+from rulesift.log.groups import GROUP_COLUMN
+from rulesift.log.labels import Categories, Labels
+from rulesift.log.roles import CUSTOMER
+from rulesift.mining.naming import free_name
 
-# Up to here, one task is done sooner than a shuffle is set up.
-_ONE_TASK_PURCHASES = 2_000_000
 # A task adds up at most about this many rows.
 _TASK_PURCHASES = 8_000_000
-_SUMS = ("baskets", "customers", "value")
 
 
 def items_table(baskets: Baskets) -> DataFrame:
     """With groups, it has a row for each item of each group. What the log lacks is null."""
-    keys = {GROUP_COLUMN: free_name(baskets.facts["by"])} if baskets.groups else {}
+    keys = {GROUP_COLUMN: free_name(str(baskets.facts["by"]))} if baskets.groups else {}
     keys |= {"code": "code", "name": "name"}
     for at, level in enumerate(baskets.categories.columns if baskets.categories else []):
         # Where the groups are a category too, one column says both.
@@ -36,20 +34,18 @@ def items_table(baskets: Baskets) -> DataFrame:
             keys[f"_level{at}"] = free_name(level)
     schema = ", ".join([*(f"{key} string" for key in keys), "baskets long, customers long, value long"])
     rows = partial(_rows, list(keys), baskets.labels, baskets.categories)
-    blocks = baskets.blocks.select(WHOLE_COLUMNS)
-    if baskets.n_purchases <= _ONE_TASK_PURCHASES:
-        per_block = chained(blocks.coalesce(1), rows, schema)
+    per_block = baskets.rows.select(WHOLE_COLUMNS).map(rows, schema)
+    if baskets.n_purchases <= sizing.ONE_TASK_PURCHASES:
+        per_block = per_block.in_at_most(1)
     else:
-        n_tasks = max(parallelism(blocks.sparkSession), baskets.n_purchases // _TASK_PURCHASES)
-        per_block = map_batches(blocks, rows, schema).repartition(n_tasks, *keys)
+        n_tasks = per_block.count_tasks(baskets.n_purchases / _TASK_PURCHASES)
+        per_block = SparkRows.of(per_block.frame().repartition(n_tasks, *keys))
     kinds = {name: StringType() for name in keys.values()} | {
         "baskets": LongType(),
         "customers": LongType(),
         "value": DoubleType(),
     }
-    return chained(
-        per_block, partial(_added_up, keys), StructType([StructField(*each) for each in kinds.items()])
-    )
+    return per_block.map(partial(_added_up, keys), kinds).frame()
 
 
 def descriptions_in(
@@ -96,9 +92,8 @@ def _rows(
 def _added_up(keys: dict[str, str], batches: Batches) -> Iterator[pa.RecordBatch]:
     if not (rows := list(batches)):
         return
-    by_item = pa.Table.from_batches(rows).group_by(list(keys), use_threads=False)
-    sums = by_item.aggregate([(name, "sum") for name in _SUMS])
-    columns = {name: sums[key] for key, name in keys.items()} | {name: sums[f"{name}_sum"] for name in _SUMS}
+    sums = summed_by(list(keys), pa.Table.from_batches(rows))
+    columns = {keys.get(name, name): sums[name] for name in sums.column_names}
     columns["value"] = pc.divide(columns["value"].cast(pa.float64(), safe=False), VALUE_SCALE)
     yield from pa.table(columns).to_batches()
 

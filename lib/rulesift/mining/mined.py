@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.labels import Labels
-from rulesift.engine.chains import selected
-from rulesift.engine.materialise import release
+from rulesift.engine.rows import Rows, SparkRows
+from rulesift.log.baskets import Baskets
+from rulesift.log.groups import GROUP_COLUMN
 from rulesift.mining.items_table import items_table
-from rulesift.mining.naming import GROUP_COLUMN, free_name, with_codes
+from rulesift.mining.naming import free_name, with_codes
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,6 @@ class MiningSummary:
 
 
 @dataclass(frozen=True)
-class Bare:
-    """Itemsets, and rules with their counts, by their items' codes. With groups, GROUP_COLUMN leads both."""
-
-    itemsets: DataFrame
-    rules: DataFrame | None
-    summary: MiningSummary
-    # For at least the items that they hold.
-    labels: Labels | None
-    # What Spark holds on to for them.
-    kept: list[DataFrame]
-    groups: dict[str, MiningSummary] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Mined:
     """Frequent itemsets and scored rules, with the baskets that they came from."""
 
@@ -63,24 +48,24 @@ class Mined:
     baskets: Baskets
     summary: MiningSummary
     # What Spark holds on to for the frames above.
-    kept: tuple[DataFrame, ...] = ()
+    kept: tuple[Rows, ...] = ()
     stored_items: DataFrame | None = None
     # With --by, each group's own summary. The one above then has the totals, and the lowest threshold.
     groups: dict[str, MiningSummary] = field(default_factory=dict)
     # `rules` as they were mined, and the same before they were named and scored.
-    counted: tuple[DataFrame, DataFrame] | None = None
+    counted: tuple[DataFrame, Rows] | None = None
 
-    def rules_by_codes(self, columns: Sequence[str]) -> DataFrame:
+    def rules_by_codes(self, columns: Sequence[str]) -> Rows:
         """Those columns of the rules, with sorted codes on both sides, and any group as GROUP_COLUMN."""
         assert self.rules is not None
-        if self.counted and self.counted[0] is self.rules and set(columns) <= set(self.counted[1].columns):
-            return selected(self.counted[1], columns)
-        return with_codes(self.with_inner_group(self.rules)).select(*columns)
+        if self.counted and self.counted[0] is self.rules and set(columns) <= set(self.counted[1].types):
+            return self.counted[1].select(columns)
+        return SparkRows.of(with_codes(self.with_inner_group(self.rules)).select(*columns))
 
     @property
     def by(self) -> str | None:
         """With --by, the column that names each row's group."""
-        return free_name(self.baskets.facts["by"]) if self.groups else None
+        return free_name(str(self.baskets.facts["by"])) if self.groups else None
 
     @property
     def items(self) -> DataFrame:
@@ -96,5 +81,5 @@ class Mined:
     def release(self) -> None:
         """Free what Spark holds. The frames still work, by reading the input again."""
         self.baskets.release()
-        for frame in self.kept:
-            release(frame)
+        for rows in self.kept:
+            rows.release()

@@ -1,6 +1,6 @@
 """Tables of itemsets and rules, by their items' codes and by their names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 import pyarrow as pa
@@ -8,40 +8,63 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
-from rulesift.baskets.labels import Labels
-from rulesift.engine.chains import chained, with_metadata
-from rulesift.engine.transfer import Batches
+from rulesift.engine.rows import Rows, with_metadata
+from rulesift.engine.transfer import ArrowRows, with_columns
+from rulesift.log.labels import Labels
 from rulesift.measures.catalogue import built_in
 from rulesift.reading.values.spelling import Spelling
+from rulesift.results.rule_columns import RULE_COLUMNS
 
 # Each column of items, and the one that has their codes where it shows their names.
 RULE_CODES = {"antecedent": "antecedent_codes", "consequent": "consequent_codes"}
 ITEMSET_CODES = {"items": "item_codes"}
 # In the metadata of `antecedent`, so that a bare frame of rules still says how its items were spelt.
 _OVERLOOKED = "rulesift.overlooked"
-# A group's column inside a job. Users' names may hold characters that `mapInArrow` trips over.
-GROUP_COLUMN = "_group"
 # The columns of a result's tables, but for the measures and those that start with `n_`.
-_TAKEN = (
-    "items item_codes count code name baskets customers value rule_id antecedent consequent antecedent_codes "
-    "consequent_codes n rank adjusted_lift p_value chosen_by direction min_count min_count_longer max_length "
-    "is_too_small if_items then_items"
-)
+_TAKEN = {
+    *[
+        "items",
+        "item_codes",
+        "count",
+        "code",
+        "name",
+        "baskets",
+        "n",
+        "direction",
+        "min_count",
+        "min_count_longer",
+        "max_length",
+        "is_too_small",
+    ],
+    *RULE_CODES.values(),
+    *RULE_COLUMNS.names,
+}
 
 
 def free_name(column: str) -> str:
     """The name that a user's column of groups or categories has in a result's tables."""
     name = column.lower()
-    is_taken = name in _TAKEN.split() or name.startswith(("_", "n_", "rest_")) or built_in(name)
+    is_taken = name in _TAKEN or name.startswith(("_", "n_", "rest_")) or built_in(name)
     return f"by_{column}" if is_taken else column
 
 
-def with_names(frame: DataFrame, labels: Labels | None, codes: Mapping[str, str] = RULE_CODES) -> DataFrame:
+def with_names(rows: Rows, labels: Labels | None, codes: Mapping[str, str] = RULE_CODES) -> Rows:
     """With names in the columns of items. The codes move to columns at the end, in the names' order."""
     if labels is None:
-        return frame
+        return rows
     added = [StructField(name, ArrayType(StringType())) for name in codes.values()]
-    return chained(frame, partial(_named, labels, dict(codes)), StructType([*frame.schema, *added]))
+    return rows.map(
+        partial(map, partial(named, labels=labels, codes=codes)), StructType([*rows.schema, *added])
+    )
+
+
+def named(rows: ArrowRows, labels: Labels | None, codes: Mapping[str, str] = RULE_CODES) -> ArrowRows:
+    """The same, for rows that are at hand."""
+    for name, codes_name in codes.items() if labels else ():
+        assert labels is not None
+        lists = rows[name].combine_chunks() if isinstance(rows, pa.Table) else rows[name]
+        rows = with_columns(rows, dict(zip((name, codes_name), labels.shown_lists(lists), strict=True)))
+    return rows
 
 
 def with_codes(rules: DataFrame) -> DataFrame:
@@ -64,11 +87,3 @@ def with_spelling(rules: DataFrame, spelling: Spelling) -> DataFrame:
 def spelling_of(rules: DataFrame) -> Spelling:
     metadata = rules.schema["antecedent"].metadata or {}
     return Spelling.of(metadata[_OVERLOOKED]) if _OVERLOOKED in metadata else Spelling()
-
-
-def _named(labels: Labels, codes: dict[str, str], batches: Batches) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        for name, codes_name in codes.items():
-            columns[name], columns[codes_name] = labels.shown_lists(batch[name])
-        yield pa.RecordBatch.from_pydict(columns)

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import collect_arrow, map_batches, split_by
+from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import collect_arrow, split_by
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable
 from rulesift.mining.vocabulary import ItemCounts, Vocabulary
@@ -29,7 +30,9 @@ def ranked_itemsets(named: DataFrame) -> tuple[Itemsets, dict[int, int]]:
 
 def as_ranks(named: DataFrame, vocabulary: Vocabulary) -> Itemsets:
     """`items` and `count`, of items that are all in the vocabulary."""
-    cells = map_batches(named.select("items", "count"), partial(_rank, names=vocabulary.names), TABLE_SCHEMA)
+    cells = SparkRows.of(named.select("items", "count")).map(
+        partial(_rank, names=vocabulary.names), TABLE_SCHEMA
+    )
     return Itemsets(cells, vocabulary, 0, max(len(vocabulary), 1))
 
 

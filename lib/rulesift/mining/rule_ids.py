@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from rulesift.baskets.block_kernels import Int64s
 from rulesift.engine.compiled import kernel
+from rulesift.log.block_kernels import Int64s
 
 Bytes = NDArray[np.uint8]
 Word = np.uint64

@@ -4,7 +4,6 @@ An antecedent's key is one of its itemset's last few items. So each itemset trav
 where the counts of the antecedents are at hand: one shuffle of packed tables takes the place of a join.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,11 +12,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.chains import chained
-from rulesift.engine.placement import parallelism, place
+from rulesift.engine import sizing
+from rulesift.engine.rows import Rows, SparkRows
 from rulesift.errors import LimitError
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.rule_ids import rule_ids
@@ -29,8 +27,6 @@ from rulesift.mining.vocabulary import Vocabulary
 MAX_CANDIDATE_RULES = 500_000_000
 # A cluster that can grow is asked for a core for each so many item ranks.
 _SLOTS_WORTH_A_CORE = 250_000
-# How many item ranks of itemsets one task aims to hold.
-_SHARD_SLOTS = 8_000_000
 _ADDRESSED_SCHEMA = f"{TABLE_SCHEMA}, shard int, is_side boolean"
 RULES_SCHEMA = (
     "rule_id string, antecedent array<string>, consequent array<string>, "
@@ -68,9 +64,9 @@ class _RuleMaker:
             for row, shard in enumerate(batch["shard"].to_pylist()):
                 (sides if batch["is_side"][row].as_py() else itemsets)[shard].append(table_at(batch, row))
         for shard in list(itemsets):
-            yield from self.of_shard(shard, by_length(itemsets.pop(shard)), by_length(sides.pop(shard, [])))
+            yield from self._of_shard(shard, by_length(itemsets.pop(shard)), by_length(sides.pop(shard, [])))
 
-    def of_shard(
+    def _of_shard(
         self, shard: int, itemsets: Mapping[int, ItemsetTable], known: Mapping[int, ItemsetTable]
     ) -> Iterator[pa.RecordBatch]:
         """Both tables are by length, with ascending ranks. `known` counts the sides."""
@@ -131,11 +127,10 @@ def make_rules(
     splitter: Splitter,
     min_confidence: float,
     n: int,
-) -> DataFrame:
+) -> Rows:
     """The rules of `itemsets`. `sides` counts every antecedent and consequent of two or more items."""
     n_slots = sum(length * count * (1 if sides is itemsets else length) for length, count in lengths.items())
-    cores = parallelism(itemsets.cells.sparkSession, n_slots // _SLOTS_WORTH_A_CORE)
-    n_shards = cores * max(math.ceil(n_slots / _SHARD_SLOTS / cores), 1)
+    n_shards = itemsets.cells.count_tasks(n_slots / sizing.RULE_SHARD_RANKS, n_slots // _SLOTS_WORTH_A_CORE)
     maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n, n_shards, max(lengths, default=0))
     tables = itemsets.map_tables(
         partial(maker.address, as_itemsets=True, as_sides=sides is itemsets), _ADDRESSED_SCHEMA
@@ -144,18 +139,11 @@ def make_rules(
         tables = tables.union(
             sides.map_tables(partial(maker.address, as_itemsets=False, as_sides=True), _ADDRESSED_SCHEMA)
         )
-    rules = chained(place(tables, "shard", n_shards), maker.make, RULES_SCHEMA)
-    if splitter.longest_consequent(maker.longest) <= 1:
+    rules = tables.placed("shard", n_shards).map(maker.make, RULES_SCHEMA)
+    if n_shards == 1 or splitter.longest_consequent(maker.longest) <= 1:
         return rules
-    counted = sides.named().select(F.col("items").alias("consequent"), "count")
-    joined = rules.join(counted, "consequent", "left")
-    return joined.withColumn("n_consequent", F.coalesce("n_consequent", "count")).select(rules.columns)
-
-
-def held_rules(
-    itemsets: Itemsets, sides: list[ItemsetTable] | None, splitter: Splitter, min_confidence: float, n: int
-) -> Iterator[pa.RecordBatch]:
-    """Rows of RULES_SCHEMA, from itemsets that are held. With no `sides`, they count their own."""
-    tables = by_length(table.ascending() for table in itemsets.tables() if table.width > 1)
-    maker = _RuleMaker(itemsets.vocabulary, splitter, min_confidence, n, 1, max(tables, default=0))
-    return maker.of_shard(0, tables, tables if sides is None else by_length(sides))
+    counted = sides.named().frame().select(F.col("items").alias("consequent"), "count")
+    joined = rules.frame().join(counted, "consequent", "left")
+    return SparkRows.of(
+        joined.withColumn("n_consequent", F.coalesce("n_consequent", "count")).select(*rules.types)
+    )

@@ -5,27 +5,26 @@ holds all that is needed to count its keys' itemsets, so shards are searched wit
 A *heavy* key has more rows than a task should hold. It is in no shard, and `heavy_keys` searches it.
 """
 
-import heapq
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
+from pyspark import TaskContext
 
-from rulesift.baskets.baskets import Baskets, HeldBaskets
-from rulesift.baskets.block import ITEM_COLUMNS, Block, block_at
-from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import binary_cell, map_batches
+from rulesift.engine import sizing
+from rulesift.engine.placement import deal
+from rulesift.engine.rows import Rows
+from rulesift.engine.transfer import Batches, binary_cell
 from rulesift.errors import LimitError
+from rulesift.log.baskets import Baskets
+from rulesift.log.block import ITEM_COLUMNS, Block, blocks_in
 from rulesift.mining.shard_kernels import MAX_WEIGHT, Int32s, cut_prefixes, merge_rows, ranked_baskets
 from rulesift.mining.vocabulary import Vocabulary
 
-# The size that a shard and its index aim for.
-SHARD_BYTES = 450_000_000
 # A search holds a key's rows again at each level that is too large for bitsets.
 _KEY_SHARE = 1 / 8
 _INDEX_BYTES, _MOST_INDEXED = 4, 2**31 - 1
@@ -62,10 +61,10 @@ class ShardPlan:
         for shard in range(self.n_shards):
             yield shard, room[: merge_rows(ranks, spans[bounds[shard] : bounds[shard + 1]], room)].copy()
 
-    def lone_shard(self, block: Block) -> NDArray:
-        """For a plan of one shard, and a log of one block."""
-        [(_, rows)] = self.cut(block)
-        return rows
+    def make_room(self) -> None:
+        """For a large task. A worker keeps what earlier tasks freed, in pieces too small to use."""
+        if self.vocabulary.counts.sum() > _KEYS_WORTH_A_CORE:
+            pa.default_memory_pool().release_unused()
 
     def rows_in(self, cells: bytearray) -> NDArray:
         """One whole shard, from its cells end to end."""
@@ -79,41 +78,39 @@ class ShardPlan:
 
 
 def plan_shards(
-    baskets: Baskets | HeldBaskets,
+    baskets: Baskets,
     vocabulary: Vocabulary,
     *,
     whole_baskets: bool = False,
     targeted: bool = False,
     n_parts: int = 1,
 ) -> ShardPlan:
-    """One shard per core, or as many more as keep each near SHARD_BYTES. Held baskets are one shard.
+    """One shard per core, or as many more as keep each near SHARD_BYTES.
 
     With `n_parts`, it is each of that many parts of the log that is cut into these shards.
     """
-    if isinstance(baskets, HeldBaskets):
-        return ShardPlan(vocabulary, np.zeros(len(vocabulary), np.int32), 1, whole_baskets, targeted)
     loads = _key_bytes(baskets, vocabulary, whole_baskets) / n_parts
-    is_light = loads <= SHARD_BYTES * _KEY_SHARE
+    is_light = loads <= sizing.SHARD_BYTES * _KEY_SHARE
     n_light, n_keys = int(is_light.sum()), max(int(vocabulary.counts[is_light].sum()), 1)
     all_rows, all_indexes = float(loads[is_light].sum()), _INDEX_BYTES * n_keys / n_parts
-    cores = parallelism(baskets.blocks.sparkSession, n_keys // _KEYS_WORTH_A_CORE)
+    cores = baskets.rows.count_tasks(n_useful=n_keys // _KEYS_WORTH_A_CORE)
 
     def shard_bytes(n_shards: int) -> float:
         # A basket goes to a shard once, however many of its keys the shard has.
         keys_each = n_keys / baskets.n / n_shards
         return (all_rows * -math.expm1(-keys_each) / keys_each + all_indexes) / n_shards
 
-    fitting = (n for n in range(cores, n_light, cores) if shard_bytes(n) <= SHARD_BYTES)
+    fitting = (n for n in range(cores, n_light, cores) if shard_bytes(n) <= sizing.SHARD_BYTES)
     n_shards = next(fitting, max(n_light, 1))
     shard_of = np.full(len(vocabulary), NO_SHARD, np.int32)
-    shard_of[is_light] = deal(loads[is_light], n_shards)
+    shard_of[is_light] = deal(loads[is_light], n_shards) if n_shards > 1 else 0
     return ShardPlan(vocabulary, shard_of, n_shards, whole_baskets, targeted)
 
 
 def parts_without_heavy_keys(baskets: Baskets, vocabulary: Vocabulary) -> int:
     """How many parts the log must be divided into, for no key to be heavy in one."""
     heaviest = _key_bytes(baskets, vocabulary, whole_baskets=False).max(initial=0)
-    return math.floor(heaviest / (SHARD_BYTES * _KEY_SHARE)) + 1
+    return math.floor(heaviest / (sizing.SHARD_BYTES * _KEY_SHARE)) + 1
 
 
 def _key_bytes(baskets: Baskets, vocabulary: Vocabulary, whole_baskets: bool) -> NDArray[np.float64]:
@@ -135,34 +132,19 @@ def key_loads(counts: NDArray[np.int64], sizes: dict[int, int], whole_baskets: b
     return counts * np.minimum(3 + row_length, np.inf if whole_baskets else np.arange(len(counts)) + 0.01)
 
 
-def deal(loads: NDArray[np.float64], n_shards: int) -> Int32s:
-    """Each of the largest keys in turn goes to the lightest shard so far; the long tail goes round-robin."""
-    heaviest_first = np.argsort(-loads, kind="stable")
-    shard_of = np.empty(len(loads), np.int32)
-    head, tail = np.split(heaviest_first, [100 * n_shards])
-    shard_of[tail] = np.arange(len(tail)) % n_shards
-    so_far = np.bincount(shard_of[tail], loads[tail], n_shards)
-    lightest = sorted((load, shard) for shard, load in enumerate(so_far.tolist()))
-    for key in head:
-        load, shard_of[key] = lightest[0]
-        heapq.heapreplace(lightest, (load + loads[key], int(shard_of[key])))
-    return shard_of
-
-
-def shard_cells(baskets: Baskets, plan: ShardPlan, n_parts: int = 1) -> DataFrame:
+def shard_cells(baskets: Baskets, plan: ShardPlan, n_parts: int = 1) -> Rows:
     """One row per block and shard: its `rows` as one binary cell, and the `shard`.
 
     Blocks are dealt to the parts in turn, and each part's shards are numbered on from the last one's.
     """
-    # The low 33 bits of that id number the rows of a partition.
-    turn = "spark_partition_id() + monotonically_increasing_id() % shiftleft(1L, 33)"
-    blocks = baskets.blocks.selectExpr(*ITEM_COLUMNS, f"({turn}) % {n_parts} as part")
-    return map_batches(blocks, partial(_cut_blocks, plan=plan), "shard int, rows binary")
+    return baskets.rows.select(ITEM_COLUMNS).map(
+        partial(_cut_blocks, plan, n_parts), "shard int, rows binary"
+    )
 
 
-def _cut_blocks(batches: Iterable[pa.RecordBatch], plan: ShardPlan) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for row, part in enumerate(batch["part"].to_pylist()):
-            for shard, rows in plan.cut(block_at(batch, row)):
-                address = pa.array([part * plan.n_shards + shard], pa.int32())
-                yield pa.RecordBatch.from_pydict({"shard": address, "rows": binary_cell(rows)})
+def _cut_blocks(plan: ShardPlan, n_parts: int, batches: Batches) -> Batches:
+    task = TaskContext.get()
+    for turn, block in enumerate(blocks_in(batches), task.partitionId() if task else 0):
+        for shard, rows in plan.cut(block):
+            address = pa.array([turn % n_parts * plan.n_shards + shard], pa.int32())
+            yield pa.RecordBatch.from_pydict({"shard": address, "rows": binary_cell(rows)})

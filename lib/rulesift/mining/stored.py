@@ -5,14 +5,15 @@ from dataclasses import replace
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import BLOCK_COLUMNS, BLOCK_SCHEMA
+from rulesift.engine.rows import SparkRows
+from rulesift.log.baskets import Baskets
+from rulesift.log.block import BLOCK_COLUMNS, BLOCK_SCHEMA
+from rulesift.log.groups import GROUP_COLUMN
 from rulesift.mining.items_table import descriptions_in
 from rulesift.mining.mined import Mined, MiningSummary
-from rulesift.mining.naming import GROUP_COLUMN, with_spelling
+from rulesift.mining.naming import with_spelling
 from rulesift.progress import log, stage
 from rulesift.reading.values.spelling import Spelling
-from rulesift.results.folder import FORMAT_WITH_CODES
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 
@@ -29,8 +30,6 @@ _GROUP_CELLS = (
 
 
 def write_mined(result: ResultWriter, mined: Mined) -> None:
-    if mined.baskets.labels is not None or mined.groups:
-        result.record["format_version"] = FORMAT_WITH_CODES
     with stage("Writing itemsets"):
         result.write_table("itemsets", mined.itemsets)
         result.write_table("items", mined.items)
@@ -68,7 +67,12 @@ def open_mined(spark: SparkSession, stored: StoredResult) -> Mined:
             groups[group] = replace(summary, **dict(zip(_GROUP_CELLS, own, strict=True)))
             purchases[group] = n_purchases
     baskets = Baskets(
-        blocks, dict(facts["sizes"]), facts, labels=labels, categories=categories, groups=purchases
+        SparkRows.of(blocks),
+        dict(facts["sizes"]),
+        facts,
+        labels=labels,
+        categories=categories,
+        groups=purchases,
     )
     return Mined(
         stored.read_table(spark, "itemsets"), rules, baskets, summary, stored_items=items, groups=groups

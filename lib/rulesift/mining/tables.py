@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from rulesift.engine.transfer import binary_cell, cell_array, split_by
 
 TABLE_SCHEMA = "width int, n_optional int, ranks binary, counts binary"
-TABLE_COLUMNS = ["width", "n_optional", "ranks", "counts"]
 # How many item ranks a task works on at a time.
 CHUNK_SLOTS = 1 << 20
 
@@ -85,7 +84,6 @@ class ItemsetTable:
 
 
 # Fills the table's columns in a row that carries something else.
-NO_TABLE = ItemsetTable(np.empty((0, 0), np.int32), np.empty(0, np.int64))
 
 
 def table_at(batch: pa.RecordBatch, row: int) -> ItemsetTable:

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.categories import PATH_SEPARATOR, Categories
 from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets
+from rulesift.log.labels import PATH_SEPARATOR, Categories
 from rulesift.mining.settings import MiningSettings
 from rulesift.progress import log
 from rulesift.reading.values.cleaning import clean_cell

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets, HeldBaskets
 from rulesift.engine.materialise import materialised
 from rulesift.engine.transfer import collect_arrow, list_column
 from rulesift.errors import LimitError
+from rulesift.log.baskets import Baskets
 
 # The driver and every task hold the frequent items.
 MAX_FREQUENT_ITEMS = 5_000_000
@@ -68,13 +68,12 @@ class ItemCounts:
 
 
 def count_items(
-    baskets: Baskets | HeldBaskets, min_count: int, named: Sequence[str], commonest_will_do: bool
+    baskets: Baskets, min_count: int, named: Sequence[str], commonest_will_do: bool
 ) -> ItemCounts:
     """Count at least the `named` items and those that reach min_count, of which there may be too many."""
     if (totals := baskets.totals) is not None:
         is_wanted = pc.or_(pc.greater_equal(totals["count"], min_count), _is_among(totals["item"], named))
         return ItemCounts(totals.filter(is_wanted), len(totals))
-    assert isinstance(baskets, Baskets)
     with materialised(baskets.item_counts()) as counts:
         is_named = F.col("item").isin(list(named))
         frequent = counts.where((F.col("count") >= min_count) & ~is_named)

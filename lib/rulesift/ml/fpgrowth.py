@@ -7,9 +7,9 @@ from pyspark.ml import Estimator, Model
 from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import HasPredictionCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType
+from pyspark.sql.types import ArrayType, DataType, IntegralType, StringType, StructType
 
 from rulesift.engine.quoting import column
 from rulesift.errors import InputError, task_errors
@@ -19,18 +19,43 @@ from rulesift.mining.reloading import ranked_itemsets
 from rulesift.mining.rules import make_rules
 from rulesift.mining.settings import MiningSettings, least_count
 from rulesift.mining.splits import Splitter
-from rulesift.ml.item_text import as_text, from_text, is_plain
 from rulesift.ml.params import param
 from rulesift.ml.persistence import SavedWithData
 from rulesift.reading.columns import find_column
 from rulesift.reading.packing.collecting import pack_baskets
 from rulesift.recommending.matching import all_consequents
 
+# Spark's JSON would otherwise cut times to milliseconds.
+_JSON_OPTIONS = {
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+    "timeZone": "UTC",
+}
 Self = TypeVar("Self", bound="_FPGrowthParams")
 
 # MLlib has no limit, so a job that it finishes must not be refused.
 _ANY_NUMBER_OF_ITEMSETS = 2**56
 _TEXT = "__rulesift_text"
+
+
+def is_plain(kind: DataType) -> bool:
+    """Whether a cast to text and back keeps every value."""
+    return isinstance(kind, StringType | IntegralType)
+
+
+def as_text(items: Column, kind: ArrayType) -> Column:
+    if is_plain(kind.elementType):
+        return items.cast("array<string>")
+    return F.transform(
+        items, lambda item: F.when(item.isNotNull(), F.to_json(F.struct(item.alias("v")), _JSON_OPTIONS))
+    )
+
+
+def from_text(items: Column, kind: ArrayType) -> Column:
+    if is_plain(kind.elementType):
+        return items.cast(ArrayType(kind.elementType))
+    wrapper = StructType().add("v", kind.elementType)
+    return F.transform(items, lambda item: F.from_json(item, wrapper, _JSON_OPTIONS)["v"])
 
 
 class _FPGrowthParams(HasPredictionCol):
@@ -156,7 +181,9 @@ class FPGrowthModel(Model, _FPGrowthParams, SavedWithData):
     def freqItemsets(self) -> DataFrame:
         """`items` and `freq`."""
         items = from_text(F.col("items"), self._fitted.kind)
-        return self._fitted.itemsets.named().select(items.alias("items"), F.col("count").alias("freq"))
+        return (
+            self._fitted.itemsets.named().frame().select(items.alias("items"), F.col("count").alias("freq"))
+        )
 
     @property
     def associationRules(self) -> DataFrame:
@@ -173,7 +200,7 @@ class FPGrowthModel(Model, _FPGrowthParams, SavedWithData):
         fitted, min_confidence = self._fitted, self._fraction("minConfidence")
         return make_rules(
             fitted.itemsets, fitted.itemsets, fitted.lengths, Splitter(1), min_confidence, fitted.n
-        )
+        ).frame()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         name, kind = self._items_column(dataset)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark import keyword_only
 from pyspark.ml import Estimator, Model
-from pyspark.ml.functions import array_to_vector
+from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.ml.param import TypeConverters
 from pyspark.ml.param.shared import (
     HasFeaturesCol,
@@ -18,6 +18,7 @@ from pyspark.ml.param.shared import (
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType
 
 from rulesift.classify.class_weights import deciding_as_asked
 from rulesift.classify.model import RuleClassifier
@@ -30,12 +31,13 @@ from rulesift.classify.predicting import (
 )
 from rulesift.classify.settings import DecisionSettings, TrainSettings
 from rulesift.classify.training import training_table
-from rulesift.errors import task_errors
-from rulesift.labelled.features import TableColumn, columns_of
+from rulesift.engine.quoting import column
+from rulesift.errors import InputError, task_errors
+from rulesift.labelled.features import Kind, TableColumn, columns_of, is_vector
 from rulesift.ml.params import param
-from rulesift.ml.vector_elements import describe_vector, has_vector, with_elements, without_elements
 from rulesift.reading.columns import find_column
 
+_ELEMENTS = "_rulesift_elements"
 # Each param, and the field of TrainSettings that it sets.
 _SETTINGS = {
     "keepCols": "keep",
@@ -51,6 +53,53 @@ _SETTINGS = {
     "seed": "seed",
 }
 _NOT_NUMBERS = ("string", "date", "timestamp", "timestamp_ntz")
+
+
+def has_vector(frame: DataFrame, name: str) -> bool:
+    return name in frame.columns and is_vector(frame.schema[name].dataType)
+
+
+def describe_vector(frame: DataFrame, name: str) -> tuple[list[str], list[str]]:
+    """The elements' names (VectorAssembler's, or else name[i]), and those that are categories."""
+    _require_vector(frame, name)
+    described = frame.schema[name].metadata.get("ml_attr", {})
+    size = described.get("num_attrs")
+    if size is None:
+        first = frame.select(column(name)).dropna().first()
+        size = len(first[0]) if first else 0
+    attributes = described.get("attrs", {})
+    given = {entry["idx"]: entry.get("name") for entries in attributes.values() for entry in entries}
+    names = [given.get(index) or f"{name}[{index}]" for index in range(size)]
+    if len(set(names)) < size:
+        names = [f"{name}[{index}]" for index in range(size)]
+    return names, [names[entry["idx"]] for entry in attributes.get("nominal", [])]
+
+
+def with_elements(
+    frame: DataFrame, name: str, element_names: Sequence[str]
+) -> tuple[DataFrame, dict[str, TableColumn]]:
+    """The frame with a working column for each element, which `without_elements` drops, and those by name."""
+    _require_vector(frame, name)
+    wrong_size = F.raise_error(f"Every vector in '{name}' must have {len(element_names)} elements.")
+    as_array = vector_to_array(column(name))
+    checked = F.when(F.size(as_array) == len(element_names), as_array).otherwise(wrong_size)
+    elements = {
+        element: TableColumn(element, f"{_ELEMENTS}{index}", DoubleType(), Kind.NUMBER)
+        for index, element in enumerate(element_names)
+    }
+    values = [F.col(_ELEMENTS)[index].alias(each.field) for index, each in enumerate(elements.values())]
+    return frame.withColumn(_ELEMENTS, F.when(column(name).isNotNull(), checked)).select(
+        "*", *values
+    ), elements
+
+
+def without_elements(frame: DataFrame) -> DataFrame:
+    return frame.drop(*(name for name in frame.columns if name.startswith(_ELEMENTS)))
+
+
+def _require_vector(frame: DataFrame, name: str) -> None:
+    if not has_vector(frame, name):
+        raise InputError(f"featuresCol is '{name}', but the table has no vector column of that name.")
 
 
 class _IACDParams(

@@ -81,7 +81,7 @@ class Axis:
     def row_heights(self, points: Floats) -> Floats:
         return self._heights(points, _RELATIVE_MARGIN)
 
-    def floors(self, bounds: Floats) -> Floats:
+    def least_depths(self, bounds: Floats) -> Floats:
         """For each query, the height below which no row is within its bound on the squared distance."""
         return self._query_heights - np.sqrt(np.abs(bounds)) * (1 + _RELATIVE_MARGIN) - _ABSOLUTE_MARGIN
 
@@ -137,8 +137,8 @@ class Leaf:
         embedded[:, -1] = norms * (1 - 2 * screen.error)
         self.embedded = embedded
 
-    def tiles(self, chosen: Integers, floors: Floats) -> Iterator[Tile]:
-        """Each query meets at least the rows above its floor. `floors` must not fall."""
+    def tiles(self, chosen: Integers, least_depths: Floats) -> Iterator[Tile]:
+        """Each query meets at least the rows above its least depth. `least_depths` must not fall."""
         screen, match = self.screen, CATEGORY_COST * self.unit
         scores = np.empty(_TILE_SCORES, np.float32)
         for start in range(0, len(chosen), _EMBEDDED_QUERIES):
@@ -149,7 +149,7 @@ class Leaf:
             offsets = (norms + match * screen.n_categories) * (1 - screen.error) - _UNDERFLOW_MARGIN
             first = 0
             while first < len(batch):
-                n_rows = max(1, self.depths.searchsorted(-floors[start + first], "right"))
+                n_rows = max(1, self.depths.searchsorted(-least_depths[start + first], "right"))
                 last = min(len(batch), first + _TILE_SCORES // n_rows)
                 products = scores[: (last - first) * n_rows].reshape(-1, n_rows)
                 np.matmul(embedded[first:last], self.embedded[:n_rows].T, out=products)

@@ -121,9 +121,9 @@ def _sweep(
     axis = Axis(search.queries, rows.points[members[:: 1 + len(members) // _AXIS_ROWS]], search.weights)
     space = (search.queries, search.weights, CATEGORY_COST)
 
-    def show(leaf: Leaf, candidates: Integers, floors: Floats) -> None:
+    def show(leaf: Leaf, candidates: Integers, least_depths: Floats) -> None:
         chosen = reaching(candidates, search.queries, search.bounds, leaf.box, *space[1:])
-        for tile in leaf.tiles(chosen, floors[chosen]):
+        for tile in leaf.tiles(chosen, least_depths[chosen]):
             settle(tile, (leaf.rows.points, leaf.rows.keys, leaf.rows.ids), space, state, search.bounds)
 
     leaves: list[Leaf] = []
@@ -132,10 +132,10 @@ def _sweep(
         home[visitors] = len(leaves)
         leaves.append(Leaf(screen, axis, rows, inside))
         show(leaves[-1], visitors, no_floors)
-    floors = axis.floors(search.bounds)
-    by_floor = np.argsort(floors)
-    by_floor = by_floor[search.bounds[by_floor] != SETTLED]
-    home, rising = home[by_floor], floors[by_floor]
+    least_depths = axis.least_depths(search.bounds)
+    by_depth = np.argsort(least_depths)
+    by_depth = by_depth[search.bounds[by_depth] != SETTLED]
+    home, rising = home[by_depth], least_depths[by_depth]
     for number, leaf in enumerate(leaves):
         low_enough = slice(rising.searchsorted(-leaf.depths[0], "right"))
-        show(leaf, by_floor[low_enough][home[low_enough] != number], floors)
+        show(leaf, by_depth[low_enough][home[low_enough] != number], least_depths)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any
+
+from rulesift.records import InputFacts
 
 # Why a row is left out. A row counts under the first reason that applies.
 REASONS = {
@@ -58,7 +59,7 @@ _SINGLE_SIZES = 5
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
 
 
-def account(tallies: Mapping[str, int]) -> dict[str, Any]:
+def account(tallies: Mapping[str, int]) -> InputFacts:
     """`rows` is `rows_used` plus the sum of `rows_left_out`."""
     left_out = {reason: tallies[reason] for reason in REASONS if tallies.get(reason)}
     rows = tallies.get("rows", 0)
@@ -70,7 +71,7 @@ def account(tallies: Mapping[str, int]) -> dict[str, Any]:
     }
 
 
-def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
+def describe_input(record: InputFacts) -> list[tuple[str, str]]:
     """A record of baskets or of a table, as labels and values in plain words."""
     lines = []
     for key, label in _FACTS.items():
@@ -90,7 +91,7 @@ def describe_input(record: Mapping[str, Any]) -> list[tuple[str, str]]:
     return lines + [(label, f"{count:,}") for label, count in counted]
 
 
-def describe_roles(record: Mapping[str, Any]) -> str:
+def describe_roles(record: InputFacts) -> str:
     """The columns that were taken and passed over, in one line. Empty if there are none."""
     taken = [f"{name} as the {role}" for role, name in record["roles"].items()]
     if returns := record["rows_left_out"].get("quantity"):
@@ -100,7 +101,7 @@ def describe_roles(record: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def caveat_on_customers(record: Mapping[str, Any]) -> str | None:
+def caveat_on_customers(record: InputFacts) -> str | None:
     """For a shop's log that has no customers."""
     if "customer" in record.get("roles", {}) or record.get("layout") == "table":
         return None
@@ -122,7 +123,7 @@ def describe_sizes(sizes: Mapping[int, int]) -> tuple[str, list[tuple[str, int]]
     return f"mean {mean:.1f}, median {median}, largest {max(sizes):,}", list(bands.items())
 
 
-def why_nothing_is_left(record: Mapping[str, Any]) -> str:
+def why_nothing_is_left(record: InputFacts) -> str:
     source = record.get("source", "The input")
     if not record["rows"]:
         window = f" in the window {record['window']}" if record.get("window") else ""

@@ -1,32 +1,72 @@
 """From a log in any layout to cleaned baskets."""
 
-from collections.abc import Mapping
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, DataType
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import WHO
-from rulesift.engine.placement import parallelism
 from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets
+from rulesift.log.roles import ROLES, WHO
 from rulesift.progress import log
 from rulesift.reading.accounting import account, describe_roles, why_nothing_is_left
+from rulesift.reading.columns import loosely
 from rulesift.reading.joining.joined import with_tables
 from rulesift.reading.layouts.choosing import NoLayoutError
 from rulesift.reading.layouts.planning import Plan
-from rulesift.reading.notices import basket_notices
 from rulesift.reading.packing.collecting import collect_input
+from rulesift.reading.packing.finaliser import Finaliser
 from rulesift.reading.packing.packer import Summary, UnnamedBasketError
+from rulesift.reading.packing.twins import examples
 from rulesift.reading.roles.judging import ReusedKeyError
 from rulesift.reading.rows import LINE
 from rulesift.reading.settings import InputSettings
-from rulesift.reading.settling import Settling
-from rulesift.reading.sources.failures import Lessons, RereadError, read_with_lessons, reading_errors
+from rulesift.reading.sources.failures import ReadHints, UnfitQuantityError, read_with_retries, reading_errors
 from rulesift.reading.sources.opening import Input, open_source
+from rulesift.reading.values.spelling import Spelling, are_repeated
+from rulesift.records import InputFacts
+
+# Look-alikes are looked for only where that costs next to nothing.
+_FEW_ITEMS = 50_000
+
+
+def basket_notices(baskets: Baskets) -> list[str]:
+    notices = []
+    if alike := _look_alikes(baskets):
+        notices.append(f"Some items differ only in punctuation, and are kept apart {examples(alike)}.")
+    if keyless := baskets.facts["rows_left_out"].get("no_key"):
+        notices.append(f"The basket key is empty on {keyless:,} of the lines, which are left out.")
+    if list(baskets.sizes) == [1] and baskets.n > 1:
+        notices.append(
+            "Every basket has a single item, so no rule can be found. Check --basket or --delimiter."
+        )
+    return notices
+
+
+def _look_alikes(baskets: Baskets) -> list[list[str]]:
+    if baskets.totals is None or len(baskets.totals) > _FEW_ITEMS:
+        return []
+    items = baskets.totals["item"].combine_chunks()
+    keys = Spelling().key(items)
+    as_typed = _as_typed(keys)
+    is_alike = are_repeated(as_typed)
+    columns = (each.filter(is_alike).to_pylist() for each in (as_typed, keys, items))
+    spellings: dict[str, dict[str, str]] = defaultdict(dict)
+    for typed, key, item in sorted(zip(*columns, strict=True)):
+        spellings[typed].setdefault(key, item)
+    return [list(by_key.values()) for by_key in spellings.values() if len(by_key) > 1]
+
+
+def _as_typed(items: pa.Array) -> pa.Array:
+    text = pc.utf8_normalize(items, "NFKC")
+    for pattern, plain in (("[‘’]", "'"), ("[“”]", '"'), (r"(\S)[\s–—-]+(\pL)", r"\1 \2"), (r"\.$", "")):
+        text = pc.replace_substring_regex(text, pattern, plain)
+    return text
 
 
 @dataclass(frozen=True)
@@ -42,9 +82,7 @@ class KeyedBaskets:
         baskets = self.baskets
         if LINE in self.keys:
             # Rows were numbered in one task, which should not have to do all that follows.
-            baskets = replace(
-                baskets, blocks=baskets.blocks.repartition(parallelism(baskets.blocks.sparkSession))
-            )
+            baskets = replace(baskets, rows=baskets.rows.spread(baskets.rows.count_tasks()))
         keys = [
             (F.unhex(field) if kind == BinaryType() else F.col(field).cast(kind)).alias(name)
             for field, (name, kind) in self.keys.items()
@@ -55,7 +93,7 @@ class KeyedBaskets:
 
 def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
     try:
-        return read_with_lessons(partial(_read, spark, source, settings, None, False, False)).baskets
+        return read_with_retries(partial(_read, spark, source, settings, None, False, False)).baskets
     except UnnamedBasketError:
         # Keys and line numbers cost time, so they are read only now that a basket has to be named.
         load_keyed_baskets(spark, source, settings).baskets.release()
@@ -80,7 +118,7 @@ def load_keyed_baskets(
     spark: SparkSession,
     source: Input,
     settings: InputSettings,
-    like: Mapping[str, Any] | None = None,
+    like: InputFacts | None = None,
     *,
     with_customers: bool = False,
 ) -> KeyedBaskets:
@@ -88,19 +126,25 @@ def load_keyed_baskets(
 
     Without --basket, the key is the other columns beside an array column, or else the line or row number.
     """
-    return read_with_lessons(partial(_read, spark, source, settings, like, True, with_customers))
+    return read_with_retries(partial(_read, spark, source, settings, like, True, with_customers))
 
 
 def _read(
     spark: SparkSession,
     source: Input,
     settings: InputSettings,
-    like: Mapping[str, Any] | None,
+    like: InputFacts | None,
     keyed: bool,
     with_customers: bool,
-    lessons: Lessons,
+    hints: ReadHints,
 ) -> KeyedBaskets:
-    opened = with_tables(spark, open_source(spark, source, settings, lessons), settings)
+    opened = open_source(spark, source, settings, hints)
+    if hints.lists_columns:
+        needed = set(map(loosely, [*settings.basket, settings.item or ""]))
+        opened.add_unsampled_columns(
+            ROLES["quantity"].names[0], [name for name in opened.columns if loosely(name) in needed]
+        )
+    opened = with_tables(spark, opened, settings)
     with reading_errors(opened.files):
         plan = Plan(
             opened,
@@ -108,13 +152,13 @@ def _read(
             like or {},
             keyed=keyed,
             with_customers=with_customers,
-            guesses_quantity=not lessons.quantity_unfit,
+            guesses_quantity=not hints.quantity_unfit,
         )
         packed, summary = collect_input(plan.packed())
         try:
             summary.tallies += opened.left_out
             _check_rows(plan, summary, packed.n)
-            baskets = Settling(plan, packed, summary, settings, merges=like is None).baskets()
+            baskets = Finaliser(plan, packed, summary, settings, merges=like is None).baskets()
         except BaseException:
             packed.release()
             raise
@@ -132,7 +176,7 @@ def _check_rows(plan: Plan, summary: Summary, n: int) -> None:
     n_purchases = account(tallies)["rows_used"] + tallies["repeat"]
     if "quantity" in plan.roles.found and tallies["quantity"] > n_purchases:
         # A stock ledger writes sales as negative, and --where may have asked for the returns.
-        raise RereadError.using(quantity_unfit=True)
+        raise UnfitQuantityError()
     plan.check_files(tallies)
     if not n:
         raise InputError(why_nothing_is_left(plan.source.facts | account(tallies)))

@@ -1,18 +1,17 @@
 """One pass over a table that finds which of its columns hold numbers."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.rows import SparkRows, Tallies
+from rulesift.engine.transfer import VALUE_SCHEMA, Batches, collect_values, value_batch
 from rulesift.reading.notation import Notation
-from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.histogram import Histogram
 from rulesift.reading.values.numbers import matches, not_a_number, parse_numbers
@@ -73,23 +72,19 @@ class Profile:
             self.counts["nearly"] += pc.is_in(numbers.others, nearly).true_count
             self._note(_first_few(distinct), _first_few(nearly))
 
-    def merge(self, stored: dict) -> None:
-        arrays = {name: np.array(stored["histogram"][name], kind) for name, kind in _ARRAYS.items()}
-        self.histogram = self.histogram.merged(Histogram(**stored["histogram"] | arrays))
-        self.counts.update(stored["counts"])
-        self.notation = self.notation.merged(Notation(**stored["notation"]))
-        self._note(stored["others"], stored["nearly"])
+    def merge(self, other: "Profile") -> None:
+        self.histogram = self.histogram.merged(other.histogram)
+        self.counts.update(other.counts)
+        self.notation = self.notation.merged(other.notation)
+        self._note(other.others, other.nearly)
 
     def _note(self, others: list[str], nearly: list[str]) -> None:
         self.others = sorted({*self.others, *others})[: FEW_VALUES + 1]
         self.nearly = sorted({*self.nearly, *nearly})[: FEW_VALUES + 1]
 
 
-_ARRAYS = {"values": np.float64, "counts": np.int64}
-
-
 def profile_columns(
-    rows: Rows, source: Source, marks: dict[str, str | None], *, for_ranges: bool
+    rows: SparkRows, source: Source, marks: dict[str, str | None], *, for_ranges: bool
 ) -> tuple[dict[str, Profile], Tallies]:
     """Profiles of the columns whose decimal marks are given, and the tallies of the steps so far."""
     by_field = {source.field(name): mark for name, mark in marks.items()}
@@ -97,11 +92,11 @@ def profile_columns(
     profiles = {name: Profile() for name in marks}
     tallies: Tallies = Counter()
     # One row per task: for each column a few values, or with ranges a bounded histogram.
-    for row in tasks.then(partial(_profile, by_field, for_ranges)).frame("summary string").collect():
-        summary = json.loads(row.summary)
-        tallies.update(summary["tallies"])
+    profiled = tasks.map_counting(partial(_profile, by_field, for_ranges), VALUE_SCHEMA)
+    for of_task, counted in collect_values(profiled.frame()):
+        tallies.update(counted)
         for name, profile in profiles.items():
-            profile.merge(summary["profiles"][source.field(name)])
+            profile.merge(of_task[source.field(name)])
     return profiles, tallies
 
 
@@ -116,12 +111,7 @@ def _profile(
         for profile in profiles.values():
             few = slice(FEW_VALUES + 1)
             profile.histogram = Histogram(profile.histogram.values[few], profile.histogram.counts[few])
-    stored = {
-        name: vars(profile) | {"histogram": asdict(profile.histogram), "notation": asdict(profile.notation)}
-        for name, profile in profiles.items()
-    }
-    summary = json.dumps({"tallies": tallies, "profiles": stored}, default=np.ndarray.tolist)
-    yield pa.RecordBatch.from_pydict({"summary": [summary]})
+    yield value_batch((profiles, tallies))
 
 
 def _first_few(distinct: pa.Array) -> list[str]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rulesift.errors import InputError
+from rulesift.log.roles import LINE_ROLES, MONEY_ROLES, ROLES
 from rulesift.reading.filters.window import Window, resolve_window
 from rulesift.settings import (
     COLUMN,
     Choice,
     GivenFrame,
     Settings,
+    SomeSettings,
     Switch,
     Table,
     Text,
@@ -23,7 +25,7 @@ LAYOUTS = ("lines", "table", "onehot")
 FORMATS = ("csv", "dat", "jsonl", "orc", "parquet", "xlsx")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DATE = Text("DATE")
-_FOUND = "[default: found by name]"
+_ROLE_OPTIONS = {name: role.help for name, role in ROLES.items() if role.help}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,15 @@ class TableSettings(Settings):
             raise InputError(f"--time {self.time} needs a window. Add --since, --until or --last.")
 
 
+def _with_role_options(kind: type[SomeSettings]) -> type[SomeSettings]:
+    kind.__annotations__ = kind.__annotations__ | dict.fromkeys(_ROLE_OPTIONS, str | None)
+    for name, meaning in _ROLE_OPTIONS.items():
+        setattr(kind, name, option(None, COLUMN, f"{meaning}  [default: found by name]"))
+    return kind
+
+
 @dataclass(frozen=True, kw_only=True)
+@_with_role_options
 class InputSettings(TableSettings):
     """Also what a basket is."""
 
@@ -106,12 +116,6 @@ class InputSettings(TableSettings):
         (), Text("LOG_COL=TABLE_COL"), "What --join matches. Repeatable.  [default: the columns in both]"
     )
     item_separator: str | None = option(None, Text("TEXT"), "What separates the items, when --items is text.")
-    quantity: str | None = option(None, COLUMN, f"Lines with zero or less here are returns.  {_FOUND}")
-    customer: str | None = option(None, COLUMN, f"Who bought.  {_FOUND}")
-    store: str | None = option(None, COLUMN, f"The shop, country or channel.  {_FOUND}")
-    value: str | None = option(None, COLUMN, f"A line's money.  {_FOUND}")
-    price: str | None = option(None, COLUMN, f"The same, for one of the quantity.  {_FOUND}")
-    no_guess: bool = option(False, Switch(), "Take only the columns that are named.")
     reused_keys: str | None = option(
         None,
         Choice(("split", "merge")),
@@ -121,6 +125,7 @@ class InputSettings(TableSettings):
     exact_items: bool = option(False, Switch(), "Keep apart Tea and TEA, and 305 and 305.0.")
     ranges: int = option(4, Whole(2), "Quantile ranges for each numeric column of --layout table.")
     max_basket_size: int = option(10_000, Whole(1), "Stop at a basket with more items than this.")
+    no_guess: bool = option(False, Switch(), "Take only the columns that are named.")
 
     # Only a log that is mined has levels and groups.
     category: tuple[str, ...] = field(default=(), init=False)
@@ -128,13 +133,18 @@ class InputSettings(TableSettings):
     has_seasons: ClassVar[bool] = True
 
     @property
+    def named_roles(self) -> dict[str, str]:
+        """The column of each role that an option names."""
+        return {role: name for role in ROLES if (name := getattr(self, role, None))}
+
+    @property
     def named_columns(self) -> list[str]:
-        roles = (self.quantity, self.customer, self.store, self.value, self.price)
+        roles = self.named_roles.values()
         single = [name for name in (self.item, *self.item_name, *self.category, self.by, *roles) if name]
         # Patterns are not names.
         items = [name for name in self.items if "*" not in name]
         # With a joined table, any of them may be the table's.
-        return [] if self.join else [*self.basket, *items, *single, *super().named_columns]
+        return [] if self.join else [*self.basket, *items, *single, *self.ignore]
 
     def check(self) -> None:
         super().check()
@@ -150,12 +160,12 @@ class InputSettings(TableSettings):
             raise InputError(f"--basket and --item are both '{self.item}'. Name two different columns.")
         if self.on and not self.join:
             raise InputError("--on says what --join matches. Give --join FILE with it.")
-        for name in ("item_name", "category", "quantity", "value", "price", "reused_keys"):
+        for name in ("item_name", "category", *LINE_ROLES, "reused_keys"):
             if getattr(self, name) and self.item is None:
                 raise InputError(
                     f"{flag_of(name)} is for order lines. Give --basket COL and --item COL with it."
                 )
-        if self.value is not None and self.price is not None:
+        if self.named_roles.keys() >= {*MONEY_ROLES}:
             raise InputError("--value and --price each give a line's money. Give only one of them.")
         if self.ignore_case and self.exact_items:
             raise InputError("--ignore-case merges what --exact-items keeps apart. Give only one of them.")

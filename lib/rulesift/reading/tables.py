@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType, DecimalType, LongType, StringType
 
+from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.progress import log
@@ -20,44 +20,47 @@ from rulesift.reading.columns import listed, loosely
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.notation import plain_digits
 from rulesift.reading.profiling import profile_columns
-from rulesift.reading.rows import FATE, Rows, Tallies, kept_rows
+from rulesift.reading.rows import DROP_REASON, kept_rows
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.failures import Lessons, read_with_lessons, reading_errors
+from rulesift.reading.sources.failures import ReadHints, read_with_retries, reading_errors
 from rulesift.reading.sources.opening import Input, open_source
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.numbers import parse_numbers
+from rulesift.records import InputFacts
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     # Read again at each use. Ignored columns are still there.
     frame: DataFrame
     # The columns of --ignore and --time, and those that are to stay categories, as the frame spells them.
     ignored: list[str]
     as_text: list[str] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: InputFacts = field(default_factory=InputFacts)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> InputFacts:
         """What run.json holds under `input`."""
         return self.facts
 
 
 def load_table(
     spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str] = ()
-) -> Table:
+) -> TypedTable:
     """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
-    return read_with_lessons(partial(_read, spark, source, settings, text_columns))
+    return read_with_retries(partial(_read, spark, source, settings, text_columns))
 
 
 def _read(
-    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str], lessons: Lessons
-) -> Table:
-    opened = open_source(spark, source, settings, lessons)
+    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str], hints: ReadHints
+) -> TypedTable:
+    opened = open_source(spark, source, settings, hints)
     with reading_errors(opened.files):
         return _as_table(opened, source, settings, text_columns)
 
 
-def _as_table(opened: Source, source: Input, settings: TableSettings, text_columns: Sequence[str]) -> Table:
+def _as_table(
+    opened: Source, source: Input, settings: TableSettings, text_columns: Sequence[str]
+) -> TypedTable:
     if opened.facts.get("layout") == "lines":
         raise InputError(f"{source} is taken to have no header. If it is a table, give --format csv.")
     selection = Selection(opened, settings)
@@ -65,12 +68,12 @@ def _as_table(opened: Source, source: Input, settings: TableSettings, text_colum
     ignored += [selection.time] if selection.time and selection.time not in ignored else []
     as_text = [opened.find(name, "--as-text") for name in settings.as_text]
     rows = selection.rows(opened.columns)
-    if opened.typed and not rows.steps and FATE not in rows.types:
+    if opened.typed and not rows.steps and DROP_REASON not in rows.types:
         tallies = Counter(rows=opened.estimate_rows())
     else:
         loose_text = set(map(loosely, [*as_text, *text_columns]))
         free = [name for name in opened.columns if loosely(name) not in loose_text]
-        rows, tallies = _with_types(rows.then(kept_rows), opened, free, ignored, settings.decimal)
+        rows, tallies = _with_types(rows.map_counting(kept_rows), opened, free, ignored, settings.decimal)
     facts = (
         opened.facts | {"ignored": ignored, "notices": opened.notices} | account(tallies + opened.left_out)
     )
@@ -78,12 +81,12 @@ def _as_table(opened: Source, source: Input, settings: TableSettings, text_colum
         raise InputError(why_nothing_is_left(facts))
     for notice in opened.notices:
         log.warning("%s", notice)
-    return Table(rows.frame().toDF(*opened.columns), ignored, as_text, facts)
+    return TypedTable(rows.frame().toDF(*opened.columns), ignored, as_text, facts)
 
 
 def _with_types(
-    rows: Rows, source: Source, free: list[str], ignored: list[str], decimal: str | None
-) -> tuple[Rows, Tallies]:
+    rows: SparkRows, source: Source, free: list[str], ignored: list[str], decimal: str | None
+) -> tuple[SparkRows, Tallies]:
     """`free` are the columns whose type the data may decide."""
     texts = [] if source.typed else [name for name in source.columns if source.types[name] == StringType()]
     marks = source.decimal_marks([name for name in texts if name in free], decimal)
@@ -97,11 +100,11 @@ def _with_types(
     changed = [name for name in texts if new_types[name] != StringType() or source.facts["format"] != "jsonl"]
     changes = {source.field(name): (new_types[name], marks.get(name)) for name in changed}
     types = {source.field(name): kind for name, kind in (source.types | new_types).items()}
-    return rows.then(partial(_convert, list(types), changes), types), tallies
+    return rows.map(partial(_convert, list(types), changes), types), tallies
 
 
 def _convert(
-    fields: list[str], changes: dict[str, tuple[DataType, str | None]], batches: Batches, _tallies: Tallies
+    fields: list[str], changes: dict[str, tuple[DataType, str | None]], batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         columns = [

@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.folding import fold
 from rulesift.engine.quoting import column
+from rulesift.engine.rows import SparkRows
 from rulesift.errors import InputError
 from rulesift.recommending.hits import count_hits
 from rulesift.recommending.ranker import PAST, Ranker
@@ -57,7 +57,9 @@ def evaluate(
     )
     rankers = [ranker, popular_only(ranker.matcher(popular), ranker.top), *([cosine] if cosine else [])]
     # A few counts for each rank, and a flag for each item.
-    totals = fold(drawn, partial(count_hits, rankers), lambda one, other: list(map(add, one, other)))
+    totals = SparkRows.of(drawn).fold(
+        partial(count_hits, rankers), lambda one, other: list(map(add, one, other))
+    )
     if totals is None or not totals[1].by_rank.any():
         raise InputError(
             "An evaluation hides one item of a basket and recommends from the rest, but no basket has "

@@ -7,11 +7,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DoubleType, FloatType, NumericType, StructType
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.labels import Labels
 from rulesift.engine.quoting import column
 from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets
+from rulesift.log.labels import Labels
 from rulesift.measures.catalogue import built_in, find_measure
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.measures.scoring import LOWER_IS_BETTER, add_measures

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.labels import Labels
+from rulesift.log.labels import Labels
 from rulesift.reading.values.spelling import EXACT, Matcher, Spelling
 from rulesift.recommending.ranker import Offers, Ranker
 from rulesift.recommending.tree import ItemLists, OfferTree, RuleSet, build_tree

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, recode
+from rulesift.log.block_kernels import Int32s, recode
 from rulesift.recommending.match_kernels import best_offers
 
 _LOW_HALF = 0xFFFFFFFF

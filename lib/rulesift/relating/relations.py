@@ -4,45 +4,58 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.categories import Categories
-from rulesift.baskets.evidence.questions import Questions
-from rulesift.baskets.evidence.rivalry import substitutes_among
+from rulesift.engine.transfer import with_columns
+from rulesift.log.labels import Categories
 from rulesift.relating.settings import RelatedSettings
 from rulesift.relating.view import View
+from rulesift.results.columns import Columns, ResultColumn
+from rulesift.results.rule_columns import RULE_COLUMNS
+from rulesift.stats.questions import Questions
+from rulesift.stats.substitutes import substitutes_among
+from rulesift.stats.tester import reaches
 
-_ITEM_CELLS = {"level": "string", "code": "string", "name": "string", "category": "string"}
-COMPANION_CELLS = _ITEM_CELLS | {
-    "is_same_category": "bool",
-    "n_both": "int64",
-    "customers": "Int64",
-    "confidence": "float64",
-    "adjusted_lift": "float64",
-    "extra_baskets": "float64",
-    "p_value": "float64",
-    "value": "float64",
-}
-SUBSTITUTE_CELLS = _ITEM_CELLS | {
-    "customers": "int64",
-    "n_both": "int64",
-    "expected": "float64",
-    "p_value": "float64",
-}
+_ITEM_COLUMNS = [
+    ResultColumn("level", "string", "The item's column, or a category's."),
+    ResultColumn("code", "string", "The other item, or category."),
+    ResultColumn("name", "string", "How it is shown."),
+    ResultColumn("category", "string", "Its coarsest category.", "Category", is_optional=True),
+]
+COMPANION_COLUMNS = Columns(
+    *_ITEM_COLUMNS,
+    ResultColumn("is_same_category", "boolean", "Whether the two share their category."),
+    *RULE_COLUMNS.only("n_both", "customers"),
+    ResultColumn(
+        "confidence", "double", "Of the item's baskets, the share that have the other.", "Share", "percent"
+    ),
+    RULE_COLUMNS["adjusted_lift"],
+    ResultColumn(
+        "extra_baskets", "double", "The baskets with both, less those expected.", "Extra baskets", "count"
+    ),
+    ResultColumn("p_value", "double", "Before the correction for the number of items."),
+    RULE_COLUMNS["value"],
+)
+SUBSTITUTE_COLUMNS = Columns(
+    *_ITEM_COLUMNS,
+    ResultColumn("customers", "long", "Those who bought both, at any time.", "Customers of both", "count"),
+    ResultColumn("n_both", "long", "Their baskets with both.", "Baskets with both", "count"),
+    ResultColumn("expected", "double", "How many of those chance would give.", "Expected", "number"),
+    COMPANION_COLUMNS["p_value"],
+)
 
 
-def find_companions(view: View, settings: RelatedSettings) -> pd.DataFrame:
+def find_companions(view: View, settings: RelatedSettings) -> pa.Table:
     """What the subject's baskets hold more often than like baskets do, by the most baskets beyond chance."""
     met = view.others.filter(pc.greater(view.others["n_both"], 1))
     if not len(met):
-        return as_table({}, COMPANION_CELLS)
+        return COMPANION_COLUMNS.empty()
     sides, n_both = view.rules_to(met), met["n_both"].to_numpy()
-    evidence = view.scales.weigh(sides.vocabulary, Questions.about_rules(sides))
+    evidence = view.tester.evidence(sides.vocabulary, Questions.about_rules(sides))
     lifts, log_p = n_both / evidence.expected_count, evidence.log_p()
-    is_strong = lifts >= settings.min_adjusted_lift * (1 - 1e-9)
+    is_strong = reaches(lifts, settings.min_adjusted_lift)
     rows = np.flatnonzero(is_strong & (log_p <= math.log(settings.alpha / len(view.others))))
     columns = _described(view, met["item"].take(rows).combine_chunks()) | {
         "n_both": n_both[rows],
@@ -51,34 +64,28 @@ def find_companions(view: View, settings: RelatedSettings) -> pd.DataFrame:
         "extra_baskets": (n_both - evidence.expected_count)[rows],
         "p_value": np.exp(log_p[rows]),
     }
-    if "customer" in view.baskets.roles:
+    if view.baskets.has_customers:
         columns["customers"] = evidence.supporters[rows].astype(np.int64)
     if view.baskets.has_money and len(rows):
-        columns["value"] = view.scales.counter.spent(sides.vocabulary, sides.items[rows]) * (
-            1 - 1 / lifts[rows]
-        )
-    table = as_table(columns, COMPANION_CELLS)
-    return table.sort_values(["extra_baskets", "code"], ascending=[False, True], ignore_index=True)
+        columns["value"] = view.tester.value(sides.take(rows), lifts[rows])
+    return COMPANION_COLUMNS.filled(pa.table(columns)).sort_by(
+        [("extra_baskets", "descending"), ("code", "ascending")]
+    )
 
 
-def find_substitutes(view: View, settings: RelatedSettings) -> pd.DataFrame:
+def find_substitutes(view: View, settings: RelatedSettings) -> pa.Table:
     """What the subject's own customers buy too, but seldom in the same basket. The surest come first."""
-    rivals, poll = view.others, view.scales.poll
+    rivals, stratified = view.others, view.tester.stratified
     is_same_category = _are_same_category(view, rivals["item"].combine_chunks())
     if is_same_category is not None:
         rivals = rivals.filter(is_same_category)
-    if poll is None or "customer" not in view.baskets.roles or not len(rivals):
-        return as_table({}, SUBSTITUTE_CELLS)
+    if stratified is None or not view.baskets.has_customers or not len(rivals):
+        return SUBSTITUTE_COLUMNS.empty()
     critical_p = settings.alpha / len(rivals)
     # No customer expects more than one meeting, so with fewer customers than this even none proves nothing.
     rivals = rivals.filter(pc.greater_equal(rivals["n"], -math.log(critical_p)))
-    found = substitutes_among(poll, view.rules_to(rivals), critical_p)
-    return as_table(found.to_pydict() | _described(view, found["other"].combine_chunks()), SUBSTITUTE_CELLS)
-
-
-def as_table(columns: Any, cells: dict[str, str]) -> pd.DataFrame:
-    """With those cells, of which the columns may lack some."""
-    return pd.DataFrame(columns).reindex(columns=list(cells)).astype(cells)
+    found = substitutes_among(stratified, view.rules_to(rivals), critical_p)
+    return SUBSTITUTE_COLUMNS.filled(with_columns(found, _described(view, found["other"].combine_chunks())))
 
 
 def _described(view: View, items: pa.Array) -> dict[str, Any]:

@@ -1,24 +1,75 @@
-"""The log as one product sees it: that product, among the other items or among their categories."""
+"""The item or category that was asked about, and the log as seen from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import Block
-from rulesift.baskets.categories import Categories
-from rulesift.baskets.counter import BasketCounter, band_starts
-from rulesift.baskets.evidence.voting import Poll
-from rulesift.baskets.evidence.weighing import Scales
-from rulesift.baskets.sides import Sides
-from rulesift.reading.values.cleaning import SEPARATOR
-from rulesift.relating.subject import Subject
+from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets, summed_by_item
+from rulesift.log.block import Block
+from rulesift.log.counter import BasketCounter, band_starts_of
+from rulesift.log.labels import Categories
+from rulesift.log.sides import Sides
+from rulesift.mining.typed_items import find_categories, find_items, suggestion
+from rulesift.reading.values.cleaning import SEPARATOR, clean_cell
+from rulesift.reading.values.spelling import Spelling
+from rulesift.stats.tester import RuleTester
 
+_LISTED = 20
+# A part of a name is looked for among this many of the commonest items.
+_SEARCHED = 2_000_000
 # No item is spelt so. An item with no category starts with it, and stays only to keep its baskets' sizes.
 SUBJECT = SEPARATOR
+
+
+@dataclass(frozen=True)
+class Subject:
+    code: str
+    name: str
+    # For a category, its column.
+    level: str | None
+    # The items that it stands for.
+    members: list[str]
+
+
+def find_subject(baskets: Baskets, typed: str) -> Subject:
+    """By an item's code or name, a category's name, or words that only one item's name holds."""
+    codes = find_items(baskets, typed)
+    if not codes and baskets.categories and (found := find_categories(baskets, typed)):
+        level, names = found
+        if len(names) > 1 and typed not in names:
+            listed = "".join(f"\n  {name}" for name in names[:_LISTED])
+            raise InputError(f"{typed!r} fits {len(names):,} values of {level}. Give one, such as:{listed}")
+        name = typed if typed in names else names[0]
+        return Subject(name, name, level, baskets.categories.members(level, [name]))
+    if len(codes) != 1:
+        codes = [_only_match(baskets, typed, codes)]
+    return Subject(codes[0], baskets.labels.of(codes)[0] if baskets.labels else codes[0], None, codes)
+
+
+def _only_match(baskets: Baskets, typed: str, namesakes: list[str]) -> str:
+    items = baskets.commonest(_SEARCHED)
+    codes = items["item"].combine_chunks().cast(pa.string())
+    items = items.append_column("name", baskets.labels.shown(codes) if baskets.labels else codes)
+    if namesakes:
+        items = items.filter(pc.is_in(codes, value_set=pa.array(namesakes, pa.string())))
+    else:
+        loose = Spelling(padding=False)
+        for word in loose.key(pa.array(clean_cell(typed).split(), pa.string())).to_pylist():
+            items = items.filter(pc.match_substring(loose.key(items["name"]), word))
+    if not len(items):
+        raise InputError(f"{typed!r} is in no basket.{suggestion(baskets, typed)}")
+    if len(items) == 1:
+        return items["item"][0].as_py()
+    lines = [
+        "  ".join(["", *dict.fromkeys([row["item"], row["name"]]), f"({row['count']:,} baskets)"])
+        for row in items.slice(0, _LISTED).to_pylist()
+    ]
+    more = [f"  and {len(items) - _LISTED:,} rarer ones"] if len(items) > _LISTED else []
+    raise InputError("\n".join([f"{typed!r} fits {len(items):,} items. Give one of these:", *lines, *more]))
 
 
 @dataclass(frozen=True)
@@ -27,7 +78,7 @@ class View:
     subject: Subject
     # The category's column, or None for the items themselves.
     level: str | None
-    scales: Scales
+    tester: RuleTester
     # The baskets that hold the subject.
     n_subject: int
     # Every other `item` of the level, with its baskets `n`, and those `n_both` that hold the subject too.
@@ -35,16 +86,17 @@ class View:
 
     @classmethod
     def of(cls, baskets: Baskets, counter: BasketCounter, subject: Subject, level: str | None) -> "View":
-        is_table = baskets.facts.get("layout") == "table"
-        starts = None if is_table else np.array(band_starts(range(1, max(baskets.sizes) + 1)))
+        # Baskets shrink where items become one, so any smaller size may occur.
+        starts = np.array(
+            band_starts_of(replace(baskets, sizes=dict.fromkeys(range(1, max(baskets.sizes) + 1), 1)))
+        )
         members = pa.array(subject.members, pa.string())
         counter = counter.changed(partial(_as_seen, members, baskets.categories, level), starts)
         # A row for each item of the level.
-        counts = counter.total(_counts, _added).sort_by("item")
+        counts = counter.blocks.total(_counts, summed_by_item).sort_by("item")
         n_subject = counts.filter(pc.equal(counts["item"], SUBJECT))["n"][0].as_py()
         others = counts.filter(pc.invert(pc.starts_with(counts["item"], SUBJECT))).combine_chunks()
-        scales = Scales(counter, Poll.of(counter) if baskets.has_context else None)
-        return cls(baskets, subject, level, scales, n_subject, others)
+        return cls(baskets, subject, level, RuleTester.on(counter, baskets), n_subject, others)
 
     def rules_to(self, others: pa.Table) -> Sides:
         """A rule from the subject to each of those."""
@@ -65,12 +117,3 @@ def _counts(block: Block) -> pa.Table:
     has_subject[owners[block.codes == block.items.index(SUBJECT).as_py()]] = True
     n_both = np.bincount(block.codes[has_subject[owners]], minlength=len(block.items))
     return pa.table({"item": block.items, "n": block.item_counts, "n_both": n_both})
-
-
-def _added(*counts: pa.Table) -> pa.Table:
-    sums = (
-        pa.concat_tables(counts)
-        .group_by("item", use_threads=False)
-        .aggregate([("n", "sum"), ("n_both", "sum")])
-    )
-    return pa.table({"item": sums["item"], "n": sums["n_sum"], "n_both": sums["n_both_sum"]})

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import influence, rule_records
 from rulesift.reading.accounting import describe_input
+from rulesift.records import Record
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
 from rulesift.results.encoding import plain
@@ -23,11 +24,11 @@ _COLUMNS_CHARTED = 15
 _MISTAKES_LISTED = 10
 
 
-def render_training_report(model: RuleClassifier, metrics: dict[str, Any], record: dict[str, Any]) -> str:
+def render_training_report(model: RuleClassifier, metrics: dict[str, Any], record: Record) -> str:
     return _render(model, metrics, record, spread=None)
 
 
-def render_validation_report(model: RuleClassifier, metrics: dict[str, Any], record: dict[str, Any]) -> str:
+def render_validation_report(model: RuleClassifier, metrics: dict[str, Any], record: Record) -> str:
     titles = {"accuracy": "Accuracy", "g_mean": "G-mean", "macro_f1": "Macro F1"}
     by_fold = {title: [fold[key] for fold in metrics["folds"]] for key, title in titles.items()}
     return _render(
@@ -35,9 +36,7 @@ def render_validation_report(model: RuleClassifier, metrics: dict[str, Any], rec
     )
 
 
-def _render(
-    model: RuleClassifier, metrics: dict[str, Any], record: dict[str, Any], spread: Markup | None
-) -> str:
+def _render(model: RuleClassifier, metrics: dict[str, Any], record: Record, spread: Markup | None) -> str:
     confusion = np.array(metrics["confusion"])
     rules = [
         rule_record | {"texts": [model.condition_text(condition) for condition in rule.conditions]}

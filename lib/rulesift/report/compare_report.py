@@ -9,6 +9,7 @@ from markupsafe import Markup
 from rulesift.comparing.headlines import ITEM_TITLES, Change, Headline
 from rulesift.comparing.settings import SIDES
 from rulesift.reading.accounting import caveat_on_customers, describe_input
+from rulesift.records import Record
 from rulesift.report import formats
 from rulesift.report.canvas import MUTED, add_tips, add_zoom, colour, embed, new_plot, percent_ticks
 from rulesift.report.page import MAX_BYTES, render_page
@@ -25,7 +26,7 @@ def render_compare_report(
     changes: Sequence[Change],
     n_changes_of: Mapping[str, int],
     items: Mapping[str, Sequence[Change]],
-    record: Mapping[str, Any],
+    record: Record,
 ) -> str:
     """`changes` is a fair share of changes/, `items` the first of item_changes/, and `record` run.json."""
     record = plain(record, redact)

@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+
+from rulesift.records import InputFacts
 
 MISSING = "–"
 _ITEM_WIDTH = 120
@@ -83,7 +84,7 @@ def sureness(corrected_p: float) -> str:
     return "very sure" if corrected_p <= 1e-3 else "sure"
 
 
-def source_name(read: Mapping[str, Any]) -> str:
+def source_name(read: InputFacts) -> str:
     """The last part of an input's path that is no pattern: sales, for data/sales/*.csv. It may be nothing."""
     path = read.get("source", "")
     parts = [part for part in re.split(r"[/\\]", path) if part.strip(".") and not re.search(r"[*?{]", part)]

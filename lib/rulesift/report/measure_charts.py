@@ -7,10 +7,10 @@ from bokeh.models import Range1d
 from markupsafe import Markup
 
 from rulesift.report import charts
-from rulesift.report.boxes import Points, offsets_around, overlaps
 from rulesift.report.canvas import FONT, add_tips, colour, embed, new_plot
 from rulesift.report.formats import shorten
-from rulesift.sifting.sifted import Branch, Correlation
+from rulesift.report.graph_layout import Points, offsets_around, overlaps
+from rulesift.sifting.clustering.branches import Branch, Correlation
 
 # A heat map grows with the square of this.
 MOST_MEASURES = 80
@@ -18,6 +18,24 @@ MOST_MEASURES = 80
 _FRAME = np.array([340.0, 390.0])
 _NUMBER_HALVES = np.array([9.0, 7.0])
 _DOT_HALVES = np.array([4.0, 4.0])
+_REWARDS = {
+    "how rarely it fails": (
+        "causal_confidence causal_confirmed_confidence confidence conviction eii eii2 ipee laplace tic "
+        "descriptive_confirmed_confidence example_counterexample loevinger sebag_schoenauer"
+    ),
+    "how much likelier it makes its right side": (
+        "added_value dependency lift odds_multiplier odds_ratio putative_causal_dependency yule_q yule_y"
+    ),
+    "how seldom one side comes without the other": (
+        "causal_confirm causal_support collective_strength cosine f_measure jaccard kappa "
+        "least_contradiction mutual_information phi"
+    ),
+    "how often it holds": "descriptive_confirm support",
+    "being both common and strong": "gini_index j_measure klosgen rule_interest",
+    "how far beyond chance it is": "implication_index implication_intensity lerman",
+}
+
+REWARDED = {measure: reason for reason, measures in _REWARDS.items() for measure in measures.split()}
 
 
 @dataclass(frozen=True)
@@ -40,8 +58,8 @@ def correlation_chart(correlation: Correlation, branch: Branch) -> Markup:
 
 def branch_charts(branch: Branch) -> BranchCharts:
     by_k = None
-    if len(branch.trials) > 1:
-        trials = ([trial.k for trial in branch.trials], [trial.silhouette for trial in branch.trials])
+    if len(branch.by_k) > 1:
+        trials = ([trial.k for trial in branch.by_k], [trial.silhouette for trial in branch.by_k])
         by_k = charts.lines(
             {branch.name: trials}, "Clusters (k)", "Mean silhouette", mark_x=branch.k, height=230
         )

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulesift.report.boxes import Points, text_width
 from rulesift.report.formats import shorten
-from rulesift.report.graph_layout import lay_out
+from rulesift.report.graph_layout import Points, lay_out, text_width
 from rulesift.sifting.sifted import Pick
 
 # A wider network is scaled down to the page. An arrangement that needs no smaller scale than this fits.

@@ -10,8 +10,8 @@ from markupsafe import Markup
 
 from rulesift import __version__
 from rulesift.report import cells
+from rulesift.report.cells import packed_table
 from rulesift.report.formats import FILTERS
-from rulesift.report.packing import packed_table
 
 MAX_BYTES = 4_900_000
 

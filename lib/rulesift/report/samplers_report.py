@@ -1,6 +1,6 @@
 """The report of `compare-samplers`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +13,7 @@ from rulesift.evaluation.samplers.judges import Embedding
 from rulesift.evaluation.samplers.significance import SIGNIFICANCE
 from rulesift.evaluation.settings import ORIGINAL, THRESHOLD, method_title
 from rulesift.neighbours.border import NEIGHBOURHOODS
+from rulesift.records import Record
 from rulesift.report import charts, formats
 from rulesift.report.page import render_page
 from rulesift.results.encoding import plain
@@ -23,7 +24,7 @@ _DOTS_PER_KIND = 1000
 _IN_WORDS = {ORIGINAL: "the original rows", THRESHOLD: "moving the threshold"}
 
 
-def render_samplers_report(comparison: ComparedSamplers, record: Mapping[str, Any]) -> str:
+def render_samplers_report(comparison: ComparedSamplers, record: Record) -> str:
     methods = {method_title(name): scores for name, scores in comparison.methods.items()}
     figures = {
         "Settings chosen in training": [scores.nested.g_mean for scores in methods.values()],

@@ -6,38 +6,37 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from markupsafe import Markup
 
+from rulesift.log.roles import CUSTOMER, strata_of
 from rulesift.measures.catalogue import built_in
 from rulesift.mining.fair_share import MOST_ITEMS, MOST_RULES
 from rulesift.reading.accounting import REASONS, caveat_on_customers, describe_input
+from rulesift.records import InputFacts, Record
 from rulesift.report import charts, formats
-from rulesift.report.atlas_tables import PRODUCT_KINDS, SUBSTITUTE_KINDS, UNSHOWN, AtlasTables, rule_sureness
 from rulesift.report.canvas import colour
-from rulesift.report.measure_charts import MOST_MEASURES, branch_charts, correlation_chart
+from rulesift.report.cells import csv_address
+from rulesift.report.charts import rule_chart
+from rulesift.report.measure_charts import MOST_MEASURES, REWARDED, branch_charts, correlation_chart
 from rulesift.report.network import shortlist_network
-from rulesift.report.packing import csv_address
 from rulesift.report.page import MAX_BYTES, render_page
-from rulesift.report.reasons import REWARDED
-from rulesift.report.rule_chart import rule_chart
+from rulesift.report.sift_tables import (
+    PRODUCT_KINDS,
+    SUBSTITUTE_KINDS,
+    SUREST_DIFFERENCES,
+    UNSHOWN,
+    SiftTables,
+)
 from rulesift.results.encoding import csv_text, plain
 from rulesift.results.folder import level_folders
 from rulesift.results.redaction import redact
+from rulesift.results.rule_columns import RULE_COLUMNS
 from rulesift.settings import flag_of
 from rulesift.sifting.settings import MAX_TOP
-from rulesift.sifting.sifted import Atlas, Shortlist, Sifted
+from rulesift.sifting.sifted import Shortlist, Sifted
 
-_DOWNLOADED = (
-    "rank",
-    "if_items",
-    "then_items",
-    "n_both",
-    "customers",
-    "confidence",
-    "lift",
-    "adjusted_lift",
-    "value",
-)
 _RESOLVED_SETTINGS = ("min_count", "min_confidence", "max_length", "max_consequent", "itemsets")
 # Options that say where a job ran or wrote, and nothing about its result.
 _UNSHOWN_SETTINGS = ("out", "overwrite", "config", "verbose", "master", "remote", "driver_memory", "conf")
@@ -61,22 +60,18 @@ class Room:
         return Room(**halves | ({"picks": self.picks} if self.related else {}))
 
 
-def render_sift_report(
-    sifted: Sifted,
-    record: Mapping[str, Any],
-    levels: Mapping[str, tuple[Sifted, Mapping[str, Any]]] | None = None,
-) -> str:
-    """`record` is run.json, of which `input` and `mining` are needed. The page has at most MAX_BYTES.
-
-    `levels` has the same two for each category's column.
-    """
+def render_sift_report(sifted: Sifted, record: Record, levels: Mapping[str, Sifted] | None = None) -> str:
+    """The page has at most MAX_BYTES. Of the record, it needs `input` and `mining`."""
     shortlist = sifted.shortlist
     context = _about_the_run(plain(record, redact), sifted) | _about_the_measures(sifted)
     context |= {"sifted": sifted, "shortlist": shortlist, "levels": levels or {}}
     context["network"] = None if sifted.groups else shortlist_network(shortlist.picks)
-    assert sifted.find_atlas is not None
-    context |= _about_the_atlas(sifted.find_atlas(), sifted, context["unit"], bool(context["likeness"]))
-    context |= {"level_folders": level_folders(levels or {}), "download": _download}
+    context |= _about_the_sound_rules(sifted, context["unit"], bool(context["likeness"]))
+    context |= {
+        "level_folders": level_folders(levels or {}),
+        "download": _download,
+        "cluster_list": partial(_cluster_list, sifted),
+    }
     room = Room()
     while True:
         page = render_page("sift.html", **context, room=room)
@@ -87,26 +82,32 @@ def render_sift_report(
             room = room.halved()
 
 
-def _about_the_atlas(atlas: Atlas, sifted: Sifted, unit: str, is_adjusted: bool) -> dict[str, Any]:
-    rules, alpha, chart = atlas.rules, sifted.settings.alpha, None
-    if len(rules):
-        supports = rules["n_both"].to_numpy() / rules["n"].to_numpy()
-        chart = rule_chart(
-            supports, rules["adjusted_lift"].to_numpy(), "Adjusted lift" if is_adjusted else "Lift"
-        )
+def _about_the_sound_rules(sifted: Sifted, unit: str, is_adjusted: bool) -> dict[str, Any]:
+    assert sifted.find_report_tables is not None
+    found, chart = sifted.find_report_tables(), None
+    if len(found.rules):
+        supports, lifts = (found.rules[name].to_numpy() for name in ("support", "adjusted_lift"))
+        chart = rule_chart(supports, lifts, "Adjusted lift" if is_adjusted else "Lift")
     return {
-        "tables": AtlasTables(atlas, sifted.shortlist, alpha, unit, is_adjusted),
+        "tables": SiftTables(found, sifted.shortlist, sifted.settings.alpha, unit, is_adjusted),
         "kinds": {"unshown": UNSHOWN, "products": PRODUCT_KINDS, "substitutes": SUBSTITUTE_KINDS},
-        "n_searched": atlas.products["is_searched"].combine_chunks().true_count,
+        "n_surest": SUREST_DIFFERENCES,
+        "n_searched": found.products["is_searched"].combine_chunks().true_count,
         "rule_chart": chart,
-        "rule_sureness": partial(rule_sureness, alpha=alpha),
     }
 
 
 def _download(shortlist: Shortlist) -> str:
     """The columns of shortlist.csv that a reader needs."""
-    table = shortlist.to_pandas().dropna(axis="columns", how="all")
-    return csv_address(csv_text(table[[name for name in _DOWNLOADED if name in table]]))
+    names = ["rank", "if_items", "then_items", *(each.name for each in RULE_COLUMNS.figures)]
+    return csv_address(csv_text(shortlist.to_pandas()[names].dropna(axis="columns", how="all")))
+
+
+def _cluster_list(sifted: Sifted, branch: str, medoid: str, way: str) -> pa.Table:
+    rules = sifted.cluster_rules
+    for name, value in {"branch": branch, "medoid": medoid, "way": way}.items():
+        rules = rules.filter(pc.equal(rules[name], value))
+    return rules
 
 
 def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
@@ -121,7 +122,7 @@ def _about_the_measures(sifted: Sifted) -> dict[str, Any]:
     }
 
 
-def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
+def _about_the_run(record: Record, sifted: Sifted) -> dict[str, Any]:
     read = record["input"]
     is_table = read.get("layout") == "table"
     resolved = {name: record["mining"][name] for name in _RESOLVED_SETTINGS}
@@ -130,11 +131,11 @@ def _about_the_run(record: dict[str, Any], sifted: Sifted) -> dict[str, Any]:
         "source": formats.source_name(read),
         "unit": "row" if is_table else "basket",
         "read": read,
-        "has_customers": "customer" in read.get("roles", {}),
+        "has_customers": CUSTOMER in read.get("roles", {}),
         "money": _money(read.get("roles", {})),
         "caveat": caveat_on_customers(read),
         "likeness": _likeness(read, sifted.shortlist.n_bands),
-        "row_fates": _row_fates(read),
+        "row_counts": _row_counts(read),
         "left_out": _left_out(read),
         "read_facts": {
             label: value for label, value in describe_input(read) if not label.startswith("Rows ")
@@ -158,30 +159,29 @@ def _money(roles: dict[str, str]) -> str | None:
     return roles.get("value") or roles.get("price")
 
 
-def _likeness(read: dict[str, Any], n_bands: int) -> str:
+def _likeness(read: InputFacts, n_bands: int) -> str:
     """What a basket is compared with others by, such as "size, store and month". It may be nothing."""
-    roles = read.get("roles", {})
-    ways = {"size": n_bands > 1, "store": "store" in roles, "month": "time" in roles}
-    return " and ".join(", ".join(way for way, holds in ways.items() if holds).rsplit(", ", 1))
+    ways = [*(["size"] if n_bands > 1 else []), *strata_of(read.get("roles", {})).values()]
+    return " and ".join(", ".join(ways).rsplit(", ", 1))
 
 
-def _items_asked_for(record: dict[str, Any]) -> dict[str, list[str]]:
+def _items_asked_for(record: Record) -> dict[str, list[str]]:
     """By their names, where they have any."""
     names = record["input"].get("names_asked_for", {})
     asked = {key: record["mining"].get(key, []) for key in ("antecedents", "consequents", "excluded")}
     return {key: [names.get(code, code) for code in codes] for key, codes in asked.items()}
 
 
-def _left_out(read: dict[str, Any]) -> list[str]:
+def _left_out(read: InputFacts) -> list[str]:
     """A line that repeats its basket's item is not lost: its money counts."""
     reasons = {why: rows for why, rows in read["rows_left_out"].items() if why != "repeat"}
     return [f"{rows:,} ({REASONS[why]})" for why, rows in sorted(reasons.items(), key=lambda each: -each[1])]
 
 
-def _row_fates(read: dict[str, Any]) -> list[tuple[str, int, float]]:
-    fates = {f"Left out: {REASONS[why]}": rows for why, rows in read["rows_left_out"].items()}
-    fates = {"Used": read["rows_used"], **fates, "All rows read": read["rows"]}
-    return [(fate, rows, rows / max(read["rows"], 1)) for fate, rows in fates.items()]
+def _row_counts(read: InputFacts) -> list[tuple[str, int, float]]:
+    counted = {f"Left out: {REASONS[why]}": rows for why, rows in read["rows_left_out"].items()}
+    counted = {"Used": read["rows_used"], **counted, "All rows read": read["rows"]}
+    return [(label, rows, rows / max(read["rows"], 1)) for label, rows in counted.items()]
 
 
 def _size_chart(sizes: list[list[int]]) -> Markup:
@@ -194,7 +194,7 @@ def _size_chart(sizes: list[list[int]]) -> Markup:
     return charts.bars(labels, {"Baskets": [baskets[power] for power in powers]}, "Baskets")
 
 
-def _run_facts(record: dict[str, Any]) -> dict[str, Any]:
+def _run_facts(record: Record) -> dict[str, Any]:
     started = {"Started": record["started"].replace("T", " ")} if "started" in record else {}
     stages = {stage["name"]: f"{stage['seconds']:,.1f} s" for stage in record.get("stages", [])}
     return started | stages | record.get("versions", {})

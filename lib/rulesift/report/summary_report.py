@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rulesift.reading.accounting import describe_input
+from rulesift.records import Record
 from rulesift.report import formats
 from rulesift.report.page import render_page
 from rulesift.results.encoding import plain
@@ -14,7 +15,7 @@ from rulesift.settings import flag_of
 FirstRows = tuple[Sequence[str], Sequence[Sequence[Any]]]
 
 
-def render_summary(record: Mapping[str, Any], tables: Mapping[str, FirstRows]) -> str:
+def render_summary(record: Record, tables: Mapping[str, FirstRows]) -> str:
     """`record` is run.json."""
     record = plain(record, redact)
     given = {name: value for name, value in record["settings"].items() if value is not False}

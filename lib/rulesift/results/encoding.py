@@ -1,14 +1,16 @@
 """How a result's small files are spelled."""
 
+import csv
 import dataclasses
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -44,21 +46,14 @@ def csv_text(table: "pd.DataFrame") -> str:
     return safe.rename(columns=_cell).to_csv(index=False, lineterminator="\r\n")
 
 
-def csv_table(text: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
-    """The reverse, but lists stay JSON. The `text_columns` are text as it was, even if they spell numbers."""
-    import pandas as pd
+def csv_table(text: str) -> "pa.Table":
+    """The reverse, with every cell as text, and null for an empty one."""
+    import pyarrow as pa
 
-    text_columns = list(text_columns)
-    table = pd.read_csv(
-        io.StringIO(text),
-        dtype=dict.fromkeys(map(_cell, text_columns), str),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    ).rename(columns=_unguarded)
-    for name in text_columns:
-        table[name] = table[name].map(_unguarded, na_action="ignore")
-    return table
+    names, *rows = ([_unguarded(cell) for cell in row] for row in csv.reader(io.StringIO(text, newline="")))
+    return pa.table(
+        {name: pa.array([row[at] or None for row in rows], pa.string()) for at, name in enumerate(names)}
+    )
 
 
 def _unguarded(cell: str) -> str:

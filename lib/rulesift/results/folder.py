@@ -5,17 +5,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
+from rulesift.records import Record
 from rulesift.results.locations import file_system, shown
 
 FORMAT = "rulesift-result"
-FORMAT_VERSION = 1
-# With --item-name, the baskets hold codes while the rules show names, and with --by a rule stands once for
-# each group. Format 1 allows neither.
-FORMAT_WITH_CODES = NEWEST_FORMAT = 2
-
+FORMAT_VERSION = 3
 # Written last: a folder that has it is whole.
 RECORD = "run.json"
 # Holds a whole result for each level of --category.
@@ -70,8 +67,11 @@ class Folder:
         files = self.files_at("").items()
         return {path: size for path, size in files if not path.rpartition("/")[2].startswith(("_", "."))}
 
+    def read_bytes(self, name: str) -> bytes:
+        return self.fs.cat_file(self.at(name))
+
     def read_text(self, name: str) -> str:
-        return self.fs.cat_file(self.at(name)).decode()
+        return self.read_bytes(name).decode()
 
     def read_mapping(self, name: str) -> dict[str, Any]:
         """A JSON object; empty if the file is missing or holds anything else."""
@@ -80,6 +80,9 @@ class Folder:
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
             return {}
         return data if isinstance(data, dict) else {}
+
+    def read_record(self) -> Record:
+        return cast(Record, self.read_mapping(RECORD))
 
     def write_text(self, name: str, text: str, *, via: "Folder | None" = None) -> None:
         """Write a file that appears whole or not at all. Its draft lies in `via`, or else here."""

@@ -35,7 +35,7 @@ def check_place(out: Folder, inputs: Iterable[str]) -> None:
 
 def replaceable_files(out: Folder, *, overwrite: bool) -> set[str]:
     """The files of the earlier result in `out`, if any. Raises if anything else would be lost."""
-    record, journal = out.read_mapping(RECORD), read_journal(out)
+    record, journal = out.read_record(), read_journal(out)
     owned = journal.files(out) if journal else set()
     if record.get("format") == FORMAT:
         check_format_version(out, record)

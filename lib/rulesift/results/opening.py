@@ -1,19 +1,20 @@
 """Opening a result that an earlier command wrote."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rulesift import __version__
 from rulesift.errors import InputError
+from rulesift.records import Record
 from rulesift.results.encoding import csv_table
-from rulesift.results.folder import FORMAT, LEVELS, NEWEST_FORMAT, RECORD, STAGING_PREFIX, Folder
+from rulesift.results.folder import FORMAT, FORMAT_VERSION, RECORD, STAGING_PREFIX, Folder
 from rulesift.results.journal import read_journal
 from rulesift.results.locations import for_spark_reader, resolve
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
 
 
@@ -22,7 +23,7 @@ class StoredResult:
     """A whole result. `record` is its run.json."""
 
     folder: Folder
-    record: dict[str, Any]
+    record: Record
 
     def __str__(self) -> str:
         return str(self.folder)
@@ -32,13 +33,16 @@ class StoredResult:
         return any(path.partition("/")[0] == name for path in self.record["files"])
 
     def read_table(self, spark: "SparkSession", name: str) -> "DataFrame":
-        self._require(name)
-        table = self.folder / name
-        found = {f"{name}/{path}": size for path, size in table.file_sizes().items()}
-        written = {path: size for path, size in self.record["files"].items() if path.startswith(f"{name}/")}
-        if differing := sorted(found.items() ^ written.items()):
-            raise self._damaged(f"{differing[0][0]} was added, removed or changed after it was written")
-        return spark.read.parquet(for_spark_reader(table.uri))
+        self._files_of(name)
+        return spark.read.parquet(for_spark_reader((self.folder / name).uri))
+
+    def read_arrow(self, name: str) -> "pa.Table":
+        """A table that was written from the driver, and so fits there."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        contents = (self.folder.read_bytes(path) for path in self._files_of(name))
+        return pa.concat_tables(pq.ParquetFile(pa.BufferReader(content)).read() for content in contents)
 
     def read_text(self, name: str) -> str:
         self._require(name)
@@ -47,15 +51,23 @@ class StoredResult:
         except (FileNotFoundError, UnicodeDecodeError):
             raise self._damaged(f"{name} is missing or is not UTF-8 text") from None
 
-    def read_csv(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
-        return csv_table(self.read_text(name), text_columns)
+    def read_csv(self, name: str) -> "pa.Table":
+        return csv_table(self.read_text(name))
 
     def levels(self) -> dict[str, "StoredResult"]:
         """The results inside it, by their category's column."""
         return {
             level: open_result((self.folder / path).uri)
-            for level, path in self.record.get(LEVELS, {}).items()
+            for level, path in self.record.get("levels", {}).items()
         }
+
+    def _files_of(self, table: str) -> list[str]:
+        self._require(table)
+        found = {f"{table}/{path}": size for path, size in (self.folder / table).file_sizes().items()}
+        written = {path: size for path, size in self.record["files"].items() if path.startswith(f"{table}/")}
+        if differing := sorted(found.items() ^ written.items()):
+            raise self._damaged(f"{differing[0][0]} was added, removed or changed after it was written")
+        return sorted(found)
 
     def _require(self, name: str) -> None:
         if not self.has(name):
@@ -71,7 +83,7 @@ def open_result(path: str | os.PathLike[str], commands: Sequence[str] = ()) -> S
     try:
         if not folder.has(RECORD) and (journal := read_journal(folder)):
             folder = folder / journal.whole_copy
-        record = folder.read_mapping(RECORD)
+        record = folder.read_record()
     except OSError as error:
         raise InputError(
             f"{folder} cannot be read ({error}). Check the address and the credentials."
@@ -89,12 +101,12 @@ def open_result(path: str | os.PathLike[str], commands: Sequence[str] = ()) -> S
     return StoredResult(folder, record)
 
 
-def check_format_version(folder: Folder, record: dict[str, Any]) -> None:
+def check_format_version(folder: Folder, record: Record) -> None:
     version = record.get("format_version")
-    if not isinstance(version, int) or version > NEWEST_FORMAT:
+    if not isinstance(version, int) or version > FORMAT_VERSION:
         raise InputError(
             f"{folder} has result format {version}, which is newer than rulesift {__version__} reads "
-            f"(up to {NEWEST_FORMAT}). Upgrade rulesift."
+            f"(up to {FORMAT_VERSION}). Upgrade rulesift."
         )
 
 

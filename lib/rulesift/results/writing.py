@@ -1,17 +1,20 @@
 """The result that a command is writing."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from rulesift.records import Record
 from rulesift.results.encoding import csv_text, json_text, plain
-from rulesift.results.folder import FORMAT, FORMAT_VERSION, LEVELS, RECORD, Folder
+from rulesift.results.folder import FORMAT, FORMAT_VERSION, RECORD, Folder
 from rulesift.results.locations import for_spark_reader
+from rulesift.results.parquet import require_shared, write_checked
 from rulesift.results.redaction import redact
-from rulesift.results.sharing import require_shared, write_checked
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
@@ -23,7 +26,7 @@ class ResultWriter:
         self.out = out
         self._staging = staging
         self._schemas: dict[str, StructType] = {}
-        self.record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command}
+        self.record: Record = {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command}
 
     def require_lasting_place(self, spark: "SparkSession") -> None:
         require_shared(spark, self._staging, self.out)
@@ -31,6 +34,15 @@ class ResultWriter:
     def write_table(self, name: str, frame: "DataFrame") -> None:
         write_checked(frame, self._staging / name, self.out)
         self._schemas[name] = frame.schema
+
+    def write_arrow(self, name: str, table: "pa.Table") -> None:
+        """A table that is on the driver, which takes no Spark job."""
+        import pyarrow.parquet as pq
+
+        content, folder = io.BytesIO(), self._staging / name
+        pq.write_table(table, content, store_schema=False)
+        folder.fs.makedirs(folder.path, exist_ok=True)
+        folder.fs.pipe_file(folder.at("part-00000.parquet"), content.getvalue())
 
     def has_table(self, name: str) -> bool:
         return name in self._schemas
@@ -52,7 +64,7 @@ class ResultWriter:
     @contextmanager
     def level(self, column: str) -> Iterator["ResultWriter"]:
         """The result inside this one for a level of --category, in the folder that the record names."""
-        path = self.record[LEVELS][column]
+        path = self.record["levels"][column]
         inner = ResultWriter(self.out / path, self._staging / path, self.record["command"])
         yield inner
         inner.seal()

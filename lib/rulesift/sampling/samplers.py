@@ -119,12 +119,12 @@ def rows_to_add(settings: SamplerSettings, n_sources: int, shortfall: int) -> in
 
 def rows_to_keep(settings: SamplerSettings, sizes: Sequence[int], minority: Sequence[int]) -> dict[int, int]:
     """For each class that undersampling shrinks: those larger than the smallest of the minority."""
-    floor = min((sizes[code] for code in minority), default=max(sizes))
+    smallest = min((sizes[code] for code in minority), default=max(sizes))
     protected = minority if settings.minority else ()
     return {
-        code: floor if settings.percent is None else max(1, size - _share(size, settings.percent))
+        code: smallest if settings.percent is None else max(1, size - _share(size, settings.percent))
         for code, size in enumerate(sizes)
-        if size > floor and code not in protected
+        if size > smallest and code not in protected
     }
 
 

@@ -1,86 +1,95 @@
-"""Sifting: cluster the measures, then let their medoids pick the rules worth acting on."""
+"""Sifting: cluster the measures, test the rules, and pick those worth acting on."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from rulesift.baskets.evidence.weighing import Scales
-from rulesift.engine.folding import fold, in_chunks
+from rulesift.engine import sizing
+from rulesift.engine.rows import Rows
+from rulesift.log.counter import band_starts_of
+from rulesift.log.groups import GROUP_COLUMN, run_by_group
 from rulesift.mining.mined import Mined
+from rulesift.mining.naming import named, with_names
 from rulesift.progress import log, stage
-from rulesift.sifting.atlas import make_atlas
-from rulesift.sifting.brief import Brief
+from rulesift.results.rule_columns import RULE_COLUMNS
 from rulesift.sifting.clustering.branches import clustered
-from rulesift.sifting.clustering.cluster_rules import Leaders, LeaderSearch, with_rule_lists
+from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS, with_rule_lists
 from rulesift.sifting.clustering.survey import survey_rules
-from rulesift.sifting.naming import named
+from rulesift.sifting.differences import compare_groups
+from rulesift.sifting.pipeline import Outcome, SiftPlan
+from rulesift.sifting.ranking import RULE_KEYS
+from rulesift.sifting.report_tables import report_tables
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist.picking import NO_RULES, pick_shortlist
-from rulesift.sifting.shortlist.soundness import Standard
-from rulesift.sifting.shortlist.testing import (
-    Screened,
-    Screening,
-    assess_all,
-    assessed_schema,
-)
-from rulesift.sifting.sifted import Sifted
-from rulesift.sifting.stored import sound_rules_table, with_places
+from rulesift.sifting.shortlist import testing
+from rulesift.sifting.sifted import Funnel, Shortlist, Sifted, as_listed, table_columns
 
 
 def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
-    """Cluster the measures that the rules carry, and pick the shortlist.
-
-    It takes three passes over the rules and one over the baskets, and more only for a large input.
-    """
-    brief = Brief.of(mined, settings or SiftSettings())
-    rules = mined.rules_by_codes(brief.columns)
+    """With --by, each group has its own lists, and the clusters are those of all their rules together."""
+    plan = SiftPlan.of(mined, settings or SiftSettings())
+    baskets, scorer = mined.baskets, plan.scorer
+    rules = mined.rules_by_codes([*([GROUP_COLUMN] if mined.groups else []), *RULE_KEYS, *scorer.inputs])
     with stage("Clustering the measures"):
-        survey = survey_rules(rules, brief.scorer)
-        correlation, branches = clustered(survey, brief.scorer, brief.settings)
-    if survey is None:
-        none = rules.sparkSession.createDataFrame([], assessed_schema(rules))
-        return _sifted(Sifted(brief.settings, NO_RULES, correlation, *branches), none, brief, mined, None)
-    with stage("Picking the shortlist"):
-        baskets, summary = mined.baskets, mined.summary
-        scales = Scales.of(baskets, summary.n_items, with_money=baskets.has_money)
-        standard = Standard.of(baskets, summary, brief.settings, brief.categories)
-        search = LeaderSearch(branches, survey, brief.scorer)
-        screening = Screening.of(standard, scales)
-        found = fold(rules, partial(_summarise, search, screening), partial(_merge, search, screening))
-        assert found is not None
-        leaders, screened = found
-        strong, weak = with_rule_lists(branches, leaders, search, rules, survey)
-        tested = assess_all(rules, screened, standard, scales)
-        picker = brief.picker(scales.counter, lambda: strong)
-        shortlist = pick_shortlist(tested, survey.n_rules, screened, picker, standard, scales)
-    if n_untested := screened.n_untested:
+        survey = survey_rules(rules, scorer)
+        correlation, (strong, weak) = clustered(survey, scorer, plan.settings)
+        cluster_rules = CLUSTER_RULE_COLUMNS.empty()
+        if survey is not None and not mined.groups:
+            (strong, weak), listed = with_rule_lists((strong, weak), rules, survey, scorer)
+            cluster_rules = CLUSTER_RULE_COLUMNS.filled(named(listed, baskets.labels))
+    with stage("Picking each group's shortlist" if mined.groups else "Picking the shortlist"):
+        if mined.groups:
+            too_large = [
+                group for group, own in mined.groups.items() if own.n_itemsets > sizing.HELD_GROUP_ITEMSETS
+            ]
+            found = run_by_group(baskets, plan, mined.groups, rules, too_large)
+        else:
+            found = run_by_group(baskets, plan.with_medoids(strong), {None: mined.summary}, rules)
+    shortlist, sound = _shortlist(found.summary, plan, mined), found.tables["sound"]
+    if n_untested := shortlist.funnel.n_screened - shortlist.funnel.n_tested:
         log.warning(
-            f"Every pair rule was tested, but only the {screening.limit:,} likeliest of the longer rules. "
-            f"Another {n_untested:,} may be sound too, and are not in sound_rules/."
+            f"Every pair rule was tested, but only the {testing.MAX_LONGER_RULES:,} likeliest of the longer "
+            f"rules. Another {n_untested:,} may be sound too, and are not in sound_rules/."
         )
-    return _sifted(Sifted(brief.settings, shortlist, correlation, strong, weak), tested, brief, mined, scales)
+    groups, tester = None, next(iter(found.summary.values())).tester
+    if mined.groups:
+        with stage("Comparing the groups"):
+            funnels = {group: outcome.funnel for group, outcome in found.summary.items()}
+            groups = compare_groups(mined, funnels, sound, plan.settings)
+    return Sifted(
+        plan.settings,
+        shortlist,
+        correlation,
+        strong,
+        weak,
+        cluster_rules,
+        groups,
+        partial(_sound_rules, found.tables["placed"], mined),
+        partial(report_tables, sound, shortlist, mined, plan.settings.alpha, tester),
+        tuple(found.kept),
+    )
 
 
-def _sifted(sifted: Sifted, tested: DataFrame, brief: Brief, mined: Mined, scales: Scales | None) -> Sifted:
-    """With its table of sound rules, and with names and categories for the items."""
+def _shortlist(outcomes: dict[str | None, Outcome], plan: SiftPlan, mined: Mined) -> Shortlist:
+    baskets = mined.baskets
+    lists = [
+        rules.append_column("group", pa.repeat(pa.scalar(group, pa.string()), len(rules)))
+        for group, outcome in outcomes.items()
+        for rules in outcome.lists
+    ]
+    found = pa.concat_tables(lists, promote_options="default") if lists else pa.table({})
+    rules = as_listed(found, baskets.labels, baskets.categories)
+    funnel = sum((outcome.funnel for outcome in outcomes.values()), Funnel())
+    why_short = None if mined.groups else outcomes[None].why_short
+    if mined.groups and funnel.n_sound == funnel.n_variants:
+        why_short = "No group has a rule for its shortlist. Larger groups or broader items may show one."
+    across = plan.categories.finest if plan.categories else None
+    n_bands = len(band_starts_of(baskets))
+    return Shortlist(rules, funnel, why_short, n_bands, baskets.labels is not None, across, mined.by)
+
+
+def _sound_rules(placed: Rows, mined: Mined) -> DataFrame:
     labels = mined.baskets.labels
-    table = partial(sound_rules_table, with_places(tested, sifted.shortlist), labels)
-    shortlist = brief.with_categories(sifted.shortlist, mined.baskets.categories)
-    atlas = partial(make_atlas, tested.where("sound"), shortlist, mined, brief.settings.alpha, scales)
-    sifted = replace(sifted, shortlist=shortlist, find_sound_rules=table, kept=(tested,), find_atlas=atlas)
-    return named(sifted, labels)
-
-
-def _summarise(
-    search: LeaderSearch, screening: Screening, batches: Iterable[pa.RecordBatch]
-) -> Iterator[tuple[Leaders, Screened]]:
-    return ((search.summarise(chunk), screening.summarise(chunk)) for chunk in in_chunks(batches))
-
-
-def _merge(
-    search: LeaderSearch, screening: Screening, one: tuple[Leaders, Screened], other: tuple[Leaders, Screened]
-) -> tuple[Leaders, Screened]:
-    return search.merge(one[0], other[0]), screening.merge(one[1], other[1])
+    columns = table_columns(RULE_COLUMNS, GROUP_COLUMN if mined.groups else None, labels is not None)
+    rules = with_names(placed, labels).map(partial(map, columns.filled), columns.schema)
+    return mined.with_public_group(rules.frame())

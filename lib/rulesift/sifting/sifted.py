@@ -1,59 +1,84 @@
-"""What sifting finds: plain data on the driver, of a size that does not grow with the log."""
+"""What sifting finds: tables on the driver, of a size that does not grow with the log."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from rulesift.baskets.labels import Labels
-from rulesift.engine.materialise import release
-from rulesift.engine.quoting import quoted
+from rulesift.engine.rows import Rows
+from rulesift.engine.sessions.starting import session_for
+from rulesift.engine.transfer import from_arrow, list_column, with_columns
 from rulesift.errors import InputError
-from rulesift.mining.naming import RULE_CODES
+from rulesift.log.labels import Categories, Labels
+from rulesift.mining.naming import RULE_CODES, named
+from rulesift.results.columns import Columns, ResultColumn
+from rulesift.results.rule_columns import CODE_COLUMNS, RULE_COLUMNS
+from rulesift.sifting.clustering.branches import Branch, Correlation
 from rulesift.sifting.settings import SiftSettings
 
-Way = Literal["medoid", "common", "scaled"]
-Resemblance = Literal["longer", "same_items", "same_baskets", "item_used_twice"]
+# The lists that a rule can be on.
+SHORTLIST, VARIANTS, RELATED, BENEATH, UNCONFIRMED = (
+    "shortlist",
+    "variants",
+    "related",
+    "beneath",
+    "unconfirmed",
+)
 
-# Stands between the items of one side, where they are written out for a reader.
-AND = " + "
-# What the files say of every rule, with Spark's types.
-RULE_CELLS = {
-    "rule_id": "string",
-    "antecedent": "array<string>",
-    "consequent": "array<string>",
-    "n_both": "long",
-    "support": "double",
-    "confidence": "double",
-    "lift": "double",
-}
-PICK_CELLS = {
-    "rank": "int",
-    **RULE_CELLS,
-    "adjusted_lift": "double",
-    "p_value": "double",
-    "chosen_by": "string",
-    "customers": "long",
-    "value": "double",
-    "if_items": "string",
-    "then_items": "string",
-}
+# What listed_rules/ has beside the columns of the shortlist.
+DETAIL_COLUMNS = Columns(
+    ResultColumn("group", "string", "With `--by`, the group."),
+    ResultColumn(
+        "list", "string", "`shortlist`, `variants`, `unconfirmed`, or under a pick `related` or `beneath`."
+    ),
+    ResultColumn("under", "string", "The `rule_id` of that pick."),
+    ResultColumn("resemblance", "string", "What a related rule has in common with its pick."),
+    ResultColumn(
+        "score", "double", "A pick's figure by `chosen_by`. Null if few baskets back it.", "", "number"
+    ),
+    ResultColumn("related_ids", "array<string>", "All the rules under a pick. Only the best few have rows."),
+    ResultColumn("n_beneath", "long", "The sound pair rules of items under a pick of categories."),
+    ResultColumn("n", "long", "All baskets."),
+    ResultColumn("n_antecedent", "long", "The baskets that have the left side."),
+    ResultColumn("n_consequent", "long", "The baskets that have the right side."),
+    ResultColumn(
+        "critical_value", "double", "What `p_value` may not exceed at this length.", "p needed", "p_value"
+    ),
+    ResultColumn("antecedent_categories", "array<string>", "The coarsest category of each item on the left."),
+    ResultColumn("consequent_categories", "array<string>", "The same for the right."),
+)
+LISTED_COLUMNS = Columns(*DETAIL_COLUMNS, *RULE_COLUMNS, *CODE_COLUMNS)
+# After that of the group.
+GROUP_COLUMNS = Columns(
+    ResultColumn("n", "long", "The group's baskets.", "Baskets", "count"),
+    ResultColumn(
+        "n_customers", "long", "Its customers. A basket with none counts as one.", "Customers", "count"
+    ),
+    ResultColumn("n_rules", "long", "The rules that were mined in it.", "Rules found", "count"),
+    ResultColumn("n_sound", "long", "Those of them that are sound.", "Sound", "count"),
+    ResultColumn("is_too_small", "boolean", "Whether it has too few customers for any difference to show."),
+)
 
 
-@dataclass(frozen=True)
-class Rule:
-    rule_id: str
-    antecedent: tuple[str, ...]
-    consequent: tuple[str, ...]
-    n: int
-    n_antecedent: int
-    n_consequent: int
-    n_both: int
-    # Where the sides show names, the codes of the antecedent and of the consequent, in the same order.
-    codes: tuple[tuple[str, ...], tuple[str, ...]] | None = field(default=None, kw_only=True)
+def table_columns(columns: Iterable[ResultColumn], group: str | None, has_codes: bool = False) -> Columns:
+    """Those of one result's table: any column of groups leads, and any codes come last."""
+    leading = [replace(DETAIL_COLUMNS["group"], name=group, heading=group, meaning="")] if group else []
+    return Columns(*leading, *columns, *(CODE_COLUMNS if has_codes else ()))
+
+
+class Rule(SimpleNamespace):
+    """A row of listed_rules/, with an attribute for each column."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.rule_id)
 
     @property
     def sides(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -62,256 +87,135 @@ class Rule:
     @property
     def item_codes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Those of each side. Without names, an item is shown by its code."""
-        return self.codes or self.sides
-
-    @property
-    def support(self) -> float:
-        return self.n_both / self.n
-
-    @property
-    def confidence(self) -> float:
-        return self.n_both / self.n_antecedent
-
-    @property
-    def lift(self) -> float:
-        return self.n * self.n_both / (self.n_antecedent * self.n_consequent)
-
-    def cells(self) -> tuple:
-        sides = list(self.antecedent), list(self.consequent)
-        return self.rule_id, *sides, self.n_both, self.support, self.confidence, self.lift
-
-
-@dataclass(frozen=True)
-class AssessedRule(Rule):
-    """A rule that was counted among like baskets."""
-
-    # n_both over the count that the sizes, stores and months of the antecedent's baskets lead one to expect.
-    adjusted_lift: float
-    # The largest among the tests of its items. It is 0 below about 1e-308.
-    p_value: float
-    # What p_value may not exceed, for a rule of this length.
-    critical_value: float
-    # How many bought all its items together. None if the log has no customers.
-    customers: int | None = None
-    # The money spent on its items beyond chance. None if the log has no money, or the rule is not sound.
-    value: float | None = None
-
-
-@dataclass(frozen=True)
-class Related:
-    """A sound rule that was passed over, and what it has in common with a pick."""
-
-    rule: AssessedRule
-    resemblance: Resemblance
-
-
-@dataclass(frozen=True)
-class Beneath:
-    """The pair rules of items that lie under a rule of categories, each pair once."""
-
-    # The first few of each: the sound ones, and then the commonest others.
-    sound: list[AssessedRule]
-    others: list[Rule]
-    n_sound: int
+        return (self.antecedent_codes, self.consequent_codes) if self.antecedent_codes else self.sides
 
 
 @dataclass(frozen=True)
 class Pick:
     rank: int
-    rule: AssessedRule
-    # What the list is ranked by, or the medoid whose turn it was, and its figure for the rule. A medoid's is
-    # for the rule that it chose, which may be the longer form that leads `related`. The figure may be
-    # infinite, and is None if it is undefined or few back the rule.
+    rule: Rule
     chosen_by: str
-    value: float | None
-    # The best few of the n_related rules that are folded under this one, among those that were drawn.
-    related: list[Related]
-    n_related: int
-    # The ids of them all.
-    related_ids: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    # At the level of a category.
-    beneath: Beneath | None = None
-    # With --by.
-    group: str | None = None
-
-    def cells(self) -> tuple:
-        return (
-            *([] if self.group is None else [self.group]),
-            self.rank,
-            *self.rule.cells(),
-            self.rule.adjusted_lift,
-            self.rule.p_value,
-            self.chosen_by,
-            self.rule.customers,
-            self.rule.value,
-            *map(AND.join, self.rule.sides),
-            *map(list, self.rule.codes or ()),
-        )
+    group: str | None
+    # The best few of the sound rules that were passed over for it.
+    related: list[Rule]
 
 
 @dataclass(frozen=True)
 class Funnel:
     """How many rules were left after each step, and so what was left out."""
 
-    n_rules: int
+    n_rules: int = 0
     # Those whose own four counts made them worth testing.
-    n_screened: int
+    n_screened: int = 0
     # Below n_screened when a large log has more longer rules than are tested.
-    n_tested: int
-    n_sound: int
+    n_tested: int = 0
+    n_sound: int = 0
     # Those of them that stay inside a category.
     n_variants: int = 0
+
+    def __add__(self, other: "Funnel") -> "Funnel":
+        return Funnel(**{name: n + getattr(other, name) for name, n in vars(self).items()})
 
 
 @dataclass(frozen=True)
 class Shortlist:
-    picks: list[Pick]
+    # With LISTED_COLUMNS. With --by, it holds the lists of every group in turn.
+    rules: pa.Table
+    funnel: Funnel
     # Why there are fewer picks than were asked for, in a sentence or two. None for a full list.
     why_short: str | None
-    # Under a short list, the rules that came nearest to passing. Otherwise empty.
-    unconfirmed: list[AssessedRule]
-    funnel: Funnel
     # 1 for a table, or when all baskets are of like size.
     n_bands: int
     # Whether the rules show names, and so have codes too.
     has_codes: bool = False
-    # The same kind of list, of the rules that stay inside a category.
-    variants: list[Pick] = field(default_factory=list)
-    # The category that the picks cross, and each listed item's categories by its code, finest first.
+    # The category that the picks cross.
     across: str | None = None
-    categories: dict[str, list[str]] = field(default_factory=dict)
-    # With --by, the column of the groups. The lists then hold those of every group in turn.
+    # With --by, the column of the groups.
     by: str | None = None
 
+    def listed(self, name: str, under: str | None = None) -> pa.Table:
+        """The rules of one list, in order."""
+        rules = self.rules.filter(pc.equal(self.rules["list"], name))
+        return rules if under is None else rules.filter(pc.equal(rules["under"], under))
+
+    @cached_property
+    def picks(self) -> list[Pick]:
+        return self._picks(SHORTLIST)
+
+    @cached_property
+    def variants(self) -> list[Pick]:
+        """The same kind of list, of the rules that stay inside a category."""
+        return self._picks(VARIANTS)
+
     @property
-    def _cells(self) -> dict[str, str]:
-        codes = dict.fromkeys(RULE_CODES.values(), "array<string>") if self.has_codes else {}
-        return ({self.by: "string"} if self.by else {}) | PICK_CELLS | codes
+    def unconfirmed(self) -> list[Rule]:
+        """Under a short list, the rules that came nearest to passing."""
+        return rules_in(self.listed(UNCONFIRMED))
 
     def to_pandas(self) -> pd.DataFrame:
         """The picks, with the columns of shortlist.csv."""
-        table = pd.DataFrame([pick.cells() for pick in self.picks], columns=list(self._cells))
-        return table.astype({"customers": "Int64", "value": float})
+        return self.columns.to_pandas(self._by_public_name(SHORTLIST))
 
     def variants_to_pandas(self) -> pd.DataFrame:
         """The same for variants.csv."""
-        return replace(self, picks=self.variants).to_pandas()
+        return self.columns.to_pandas(self._by_public_name(VARIANTS))
 
     def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
         """The picks as a Spark DataFrame, by default in the active session."""
-        schema = ", ".join(f"{quoted(name)} {kind}" for name, kind in self._cells.items())
-        return (spark or SparkSession.active()).createDataFrame([pick.cells() for pick in self.picks], schema)
+        picks = self.columns.filled(self._by_public_name(SHORTLIST))
+        return from_arrow(spark or SparkSession.active(), picks, self.columns.schema)
 
+    @property
+    def columns(self) -> Columns:
+        return table_columns(RULE_COLUMNS, self.by, self.has_codes)
 
-@dataclass(frozen=True)
-class RuleList:
-    """A cluster's best rules, taken in one of the paper's three ways."""
+    def _by_public_name(self, name: str) -> pa.Table:
+        rules = self.listed(name)
+        return with_columns(rules, {self.by: rules["group"]}) if self.by else rules
 
-    way: Way
-    # What `values` are values of: the medoid, or for "scaled" the member with the fewest rules in [0.9, 1].
-    measure: str
-    # At most 15, best first.
-    rules: list[Rule]
-    values: list[float | None]
-    # For "common", how deep the members' top lists were read. For "scaled", how many rules lie in [0.9, 1].
-    extent: int | None
-
-
-@dataclass(frozen=True)
-class Cluster:
-    medoid: str
-    # By falling silhouette.
-    members: list[str]
-    # One for each way, in the order medoid, common, scaled.
-    rule_lists: list[RuleList]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The best clustering found for one k."""
-
-    k: int
-    silhouette: float
-    cost: float
-
-
-@dataclass(frozen=True)
-class Branch:
-    """The strong or the weak clustering. If no measure varies, k is 0 and the collections are empty."""
-
-    name: Literal["strong", "weak"]
-    k: int
-    silhouette: float
-    cost: float
-    # Largest first.
-    clusters: list[Cluster]
-    trials: list[Trial]
-    # By measure: its silhouette, and its place in a classical scaling of this branch's distances.
-    silhouettes: dict[str, float]
-    projection: dict[str, tuple[float, float]]
-    # The share of the distances' variation that the two axes show, from 0 to 1.
-    projection_share: float
-
-
-@dataclass(frozen=True)
-class Correlation:
-    # Every measure of the rules, the constant ones too.
-    measures: list[str]
-    # Pearson's r over the rules where both measures are finite. None where there is none to compute.
-    matrix: list[list[float | None]]
-    # Set aside before clustering.
-    constant: list[str]
-
-
-@dataclass(frozen=True)
-class GroupFunnel:
-    """One group's share of a result."""
-
-    n: int
-    # A basket with no customer counts as one.
-    n_customers: int
-    n_rules: int
-    n_sound: int
-    # Whether it has too few customers for any difference to show.
-    is_too_small: bool
+    def _picks(self, name: str) -> list[Pick]:
+        related = defaultdict(list)
+        for rule in rules_in(self.listed(RELATED)):
+            related[rule.under].append(rule)
+        rules = rules_in(self.listed(name))
+        return [Pick(rule.rank, rule, rule.chosen_by, rule.group, related[rule.rule_id]) for rule in rules]
 
 
 @dataclass(frozen=True)
 class Groups:
-    """With --by, what is known of the groups beside their shortlists."""
+    """With --by, what is known of the groups beside their shortlists. Each table starts with the group."""
 
-    funnels: dict[str, GroupFunnel]
+    sizes: pa.Table
     # Below this many customers, a group is too small to tell.
     fewest_customers: int
-    find_differences: Callable[[], DataFrame] = field(compare=False)
-    n_differences: int = 0
-    # The surest rows of differences/.
-    surest: list[dict[str, Any]] = field(default_factory=list, compare=False)
-
-    def each_pair_once(self) -> list[dict[str, Any]]:
-        """The surest differences, without a rule that has an earlier one's group and items."""
-        firsts: dict[tuple, dict[str, Any]] = {}
-        for row in self.surest:
-            firsts.setdefault((row["group"], frozenset(row["antecedent"] + row["consequent"])), row)
-        return list(firsts.values())
+    # The rows of differences/, the surest first.
+    differences: pa.Table
 
     @property
     def too_small(self) -> list[str]:
-        return [group for group, funnel in self.funnels.items() if funnel.is_too_small]
+        return self.sizes.column(0).filter(self.sizes["is_too_small"]).to_pylist()
+
+    def surest_differences(self, n_rows: int) -> pa.Table:
+        """Of the first rows, those that do not repeat an earlier one's group and items."""
+        surest = self.differences.slice(0, n_rows)
+        firsts: dict[tuple, int] = {}
+        keys = zip(*(surest[name].to_pylist() for name in (0, "antecedent", "consequent")), strict=True)
+        for row, (group, antecedent, consequent) in enumerate(keys):
+            firsts.setdefault((group, frozenset(antecedent + consequent)), row)
+        return surest.take(pa.array(firsts.values(), pa.int64()))
 
 
 @dataclass(frozen=True)
-class Atlas:
-    """As much of the sound rules and the products as a page can hold. Items are given by their codes."""
+class ReportTables:
+    """As much of the sound rules and the products as a page can hold."""
 
-    # With the fields of an AssessedRule. However few of the first are taken, they are a fair share.
+    # With LISTED_COLUMNS. However few of the first are taken, they are a fair share.
     rules: pa.Table
-    # `code`, `categories`, `baskets`, `customers`, `value`, its sound rules `n_rules`, and whether it
+    # `code`, `name`, `categories`, `baskets`, `customers`, `value`, its sound rules `n_rules`, and whether it
     # `is_searched` for substitutes. Those with a sound rule come first.
     products: pa.Table
-    # None if the log has no customers.
+    # By their names. None if the log has no customers.
     substitutes: pa.Table | None
-    labels: Labels | None
 
 
 @dataclass(frozen=True)
@@ -321,12 +225,14 @@ class Sifted:
     correlation: Correlation
     strong: Branch
     weak: Branch
-    find_sound_rules: Callable[[], DataFrame] | None = field(default=None, compare=False)
-    # What Spark holds on to for them.
-    kept: tuple[DataFrame, ...] = field(default=(), compare=False)
+    # The rows of cluster_rules.csv.
+    cluster_rules: pa.Table
     groups: Groups | None = None
-    # Only a report needs it.
-    find_atlas: Callable[[], Atlas] | None = field(default=None, compare=False)
+    find_sound_rules: Callable[[], DataFrame] | None = field(default=None, compare=False)
+    # Only a report needs them, and an opened result has its report.
+    find_report_tables: Callable[[], ReportTables] | None = field(default=None, compare=False)
+    # What Spark holds on to for those two.
+    kept: tuple[Rows, ...] = field(default=(), compare=False)
 
     @property
     def sound_rules(self) -> DataFrame:
@@ -339,9 +245,32 @@ class Sifted:
         """With `by`, the rules that are truly stronger or weaker in a group than in the rest."""
         if self.groups is None:
             raise InputError("Only a log that was mined with --by COL has groups that may differ.")
-        return self.groups.find_differences()
+        rows = self.groups.differences
+        return from_arrow(session_for(), rows, from_arrow_schema(rows.schema))
 
     def release(self) -> None:
         """Free what Spark holds. `sound_rules` still works, by testing the rules again."""
-        for frame in self.kept:
-            release(frame)
+        for rows in self.kept:
+            rows.release()
+
+
+def rules_in(rules: pa.Table) -> list[Rule]:
+    return [
+        Rule(**{name: tuple(cell) if isinstance(cell, list) else cell for name, cell in row.items()})
+        for row in rules.to_pylist()
+    ]
+
+
+def as_listed(rules: pa.Table, labels: Labels | None, categories: Categories | None = None) -> pa.Table:
+    """Rules of codes with LISTED_COLUMNS, their items' names, and any categories."""
+    if not len(rules):
+        return LISTED_COLUMNS.empty()
+    rules = named(rules, labels)
+    for side, codes_name in RULE_CODES.items() if categories else ():
+        assert categories is not None
+        codes = rules[codes_name if labels else side].combine_chunks()
+        offsets = np.append(0, np.cumsum(codes.value_lengths()))
+        rules = with_columns(
+            rules, {f"{side}_categories": list_column(offsets, categories.coarsest(codes.flatten()))}
+        )
+    return LISTED_COLUMNS.filled(rules)

@@ -1,40 +1,36 @@
 """What sifting keeps in a result folder."""
 
 import json
-import math
-from dataclasses import asdict, fields, replace
-from typing import Any, get_args
+from dataclasses import asdict, fields
+from typing import Any
 
+import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from rulesift.baskets.labels import Labels
 from rulesift.engine.sessions.starting import session_for
-from rulesift.measures.counts import COUNT_COLUMNS
-from rulesift.mining.naming import GROUP_COLUMN, RULE_CODES, with_names
+from rulesift.engine.transfer import with_columns
 from rulesift.results.opening import StoredResult
+from rulesift.results.rule_columns import counts
 from rulesift.results.writing import ResultWriter
+from rulesift.sifting.clustering.branches import Branch, Cluster, Correlation, Trial
+from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS
+from rulesift.sifting.differences import DIFFERENCE_COLUMNS
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.sifted import (
-    AND,
-    PICK_CELLS,
-    RULE_CELLS,
-    AssessedRule,
-    Branch,
-    Cluster,
-    Correlation,
+    GROUP_COLUMNS,
+    LISTED_COLUMNS,
+    SHORTLIST,
+    VARIANTS,
     Funnel,
-    GroupFunnel,
     Groups,
-    Pick,
-    Rule,
-    RuleList,
     Shortlist,
     Sifted,
-    Trial,
-    Way,
+    table_columns,
 )
+
+_LISTED_RULES = "listed_rules"
 
 
 def sifting_record(sifted: Sifted) -> dict[str, Any]:
@@ -42,7 +38,7 @@ def sifting_record(sifted: Sifted) -> dict[str, Any]:
     shortlist = sifted.shortlist
     record = {
         **asdict(shortlist.funnel),
-        "n_picks": len(shortlist.picks),
+        "n_picks": len(shortlist.listed(SHORTLIST)),
         "why_short": shortlist.why_short,
         "n_bands": shortlist.n_bands,
         "across": shortlist.across,
@@ -50,175 +46,103 @@ def sifting_record(sifted: Sifted) -> dict[str, Any]:
     if (groups := sifted.groups) is not None:
         record |= {
             "by": shortlist.by,
-            "n_differences": groups.n_differences,
+            "n_differences": len(groups.differences),
             "fewest_customers": groups.fewest_customers,
         }
     return record
 
 
-def with_places(tested: DataFrame, shortlist: Shortlist) -> DataFrame:
-    """The sound rules, with `rank` and `chosen_by`, which are null for one that is not on the shortlist."""
-
-    def of_picks(name: str) -> Column:
-        pairs = [F.lit(each) for pick in shortlist.picks for each in (pick.rule.rule_id, getattr(pick, name))]
-        return (F.create_map(*pairs)[F.col("rule_id")] if pairs else F.lit(None)).cast(PICK_CELLS[name])
-
-    return tested.where("sound").withColumns({name: of_picks(name) for name in ("rank", "chosen_by")})
-
-
-def sound_rules_table(sound: DataFrame, labels: Labels | None) -> DataFrame:
-    """From rules that have their places, and perhaps a group."""
-    n, n_antecedent, n_consequent, n_both = (F.col(name).cast("double") for name in COUNT_COLUMNS)
-    derived = {
-        "if_items": F.array_join("antecedent", AND),
-        "then_items": F.array_join("consequent", AND),
-        "support": n_both / n,
-        "confidence": n_both / n_antecedent,
-        "lift": n * n_both / (n_antecedent * n_consequent),
-    }
-    columns = [derived.get(name, F.col(name)).cast(kind).alias(name) for name, kind in PICK_CELLS.items()]
-    leading = [GROUP_COLUMN] if GROUP_COLUMN in sound.columns else []
-    return with_names(sound, labels).select(*leading, *columns, *(RULE_CODES.values() if labels else ()))
-
-
 def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
+    shortlist, measures = sifted.shortlist, sifted.correlation.measures
     result.write_table("sound_rules", sifted.sound_rules)
-    branches = (sifted.strong, sifted.weak)
-    result.write_csv("shortlist.csv", sifted.shortlist.to_pandas())
-    result.write_csv("correlation.csv", _correlation_table(sifted.correlation))
-    if sifted.shortlist.across:
-        result.write_csv("variants.csv", sifted.shortlist.variants_to_pandas())
+    result.write_arrow(_LISTED_RULES, shortlist.rules)
+    result.write_csv("shortlist.csv", shortlist.to_pandas())
+    if shortlist.across:
+        result.write_csv("variants.csv", shortlist.variants_to_pandas())
     if sifted.groups is None:
-        result.write_csv("cluster_rules.csv", _cluster_rules_table(branches))
+        result.write_csv("cluster_rules.csv", CLUSTER_RULE_COLUMNS.to_pandas(sifted.cluster_rules))
     else:
-        result.write_table("differences", sifted.differences)
-        rows = [{sifted.shortlist.by: group, **asdict(each)} for group, each in sifted.groups.funnels.items()]
-        result.write_csv("groups.csv", pd.DataFrame(rows))
-    result.write_json("clusters.json", {each.name: _branch_record(each, sifted) for each in branches})
+        result.write_arrow("differences", sifted.groups.differences)
+        result.write_csv("groups.csv", sifted.groups.sizes.to_pandas())
+    matrix = pd.DataFrame(sifted.correlation.matrix, index=measures, columns=measures, dtype=float)
+    result.write_csv("correlation.csv", matrix.rename_axis("measure").reset_index())
+    constant = {"constant": sifted.correlation.constant}
+    result.write_json(
+        "clusters.json", {each.name: asdict(each) | constant for each in (sifted.strong, sifted.weak)}
+    )
 
 
 def open_sifted(stored: StoredResult) -> Sifted:
-    """What the files hold. The rules folded under each pick, and the unconfirmed, are only in the report."""
-    record, n = stored.record["sifting"], stored.record["mining"]["n"]
-    by, groups = record.get("by"), _open_groups(stored)
-    sizes = {group: funnel.n for group, funnel in groups.funnels.items()} if groups else {}
-
-    def picks_in(name: str) -> list[Pick]:
-        rows = stored.read_csv(name, filter(None, [by])).to_dict("records") if stored.has(name) else []
-        return [replace(_pick(row, sizes[row[by]] if by else n), group=row.get(by)) for row in rows]
-
-    picks = picks_in("shortlist.csv")
+    record = stored.record["sifting"]
+    by, has_codes = record.get("by"), "antecedent_codes" in stored.read_csv("shortlist.csv").column_names
+    groups, cluster_rules = None, CLUSTER_RULE_COLUMNS.empty()
+    if by is None:
+        cluster_rules = CLUSTER_RULE_COLUMNS.filled(stored.read_csv("cluster_rules.csv"))
+    else:
+        differences = table_columns(DIFFERENCE_COLUMNS, by, has_codes).filled(
+            stored.read_arrow("differences")
+        )
+        sizes = table_columns(GROUP_COLUMNS, by).filled(stored.read_csv("groups.csv"))
+        groups = Groups(sizes, record["fewest_customers"], differences.sort_by("rank"))
+    rules = stored.read_arrow(_LISTED_RULES) if stored.has(_LISTED_RULES) else _listed_in_csv(stored, groups)
+    funnel = Funnel(*(record.get(each.name, 0) for each in fields(Funnel)))
     shortlist = Shortlist(
-        picks,
+        LISTED_COLUMNS.filled(rules),
+        funnel,
         record["why_short"],
-        [],
-        Funnel(*(record.get(each.name, 0) for each in fields(Funnel))),
         record["n_bands"],
-        "antecedent_codes" in stored.read_csv("shortlist.csv"),
-        picks_in("variants.csv"),
+        has_codes,
         record.get("across"),
-        by=by,
+        by,
+    )
+    cells = stored.read_csv("correlation.csv")
+    # It is symmetric, so its columns are its rows.
+    correlation = Correlation(
+        cells.column(0).to_pylist(), [each.cast(pa.float64()).to_pylist() for each in cells.columns[1:]]
     )
     clusters = json.loads(stored.read_text("clusters.json"))
-    listed = stored.read_csv("cluster_rules.csv") if groups is None else _cluster_rules_table(())
-    table = stored.read_csv("correlation.csv").set_index("measure")
-    matrix = [[_or_none(value) for value in row] for row in table.to_numpy().tolist()]
-    strong, weak = (
-        _branch(name, clusters[name], listed[listed["branch"] == name], n) for name in ("strong", "weak")
-    )
     return Sifted(
         SiftSettings.picked_from(stored.record["settings"]),
         shortlist,
-        Correlation(list(table.columns), matrix, clusters["strong"]["constant"]),
-        strong,
-        weak,
+        correlation,
+        _branch("strong", clusters["strong"]),
+        _branch("weak", clusters["weak"]),
+        cluster_rules,
+        groups,
         lambda: stored.read_table(session_for(), "sound_rules"),
-        groups=groups,
     )
 
 
-def _open_groups(stored: StoredResult) -> Groups | None:
-    record = stored.record["sifting"]
-    if "by" not in record:
-        return None
-    rows = stored.read_csv("groups.csv", [record["by"]]).to_dict("records")
-    funnels = {
-        row[record["by"]]: GroupFunnel(*(row[each.name] for each in fields(GroupFunnel))) for row in rows
-    }
-    return Groups(
-        funnels,
-        record["fewest_customers"],
-        lambda: stored.read_table(session_for(), "differences"),
-        record["n_differences"],
+def _branch(name: str, record: dict[str, Any]) -> Branch:
+    known: dict[str, Any] = {each.name: record[each.name] for each in fields(Branch) if each.name in record}
+    clusters, by_k = (
+        [Cluster(**each) for each in record["clusters"]],
+        [Trial(**each) for each in record["by_k"]],
     )
+    known.update(name=name, clusters=clusters, by_k=by_k)
+    return Branch(**known)
 
 
-def _cluster_rules_table(branches: tuple[Branch, ...]) -> pd.DataFrame:
-    rows = [
-        (branch.name, cluster.medoid, listed.way, rank, *rule.cells(), listed.measure, value)
-        for branch in branches
-        for cluster in branch.clusters
-        for listed in cluster.rule_lists
-        for rank, (rule, value) in enumerate(zip(listed.rules, listed.values, strict=True), 1)
-    ]
-    return pd.DataFrame(rows, columns=["branch", "medoid", "way", "rank", *RULE_CELLS, "measure", "value"])
-
-
-def _correlation_table(correlation: Correlation) -> pd.DataFrame:
-    names = correlation.measures
-    matrix = pd.DataFrame(correlation.matrix, index=names, columns=names, dtype=float)
-    return matrix.rename_axis("measure").reset_index()
-
-
-def _branch_record(branch: Branch, sifted: Sifted) -> dict[str, Any]:
-    return {
-        "k": branch.k,
-        "silhouette": branch.silhouette,
-        "cost": branch.cost,
-        "clusters": [{"medoid": cluster.medoid, "members": cluster.members} for cluster in branch.clusters],
-        "by_k": [asdict(trial) for trial in branch.trials],
-        "silhouettes": branch.silhouettes,
-        "constant": sifted.correlation.constant,
-    }
-
-
-def _rule(row: dict[str, Any], n: int) -> Rule:
-    """The counts of the two sides follow from the confidence and the lift."""
-    antecedent, consequent = (tuple(json.loads(row[side])) for side in ("antecedent", "consequent"))
-    codes = None
-    if "antecedent_codes" in row:
-        codes = tuple(json.loads(row["antecedent_codes"])), tuple(json.loads(row["consequent_codes"]))
-    n_antecedent = round(row["n_both"] / row["confidence"])
-    n_consequent = round(n * row["confidence"] / row["lift"])
-    return Rule(
-        row["rule_id"], antecedent, consequent, n, n_antecedent, n_consequent, row["n_both"], codes=codes
-    )
-
-
-def _pick(row: dict[str, Any], n: int) -> Pick:
-    tests = {"adjusted_lift": row["adjusted_lift"], "p_value": row["p_value"], "critical_value": math.nan}
-    if not pd.isna(row.get("customers")):
-        tests["customers"] = int(row["customers"])
-    if not pd.isna(row.get("value")):
-        tests["value"] = row["value"]
-    return Pick(row["rank"], AssessedRule(**vars(_rule(row, n)), **tests), row["chosen_by"], None, [], 0)
-
-
-def _branch(name: Any, record: dict[str, Any], listed: pd.DataFrame, n: int) -> Branch:
-    def rule_list(medoid: str, way: Way) -> RuleList:
-        rows = listed[(listed["medoid"] == medoid) & (listed["way"] == way)].to_dict("records")
-        values = [_or_none(row["value"]) for row in rows]
-        measure = rows[0]["measure"] if rows else medoid
-        return RuleList(way, measure, [_rule(row, n) for row in rows], values, None)
-
-    clusters = [
-        Cluster(each["medoid"], each["members"], [rule_list(each["medoid"], way) for way in get_args(Way)])
-        for each in record["clusters"]
-    ]
-    trials = [Trial(**trial) for trial in record["by_k"]]
-    figures = record["k"], record["silhouette"], record["cost"]
-    return Branch(name, *figures, clusters, trials, record["silhouettes"], {}, 0.0)
-
-
-def _or_none(value: float) -> float | None:
-    return None if math.isnan(value) else value
+def _listed_in_csv(stored: StoredResult, groups: Groups | None) -> pa.Table:
+    """Formats 1 and 2 stored only the picks. The counts of their sides follow from confidence and lift."""
+    lists = []
+    for name in filter(lambda name: stored.has(f"{name}.csv"), (SHORTLIST, VARIANTS)):
+        cells = stored.read_csv(f"{name}.csv")
+        n, own = np.full(len(cells), stored.record["mining"]["n"]), {"list": pa.repeat(name, len(cells))}
+        if groups is not None:
+            own["group"] = cells.column(0)
+            n = np.asarray(groups.sizes["n"].take(pc.index_in(own["group"], groups.sizes.column(0))))
+        n_both, confidence, lift = (counts(cells, each) for each in ("n_both", "confidence", "lift"))
+        own |= {
+            "n": n,
+            "n_antecedent": np.rint(n_both / confidence),
+            "n_consequent": np.rint(n * confidence / lift),
+        }
+        own |= {side: list(map(json.loads, cells[side].to_pylist())) for side in ("antecedent", "consequent")}
+        if len(cells):
+            lists.append(
+                LISTED_COLUMNS.filled(
+                    with_columns(cells.drop_columns(stored.record["sifting"].get("by", [])), own)
+                )
+            )
+    return pa.concat_tables([LISTED_COLUMNS.empty(), *lists])

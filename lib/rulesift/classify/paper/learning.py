@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
-from rulesift.classify.blocks import BinnedBlock, Parts, add_up
+from rulesift.classify.blocks import BinnedBlock, add_up
 from rulesift.classify.paper.bitsets import bitsets_of, count_rules, find_needed
-from rulesift.classify.rules import Condition, Rule, Thresholds
+from rulesift.classify.rules import ClassRule, Condition, Thresholds
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote
+from rulesift.engine.parts import Parts
 
 MAX_CANDIDATES = 100_000  # counted at one level
 
@@ -55,7 +56,7 @@ def paper_vote(
     rules = []
     for rule in (mined[index] for index in kept):
         conditions = tuple(Condition(items[item][0], (items[item][1],)) for item in rule.itemset)
-        rules.append(Rule(conditions, rule.label, math.sqrt(-rank(rule)[0])))
+        rules.append(ClassRule(conditions, rule.label, math.sqrt(-rank(rule)[0])))
     vote = Vote(tuple(rules), len(class_counts), settings.top_rules, default=0)
     unmatched = vote.tally(blocks).n_unmatched
     default = max(range(len(class_counts)), key=lambda label: (unmatched[label], class_counts[label]))
@@ -128,7 +129,7 @@ def _over_blocks(
     padded = [itemset + (-1,) * (length - len(itemset)) for _, itemset in rules]
     itemsets = np.array(padded, np.int32).reshape(len(rules), length)
     labels = np.array([label for label, _ in rules], np.int32)
-    return blocks.summarise(partial(_over_block, count, items, itemsets, labels), add_up)[0]
+    return blocks.total(partial(_over_block, count, items, itemsets, labels), add_up)[0]
 
 
 def _over_block(

@@ -13,7 +13,7 @@ from rulesift.classify.refined.growth import Boldness, grow_rules, scratch_for
 from rulesift.classify.refined.polishing import Tolls, polish, tolls_for
 from rulesift.classify.refined.teacher import SHARPNESS, TargetRows, class_shares, start_boosting
 from rulesift.classify.refined.weighing import Weighing
-from rulesift.classify.rules import PackedRules, Rule, blank_rules, pack, unpack
+from rulesift.classify.rules import ClassRule, PackedRules, blank_rules, pack, unpack
 from rulesift.classify.settings import MAX_RULES, TrainSettings
 from rulesift.classify.voting import Vote, summed_vote
 
@@ -28,10 +28,10 @@ _LEAST_PRESENCE = 0.1
 # Rules that were polished to work together may not stand alone, so lists this short are also grown afresh.
 _GROWN_AFRESH = 8
 
-Admit = Callable[[list[Rule]], list[Rule]]
+Admit = Callable[[list[ClassRule]], list[ClassRule]]
 
 
-class Lists(NamedTuple):
+class RuleLists(NamedTuple):
     chosen: Vote
     # What --max-rules would give, for each of LENGTHS that was tried.
     by_length: dict[int, Vote]
@@ -49,13 +49,13 @@ def distil(
     settings: TrainSettings,
     admit: Admit,
     random: np.random.Generator,
-) -> Lists:
+) -> RuleLists:
     """The shortest list that is nearly as good as any, of rules that `admit` lets through."""
     emphasis = np.maximum(_LEAST_PRESENCE / len(transfer.targets) / class_shares(transfer), 1)
     distiller = _Distiller(_emphasised(transfer, emphasis), emphasis, features, settings, admit)
     fitted = list(distiller.ever_shorter(random))
     by_length = {each.length: _shortest(fitted[at:], _TOLERANCE_IN_BUDGET) for at, each in enumerate(fitted)}
-    return Lists(
+    return RuleLists(
         by_length[settings.max_rules] if settings.max_rules else _shortest(fitted, _TOLERANCE), by_length
     )
 
@@ -130,7 +130,7 @@ class _Distiller:
         self._refit(weighing, times=2)
         return weighing
 
-    def _as_vote(self, rules: list[Rule], head_starts: NDArray) -> Vote:
+    def _as_vote(self, rules: list[ClassRule], head_starts: NDArray) -> Vote:
         rules = [replace(rule, strength=rule.strength / SHARPNESS) for rule in rules]
         return summed_vote(rules, (head_starts - np.log(self.emphasis)) / SHARPNESS, self._top_rules)
 

@@ -87,7 +87,7 @@ def grow_rules(boosting: Boosting, boldness: Boldness, scratch: Scratch, rules: 
             # Every row is written, and only a drawn one is kept: a branch here would be mispredicted.
             rows[size] = row
             size += (_uniform(boosting.random) < boldness.row_share) & (weights[row] > 0)
-        # The floor keeps strengths from growing without end where the classes separate.
+        # The minimum keeps strengths from growing without end where the classes separate.
         ridge = boldness.ridge * (4 * uncertainty / len(rows) + 1e-4)
         columns, accepts = rules.columns[rule], rules.accepts[rule]
         _grow(boosting, boldness, scratch, size, (ridge, squares / uncertainty), columns, accepts)

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
-from rulesift.classify.blocks import BinnedBlock, Parts, add_up
-from rulesift.classify.refined.distillation import Lists, distil
+from rulesift.classify.blocks import BinnedBlock, add_up
+from rulesift.classify.refined.distillation import RuleLists, distil
 from rulesift.classify.refined.teacher import TargetRows, teach, with_own_labels
 from rulesift.classify.refined.weighing import Weighing
-from rulesift.classify.rules import Rule, Thresholds, find_matches, pack, sum_matched
+from rulesift.classify.rules import ClassRule, Thresholds, find_matches, pack, sum_matched
 from rulesift.classify.samples import BinnedSample, class_quotas, sample_binned
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote, copies_by_class, summed_vote
+from rulesift.engine.parts import Parts
 
 WEIGHING_PASSES = 4
 # A rule is right on more rows than this, or on half of its class.
@@ -31,13 +32,13 @@ class Binned(NamedTuple):
 
 def refined_vote(
     rows: Binned, real: Binned, features: tuple[BinnedFeature, ...], settings: TrainSettings
-) -> tuple[Lists, NDArray]:
+) -> tuple[RuleLists, NDArray]:
     """The lists, and which classes can be told from the rest. `real` are the rows before any resampling."""
     assert settings.top_rules
     blocks, class_counts = rows
     n_classes = len(class_counts)
     if not features or np.count_nonzero(class_counts) < 2:
-        return Lists(summed_vote([], np.log(class_counts + 1e-9), settings.top_rules), {}), np.zeros(
+        return RuleLists(summed_vote([], np.log(class_counts + 1e-9), settings.top_rules), {}), np.zeros(
             n_classes, bool
         )
     sample = _sample(rows, len(features), settings.seed)
@@ -46,7 +47,7 @@ def refined_vote(
     thresholds = Thresholds(settings, class_counts)
     least_right = np.minimum(_HANDFUL + 1, (real.class_counts + 1) // 2)
 
-    def admit(rules: list[Rule]) -> list[Rule]:
+    def admit(rules: list[ClassRule]) -> list[ClassRule]:
         rules = _admitted(sample, class_counts, thresholds, rules)
         _, hits = _estimated_counts(real_sample, n_classes, rules)
         return [rule for rule, hit in zip(rules, hits, strict=True) if hit >= least_right[rule.label]]
@@ -64,7 +65,7 @@ def refined_vote(
         and real_tally.n_both[at] >= least_right[rule.label]
         and thresholds.met(rule.label, int(tally.n_antecedent[at]), int(tally.n_both[at]))
     ]
-    return Lists(replace(vote, rules=tuple(kept)), by_length), is_findable
+    return RuleLists(replace(vote, rules=tuple(kept)), by_length), is_findable
 
 
 def _sample(rows: Binned, n_features: int, seed: int) -> BinnedSample:
@@ -72,8 +73,8 @@ def _sample(rows: Binned, n_features: int, seed: int) -> BinnedSample:
 
 
 def _admitted(
-    sample: BinnedSample, class_counts: NDArray, thresholds: Thresholds, rules: list[Rule]
-) -> list[Rule]:
+    sample: BinnedSample, class_counts: NDArray, thresholds: Thresholds, rules: list[ClassRule]
+) -> list[ClassRule]:
     """Those that meet the thresholds, and make their class likelier: the others would mislead a reader."""
     shares = class_counts / class_counts.sum()
     return [
@@ -84,7 +85,7 @@ def _admitted(
 
 
 def _estimated_counts(
-    sample: BinnedSample, n_classes: int, rules: list[Rule]
+    sample: BinnedSample, n_classes: int, rules: list[ClassRule]
 ) -> tuple[list[float], list[float]]:
     """Of the table's rows that each rule matches, and of those in its class."""
     packed = pack(rules)
@@ -96,14 +97,14 @@ def _estimated_counts(
 
 def _weigh_on_all_rows(vote: Vote, blocks: Parts[BinnedBlock], rows: TargetRows, n_rows: int) -> Vote:
     """Newton steps with the slope from every row and the curvature from the sample. Only gains are kept."""
-    loss, slopes = blocks.summarise(partial(_loss_and_slopes, vote), add_up)
+    loss, slopes = blocks.total(partial(_loss_and_slopes, vote), add_up)
     damping = 0.1
     for _ in range(WEIGHING_PASSES - 1):
         weighing = Weighing(rows, vote.rules, np.array(vote.head_starts))
         weighing.limit_votes(vote.top_rules)
         weighing.follow(slopes / _UNIT * len(rows.weights) / n_rows, damping, sweeps=20)
         tried = summed_vote(*weighing.result(), vote.top_rules)
-        tried_loss, tried_slopes = blocks.summarise(partial(_loss_and_slopes, tried), add_up)
+        tried_loss, tried_slopes = blocks.total(partial(_loss_and_slopes, tried), add_up)
         if tried_loss < loss:
             vote, loss, slopes = tried, tried_loss, tried_slopes
         else:
@@ -122,4 +123,4 @@ def _loss_and_slopes(vote: Vote, block: BinnedBlock) -> tuple[NDArray, ...]:
         residuals = np.rint((is_own - decisions.scores) * _UNIT) * copies
         slopes = [residuals.sum(axis=1), sum_matched(decisions.votes, vote.packed.labels, residuals)]
         sums.append((loss, np.concatenate(slopes).astype(np.int64)))
-    return add_up(sums)
+    return add_up(*sums)

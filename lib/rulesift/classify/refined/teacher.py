@@ -37,7 +37,7 @@ class TargetRows(NamedTuple):
     weights: NDArray
 
 
-class Lesson(NamedTuple):
+class TeacherLabels(NamedTuple):
     transfer: TargetRows
     # By class: whether the teacher ranks its rows above the others, on rows that it has not seen.
     is_findable: NDArray
@@ -78,7 +78,7 @@ def with_own_labels(sample: BinnedSample, n_classes: int) -> TargetRows:
 
 def teach(
     sample: BinnedSample, features: tuple[BinnedFeature, ...], n_classes: int, random: np.random.Generator
-) -> Lesson:
+) -> TeacherLabels:
     """The sample and variations of its rows, with the teacher's shares as their targets."""
     labelled = with_own_labels(sample, n_classes)
     n_rows = len(sample.labels)
@@ -99,7 +99,7 @@ def teach(
     varied_weights = labelled.weights[origins] * (1 - real_share) * n_rows / n_varied
     weights = np.concatenate([labelled.weights * real_share, varied_weights])
     transfer = TargetRows(np.ascontiguousarray(codes), softmax(scores * SHARPNESS), weights)
-    return Lesson(transfer, _ranks_above_chance(labelled.targets, held_out))
+    return TeacherLabels(transfer, _ranks_above_chance(labelled.targets, held_out))
 
 
 def _ranks_above_chance(targets: NDArray, scores: NDArray) -> NDArray:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from rulesift.classify.refined.teacher import TargetRows
 from rulesift.classify.rules import (
+    ClassRule,
     Matches,
-    Rule,
     add_votes,
     best_matches,
     find_matches,
@@ -29,7 +29,7 @@ class Weighing:
     `values` holds each class's head start and then each rule's strength. A rule at zero is out for good.
     """
 
-    def __init__(self, rows: TargetRows, rules: Sequence[Rule], head_starts: NDArray) -> None:
+    def __init__(self, rows: TargetRows, rules: Sequence[ClassRule], head_starts: NDArray) -> None:
         self._rows, self._rules, self._n_classes = rows, rules, len(head_starts)
         packed = pack(rules)
         self._labels = packed.labels
@@ -40,7 +40,7 @@ class Weighing:
     def strengths(self) -> NDArray:
         return self.values[self._n_classes :]
 
-    def result(self) -> tuple[list[Rule], NDArray]:
+    def result(self) -> tuple[list[ClassRule], NDArray]:
         """The rules still in, and the head starts."""
         weighed = zip(self._rules, self.strengths.tolist(), strict=True)
         rules = [replace(rule, strength=strength) for rule, strength in weighed if strength > 0]

@@ -101,6 +101,9 @@ def _naming_the_cause(jvm: subprocess.Popen, spark_log: Path) -> Iterator[None]:
         yield
     except Exception:
         _require_room(spark_log.parent)
+        # A process that was killed closes its sockets a moment before it ends.
+        with suppress(subprocess.TimeoutExpired):
+            jvm.wait(0.2)
         if jvm.poll() is None:
             raise
         raise RulesiftError(

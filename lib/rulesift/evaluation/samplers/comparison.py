@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
-from rulesift.engine.placement import parallelism
+from rulesift.engine.placement import parallelism, run_jobs
 from rulesift.errors import LimitError
-from rulesift.evaluation.jobs import run_jobs
 from rulesift.evaluation.samplers.preparing import ClassSize, prepare_experiment
 from rulesift.evaluation.samplers.significance import (
     Difference,

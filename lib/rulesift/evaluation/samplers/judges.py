@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import LocalRows
+from rulesift.classify.blocks import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import decide_rows, fit
 from rulesift.labelled.rows import CLASS, LabelledArrays
@@ -106,7 +106,7 @@ class Iacd:
     def _trained_on(self, rows: LabelledArrays) -> Callable[[pa.Table], tuple[Integers, Floats]]:
         table, n_classes = _as_raw_rows(rows), int(self.rows.classes.max()) + 1
         layout = RowLayout(tuple(table.column_names[:-1]), CLASS, "int", tuple(map(str, range(n_classes))))
-        model, _ = fit(LocalRows(table, n_classes), layout, TrainSettings(class_weight=("none",)))
+        model, _ = fit(RawRows.held(table, n_classes), layout, TrainSettings(class_weight=("none",)))
         return partial(decide_rows, model, layout)
 
 

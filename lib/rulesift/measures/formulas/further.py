@@ -164,8 +164,8 @@ def std_lift(t: Counts) -> Floats:
     """Lift within the range that the margins, minimum support s and minimum confidence t leave it."""
     s, expected = t.parameters.min_support, t.nx * t.ny / t.n
     # Each bound is a count of baskets here. Thresholds are rounded, so that 0.28 of 25 is exactly 7.
-    floors = [np.round(s * t.n, 6), np.round(t.parameters.min_confidence * t.nx, 6)]
-    least = np.max([np.maximum(t.nx + t.ny - t.n, 1), 4 * s / (1 + s) ** 2 * expected, *floors], axis=0)
+    minima = [np.round(s * t.n, 6), np.round(t.parameters.min_confidence * t.nx, 6)]
+    least = np.max([np.maximum(t.nx + t.ny - t.n, 1), 4 * s / (1 + s) ** 2 * expected, *minima], axis=0)
     most = np.minimum(t.nx, t.ny)
     return np.where((t.a == least) & (most == least), 1, (t.a - least) / (most - least))
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from rulesift.measures.counts import Counts, Floats
+from rulesift.measures.counts import Certainty, Counts, Floats, entropy, weighted_log
 from rulesift.measures.definition import define
-from rulesift.measures.entropy import Certainty, entropy, weighted_log
 from rulesift.measures.tails import binomial_log_tails
 
 

@@ -10,11 +10,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, ByteType, DoubleType, StringType, TimestampNTZType, TimestampType
 
 from rulesift.engine.quoting import quoted
-from rulesift.engine.transfer import Batches
+from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.filters.time_filter import TIME_TYPES, window_conditions, within_window
 from rulesift.reading.filters.where import Condition, condition_errors, parse_condition
-from rulesift.reading.rows import FATE, FATES, Rows, Tallies, live_values, with_columns
+from rulesift.reading.rows import DROP_CODES, DROP_REASON, live_values
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.frames import FrameSource
 from rulesift.reading.sources.source import Source
@@ -35,7 +36,7 @@ class Selection:
         self.condition_columns = self._condition.columns if self._condition else []
         # Those by which rows are kept.
         self.columns = [*self.condition_columns, *([self.time] if self._window and self.time else [])]
-        source.facts |= {"where": settings.where, "window": self._window and str(self._window)}
+        source.facts |= {"where": settings.where, "window": str(self._window) if self._window else None}
         # A catalog may keep a partition in a folder that names another day, or none.
         if "files_outside_window" in source.facts and source.facts["format"] != "catalog table":
             self._window = None
@@ -49,7 +50,7 @@ class Selection:
         """Whether the rows go from Python back to Spark, for a condition that the scan cannot test."""
         return self._condition is not None
 
-    def rows(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def rows(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         """Those columns, perhaps with more. Follow with `kept_rows`."""
         for_window = [self.time] if self._window and self.time else []
         for_condition = self._condition.columns if self._condition else []
@@ -107,7 +108,7 @@ class Selection:
                 conditions, [name for name in dict.fromkeys(self.columns) if name in source.types]
             )
 
-    def _mark_unmet(self, rows: Rows, condition: Condition) -> Rows:
+    def _mark_unmet(self, rows: SparkRows, condition: Condition) -> SparkRows:
         source = self.source
         texts = (
             [] if source.typed else [name for name in condition.columns if source.types[name] == StringType()]
@@ -122,16 +123,20 @@ class Selection:
             F.col(("_text" if name in texts else "") + source.field(name)).alias(name)
             for name in condition.columns
         ]
-        frame = rows.then(step, rows.types | added).frame().select("*", *operands)
-        fate = F.col(FATE) if FATE in rows.types else F.lit(0)
+        frame = rows.map(step, rows.types | added).frame().select("*", *operands)
+        drop_reason = F.col(DROP_REASON) if DROP_REASON in rows.types else F.lit(0)
         with condition_errors(condition.as_typed, source.columns):
-            fate = F.when(fate != 0, fate).when(F.expr(condition.sql), 0).otherwise(FATES["where"])
-            kept = [name for name in rows.types if name != FATE]
-            return rows.continued_in(frame.select(*kept, fate.cast(ByteType()).alias(FATE)))
+            drop_reason = (
+                F.when(drop_reason != 0, drop_reason)
+                .when(F.expr(condition.sql), 0)
+                .otherwise(DROP_CODES["where"])
+            )
+            kept = [name for name in rows.types if name != DROP_REASON]
+            return rows.continued_in(frame.select(*kept, drop_reason.cast(ByteType()).alias(DROP_REASON)))
 
 
 def _add_operands(
-    texts: list[str], numbers: dict[str, tuple[str, str, str | None]], batches: Batches, _tallies: Tallies
+    texts: list[str], numbers: dict[str, tuple[str, str, str | None]], batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         added = {f"_text{field}": clean_text(batch[field]) for field in texts}

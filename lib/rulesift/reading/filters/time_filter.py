@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,21 +13,23 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
 from rulesift.engine.quoting import column
+from rulesift.engine.rows import SparkRows
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window
-from rulesift.reading.rows import FATE, Rows, Tallies, leave_out, live_values
+from rulesift.reading.rows import DROP_REASON, leave_out, live_values
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.dates import (
     DAY_FIRST,
     EITHER,
     MONTH_FIRST,
-    Moments,
+    Datetimes,
     date_orders,
     distinct_days,
     parse_moments,
 )
+from rulesift.records import InputFacts
 
 TIME_TYPES = (DateType, TimestampType, TimestampNTZType)
 _MOST_DAYS = 100_000
@@ -46,7 +47,7 @@ class Pruning:
 
 
 def prune_partitions(
-    files: list[str], name: str, values: list[str | None], settings: TableSettings, facts: dict[str, Any]
+    files: list[str], name: str, values: list[str | None], settings: TableSettings, facts: InputFacts
 ) -> Pruning:
     """The files in the window, where --time is the partition column that has these values for them."""
     if (window := settings.window) is None:
@@ -76,13 +77,15 @@ def window_conditions(moment: Column, bound_type: DataType, window: Window) -> d
     return {"no_time": moment.isNotNull(), "window": inside}
 
 
-def within_window(rows: Rows, source: Source, name: str, settings: TableSettings, window: Window) -> Rows:
+def within_window(
+    rows: SparkRows, source: Source, name: str, settings: TableSettings, window: Window
+) -> SparkRows:
     """For a column that Spark cannot test in its scan."""
     time_format = settings.time_format
     if time_format is None and not isinstance(source.types[name], TIME_TYPES):
         time_format = date_order(source, name, name, may_choose=False)
     step = partial(_mark_outside, source.field(name), name, time_format, window)
-    return rows.then(step, rows.types | {FATE: ByteType()})
+    return rows.map(step, rows.types | {DROP_REASON: ByteType()})
 
 
 def date_order(source: Source, name: str, beside: str, *, may_choose: bool) -> str | None:
@@ -95,8 +98,10 @@ def date_order(source: Source, name: str, beside: str, *, may_choose: bool) -> s
     orders = date_orders(sample[name].combine_chunks()) if name in sample.column_names else {EITHER}
     if orders != {EITHER}:
         return _proven_order(orders)
-    rows = source.select(list(dict.fromkeys([name, beside]))).then(partial(_days_in, source.field(name)))
-    days = collect_arrow(rows.frame("day string").distinct().orderBy("day").limit(_MOST_DAYS))["day"]
+    rows = source.select(list(dict.fromkeys([name, beside]))).map(
+        partial(_days_in, source.field(name)), "day string"
+    )
+    days = collect_arrow(rows.frame().distinct().orderBy("day").limit(_MOST_DAYS))["day"]
     proven = _proven_order(date_orders(days.combine_chunks()))
     if proven or not may_choose or not len(days):
         return proven
@@ -113,19 +118,19 @@ def _proven_order(orders: set[str]) -> str | None:
     return next((order for order in (DAY_FIRST, MONTH_FIRST) if order in orders), None)
 
 
-def _days_in(field: str, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+def _days_in(field: str, batches: Batches) -> Iterator[pa.RecordBatch]:
     return (pa.record_batch([distinct_days(batch[field])], ["day"]) for batch in batches)
 
 
 def _mark_outside(
-    field: str, name: str, time_format: str | None, window: Window, batches: Batches, _tallies: Tallies
+    field: str, name: str, time_format: str | None, window: Window, batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         moments = parse_moments(live_values(batch, field), time_format, name)
         yield leave_out(leave_out(batch, np.isnat(moments), "no_time"), ~_inside(moments, window), "window")
 
 
-def _inside(moments: Moments, window: Window) -> NDArray[np.bool_]:
+def _inside(moments: Datetimes, window: Window) -> NDArray[np.bool_]:
     inside = ~np.isnat(moments)
     if window.start is not None:
         inside &= moments >= np.datetime64(window.start)

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from rulesift.engine.rows import SparkRows
 from rulesift.errors import InputError
 from rulesift.reading.columns import loosely
 from rulesift.reading.joining.keys import Pair, key_pairs, stated_pairs
 from rulesift.reading.joining.lookup import Lookup, RepeatedKeyError
-from rulesift.reading.rows import UNMATCHED, Rows
+from rulesift.reading.rows import UNMATCHED
 from rulesift.reading.settings import InputSettings, TableSettings
-from rulesift.reading.sources.failures import Lessons, read_with_lessons, reading_errors
+from rulesift.reading.sources.failures import ReadHints, read_with_retries, reading_errors
 from rulesift.reading.sources.opening import open_source
 from rulesift.reading.sources.source import Source
+from rulesift.records import InputFacts
 from rulesift.settings import GivenFrame
 
 
@@ -31,7 +32,7 @@ def with_tables(spark: SparkSession, log: Source, settings: InputSettings) -> So
     return log
 
 
-def count_unmatched(facts: Mapping[str, Any], tallies: Mapping[str, int]) -> list[str]:
+def count_unmatched(facts: InputFacts, tallies: Mapping[str, int]) -> list[str]:
     """Note in the facts how many lines each table lacks. Gives the notices."""
     notices = []
     for number, join in enumerate(facts.get("joins", []), 1):
@@ -53,7 +54,7 @@ class _Table:
         )
         self.number = number
         self.name = given if isinstance(given, str) else f"table {number}"
-        self.source = self._open(Lessons())
+        self.source = self._open(ReadHints())
         self.spelt: list[str] = []
         self.by_clock: list[str] = []
 
@@ -65,15 +66,15 @@ class _Table:
     def lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool) -> Lookup:
         """`fields` has the wanted columns, each with its field among the log's."""
         try:
-            return read_with_lessons(partial(self._lookup, keys, fields, is_exact))
+            return read_with_retries(partial(self._lookup, keys, fields, is_exact))
         except RepeatedKeyError as key:
             raise InputError(
                 f"--join {self.name} has several rows with {', '.join(keys)} = {key}, so a line would not "
                 "know which is its own. Keep one row for each key, or name the whole key with --on."
             ) from None
 
-    def _lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool, lessons: Lessons) -> Lookup:
-        source = self.source if lessons == Lessons() else self._open(lessons)
+    def _lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool, hints: ReadHints) -> Lookup:
+        source = self.source if hints == ReadHints() else self._open(hints)
         source.spell_out([*keys, *self.spelt])
         for name in self.by_clock:
             source.read_by_clock(name)
@@ -98,10 +99,10 @@ class JoinedSource(Source):
         }
         types = log.types | {name: table.source.types[own] for name, own in self._added.items()}
         super().__init__(types, log.facts, typed=log.typed and table.source.typed)
-        self.notices, self.left_out, self.leeway, self.files = (
+        self.notices, self.left_out, self.tolerance, self.files = (
             log.notices,
             log.left_out,
-            log.leeway,
+            log.tolerance,
             log.files,
         )
         self.notices += table.source.notices
@@ -145,8 +146,8 @@ class JoinedSource(Source):
         own = self._log.decimal_marks(self._of_log(names), stated)
         return own | {name: marks[own_name] for name, own_name in of_table.items()}
 
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
-        self._log.leeway = self.leeway
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
+        self._log.tolerance = self.tolerance
         lines = self._log.select([*dict.fromkeys([*self._of_log(names), *self._log_keys])], numbered=numbered)
         fields = {own: self.field(name) for name, own in self._of_table(names).items()}
         lookup = self._table.lookup(self._table_keys, fields, self._is_exact)

@@ -1,4 +1,4 @@
-"""Finding each line's row in a table. A small table travels to the lines, and Spark joins a large one."""
+"""Finding each line's row in a table. A small table is sent to every task, and Spark joins a large one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +10,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, DataType, StringType
 
-from rulesift.engine.transfer import Batches, collect_arrow, gathered
+from rulesift.engine import sizing
+from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import Batches, collect_arrow, gathered, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.joining.keys import coded_keys, loose_keys
-from rulesift.reading.rows import Rows, Tallies, kept_rows, with_columns
+from rulesift.reading.rows import kept_rows
 from rulesift.reading.values.cleaning import SEPARATOR
 from rulesift.reading.values.spelling import are_repeated
 
-# The driver and every task hold a table of up to this many rows.
-HELD_ROWS = 500_000
 # Each look-up hashes the whole table, so it should serve about as many lines.
 _LINES_AT_A_TIME = 250_000
 _EXACT, _LOOSE, _FOUND = "_exact_key", "_loose_key", "_found"
@@ -37,35 +37,35 @@ class Lookup:
     key: str
 
     @classmethod
-    def of(cls, rows: Rows, key_fields: list[str], new_fields: dict[str, str], is_exact: bool) -> "Lookup":
+    def of(
+        cls, rows: SparkRows, key_fields: list[str], new_fields: dict[str, str], is_exact: bool
+    ) -> "Lookup":
         """`new_fields` gives each wanted field of the table its name among the log's."""
         types = {new: rows.types[old] for old, new in new_fields.items()}
-        keyed = rows.then(kept_rows).then(
+        keyed = rows.map_counting(kept_rows).map(
             partial(_keyed_table, key_fields, new_fields),
             types | dict.fromkeys((_EXACT, _LOOSE), StringType()),
         )
         frame = keyed.frame()
         # Bounded by the limit.
-        first_rows = collect_arrow(frame.limit(HELD_ROWS + 1))
-        table = first_rows if len(first_rows) <= HELD_ROWS else frame
+        first_rows = collect_arrow(frame.limit(sizing.HELD_TABLE_ROWS + 1))
+        table = first_rows if len(first_rows) <= sizing.HELD_TABLE_ROWS else frame
         if not is_exact and _repeated_key(table, _LOOSE) is None:
             return cls(table, types, _LOOSE)
         if (repeated := _repeated_key(table, _EXACT)) is not None:
             raise RepeatedKeyError(", ".join(map(repr, repeated.split(SEPARATOR))))
         return cls(table, types, _EXACT)
 
-    def added_to(self, lines: Rows, key_fields: list[str], unmatched: str) -> Rows:
+    def added_to(self, lines: SparkRows, key_fields: list[str], unmatched: str) -> SparkRows:
         """`unmatched` names a new field, which marks the lines that the table lacks."""
         if isinstance(self.table, pa.Table):
             held = self.table.select([self.key, *self.types]).combine_chunks()
             step = partial(_looked_up, held, self.key, key_fields, unmatched)
-            return lines.then(step, lines.types | self.types | {unmatched: BooleanType()})
-        keyed = lines.then(
-            partial(_keyed_lines, self.key, key_fields), lines.types | {self.key: StringType()}
-        )
+            return lines.map(step, lines.types | self.types | {unmatched: BooleanType()})
+        keyed = lines.map(partial(_keyed_lines, self.key, key_fields), lines.types | {self.key: StringType()})
         table = self.table.select(self.key, *self.types, F.lit(True).alias(_FOUND))
         joined = keyed.frame().join(table, self.key, "left")
-        return Rows.of(joined.select(*lines.types, *self.types, F.col(_FOUND).isNull().alias(unmatched)))
+        return SparkRows.of(joined.select(*lines.types, *self.types, F.col(_FOUND).isNull().alias(unmatched)))
 
 
 def _repeated_key(table: pa.Table | DataFrame, key: str) -> str | None:
@@ -78,7 +78,7 @@ def _repeated_key(table: pa.Table | DataFrame, key: str) -> str | None:
 
 
 def _keyed_table(
-    key_fields: list[str], new_fields: dict[str, str], batches: Batches, _tallies: Tallies
+    key_fields: list[str], new_fields: dict[str, str], batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         keys = coded_keys([batch[field] for field in key_fields]).values()
@@ -88,7 +88,7 @@ def _keyed_table(
 
 
 def _looked_up(
-    table: pa.Table, key: str, key_fields: list[str], unmatched: str, batches: Batches, _tallies: Tallies
+    table: pa.Table, key: str, key_fields: list[str], unmatched: str, batches: Batches
 ) -> Iterator[pa.RecordBatch]:
     known = table[key].combine_chunks().cast(pa.string())
     for run in gathered(batches, len, _LINES_AT_A_TIME):
@@ -100,9 +100,7 @@ def _looked_up(
             yield with_columns(batch, added | {unmatched: rows.is_null()})
 
 
-def _keyed_lines(
-    key: str, key_fields: list[str], batches: Batches, _tallies: Tallies
-) -> Iterator[pa.RecordBatch]:
+def _keyed_lines(key: str, key_fields: list[str], batches: Batches) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         keys = coded_keys([batch[field] for field in key_fields])
         if key == _LOOSE:

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
-from rulesift.reading.rows import Tallies, with_columns
 from rulesift.reading.values.cleaning import Coded, clean_text
 from rulesift.reading.values.histogram import range_labels
 from rulesift.reading.values.lists import parse_list
@@ -23,7 +22,7 @@ _NO = r"(?i)^(?:false|f|no|n)$"
 
 
 @dataclass(frozen=True)
-class Cells:
+class ItemColumn:
     """One column, and how to read it."""
 
     field: str
@@ -36,34 +35,34 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Basketmaker:
+class ItemsStep:
     """The step that adds the array column `items`."""
 
-    make: Callable[[pa.RecordBatch, list[Cells]], pa.Array]
-    columns: list[Cells]
+    make: Callable[[pa.RecordBatch, list[ItemColumn]], pa.Array]
+    columns: list[ItemColumn]
 
-    def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    def __call__(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         used = {cells.field for cells in self.columns}
         for batch in batches:
             rest = batch.select([name for name in batch.schema.names if name not in used])
             yield with_columns(rest, {"items": self.make(batch, self.columns)})
 
 
-def from_arrays(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_arrays(batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     return batch[columns[0].field]
 
 
-def from_separated(separator: str, batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_separated(separator: str, batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     return pc.split_pattern(batch[columns[0].field].cast(pa.string()), separator)
 
 
-def from_lists(separator: str, batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_lists(separator: str, batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     cells = clean_text(batch[columns[0].field]).to_pylist()
     lists = [None if cell is None else _listed(cell, separator, columns[0].name) for cell in cells]
     return pa.array(lists, pa.list_(pa.string()))
 
 
-def from_columns(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_columns(batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     """One item in each column. Those that a short basket leaves empty are not counted as blanks."""
     cells = pa.concat_arrays([clean_text(batch[each.field]) for each in columns])
     by_row = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
@@ -81,7 +80,7 @@ def item_prefixes(names: list[str]) -> dict[str, str]:
     return {name: f'"{name}"=' if is_ambiguous(name) else f"{name}=" for name in names}
 
 
-def from_attributes(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_attributes(batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     coded = [_attribute(batch[cells.field], cells) for cells in columns]
     names = [
         pc.binary_join_element_wise(cells.prefix, values.names, "")
@@ -93,13 +92,13 @@ def from_attributes(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
     return pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32) * len(columns), items)
 
 
-def from_flags(batch: pa.RecordBatch, columns: list[Cells]) -> pa.Array:
+def from_flags(batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     present = np.column_stack([is_present(batch[cells.field], cells) for cells in columns])
     items = pa.array([cells.name for cells in columns]).take(np.nonzero(present)[1])
     return pa.ListArray.from_arrays(np.append(0, present.sum(axis=1).cumsum()).astype(np.int32), items)
 
 
-def is_present(values: pa.Array, cells: Cells) -> NDArray[np.bool_]:
+def is_present(values: pa.Array, cells: ItemColumn) -> NDArray[np.bool_]:
     if not pa.types.is_string(values.type) and not pa.types.is_large_string(values.type):
         return parse_numbers(values, None).values > 0
     coded = Coded.of(values)
@@ -114,7 +113,7 @@ def is_present(values: pa.Array, cells: Cells) -> NDArray[np.bool_]:
     return np.append(yes | (numbers.values > 0), False)[coded.codes]
 
 
-def _attribute(values: pa.Array, cells: Cells) -> Coded:
+def _attribute(values: pa.Array, cells: ItemColumn) -> Coded:
     if cells.edges is None:
         coded = Coded.of(values).cleaned()
         return coded.respelt(pc.if_else(pa.array(matches(coded.names, _UNKNOWN)), None, coded.names))

@@ -9,7 +9,7 @@ from pyspark.sql.types import ArrayType
 
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed, loosely
-from rulesift.reading.layouts.cells import Cells, is_present
+from rulesift.reading.layouts.cells import ItemColumn, is_present
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.header import is_numbered, numbered_item_options
 from rulesift.reading.sources.source import Source
@@ -140,6 +140,6 @@ def _named(names: list[str], patterns: tuple[str, ...]) -> list[str]:
 
 def _is_flag(sample: pa.Table, name: str) -> bool:
     try:
-        return not is_present(sample[name].combine_chunks(), Cells(name, name)).all()
+        return not is_present(sample[name].combine_chunks(), ItemColumn(name, name)).all()
     except InputError:
         return False

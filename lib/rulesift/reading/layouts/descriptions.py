@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.baskets import Baskets, summed_by_item
-from rulesift.baskets.categories import PATH_SEPARATOR
-from rulesift.baskets.labels import Labels
-from rulesift.engine.transfer import Batches, gathered
+from rulesift.engine import sizing
+from rulesift.engine.rows import Tallies
+from rulesift.engine.transfer import Batches, gathered, with_columns
 from rulesift.errors import LimitError
-from rulesift.reading.packing.packer import BLOCK_ITEMS, Packer
+from rulesift.log.baskets import Baskets, summed_by_item
+from rulesift.log.labels import PATH_SEPARATOR, Labels
+from rulesift.reading.packing.packer import Packer
 from rulesift.reading.packing.twins import Merging
-from rulesift.reading.rows import Tallies, with_columns
 from rulesift.reading.values.cleaning import SEPARATOR, Coded, code_tuples, part_of
 from rulesift.reading.values.spelling import are_repeated
 
@@ -37,7 +37,7 @@ class Describer:
     packer: Packer
 
     def __call__(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
-        for run in gathered(batches, len, BLOCK_ITEMS // 4):
+        for run in gathered(batches, len, sizing.BLOCK_PURCHASES // 4):
             for lines in run.combine_chunks().to_batches():
                 item, *others = (
                     self.packer.code(lines[name]) for name in (self.item, *self.categories, *self.names)

@@ -1,39 +1,35 @@
 """For each layout, the steps from a source's rows to blocks of baskets."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from pyspark.sql.types import ArrayType, DataType, LongType, NumericType, StringType
 
+from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.errors import InputError
+from rulesift.log.roles import BASKET_ROLES, CUSTOMER, ROLES, may_be_a_kind
+from rulesift.reading.columns import loosely
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.layouts import cells
-from rulesift.reading.layouts.cells import Basketmaker, Cells
+from rulesift.reading.layouts.cells import ItemColumn, ItemsStep
 from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES, check_for_ids, choose_layout
 from rulesift.reading.layouts.descriptions import DESCRIPTION, Describer
 from rulesift.reading.packing.grouping import group_into_blocks
-from rulesift.reading.packing.groups import GROUP_KEY, add_group_key
-from rulesift.reading.packing.packer import Packer
+from rulesift.reading.packing.packer import GROUP_KEY, PACKED_SCHEMA, Packer, add_group_key
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
-from rulesift.reading.roles.finding import (
-    LINE_ROLES,
-    QUANTITY_NAMES,
-    VISIT_ROLES,
-    Roles,
-    find_roles,
-    is_lasting_key,
-    may_be_a_kind,
-)
-from rulesift.reading.rows import FILE, LINE, Rows, Tallies, kept_rows
+from rulesift.reading.roles.finding import Roles, find_roles, is_lasting_key
+from rulesift.reading.rows import FILE, LINE, kept_rows
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.cleaning import clean_text
 from rulesift.reading.values.lists import BRACKETED
 from rulesift.reading.values.numbers import matches
+from rulesift.records import InputFacts
+
+# The roles that an input can have where each row is a basket.
+_OF_WHOLE_BASKETS = [role for role in BASKET_ROLES if ROLES[role].is_stored]
 
 
 class Plan:
@@ -43,7 +39,7 @@ class Plan:
         self,
         source: Source,
         settings: InputSettings,
-        like: Mapping[str, Any],
+        like: InputFacts,
         *,
         keyed: bool,
         with_customers: bool,
@@ -83,7 +79,7 @@ class Plan:
         self.keys: dict[str, tuple[str, DataType]] = {
             source.field(name): (name, source.types[name]) for name in self._keys
         }
-        if with_customers and "customer" not in self.roles.columns:
+        if with_customers and CUSTOMER not in self.roles.columns:
             name = source.facts.get("source", "A frame")
             raise InputError(
                 f"{name} has no column of customers, which --history needs. Name it with --customer."
@@ -105,7 +101,7 @@ class Plan:
         """Whether a key that spans days or shops is a mistake."""
         return self.has_order_lines and self._settings.reused_keys is None and not is_lasting_key(self._keys)
 
-    def packed(self) -> Rows:
+    def packed(self) -> SparkRows:
         if self.has_order_lines:
             return self._order_lines(self._items[0])
         makers = {"table": self._attributes, "onehot": self._flags, ITEM_COLUMNS: self._item_columns}
@@ -116,7 +112,7 @@ class Plan:
             self.keys[FILE] = ("file", StringType())
         if LINE in rows.types:
             self.keys[LINE] = ("line" if self.source.facts["format"] in ("csv", "dat") else "row", LongType())
-        return rows.then(maker).then(self._packer().pack_arrays)
+        return rows.map(maker).map_counting(self._packer().pack_arrays, PACKED_SCHEMA)
 
     def check_files(self, tallies: Tallies) -> None:
         """Raise if rows were left out because their file lacks a column."""
@@ -132,17 +128,15 @@ class Plan:
 
     def _find_roles(self, but: str | None = None) -> Roles:
         settings = self._settings
-        wanted = [*LINE_ROLES, *VISIT_ROLES] if self.has_order_lines else ["customer", "store", "time"]
+        wanted = list(ROLES) if self.has_order_lines else _OF_WHOLE_BASKETS
         if self.keyed:
             # Keyed baskets have no context, so only returns and reused keys matter.
-            wanted = ["quantity", *VISIT_ROLES] if self.has_order_lines else []
-            wanted += ["customer"] if self.with_customers else []
+            wanted = ["quantity", *BASKET_ROLES] if self.has_order_lines else []
+            wanted += [CUSTOMER] if self.with_customers else []
         guesses = not settings.no_guess and self.layout not in ("table", "onehot")
         guessed = [role for role in wanted if guesses and role != but]
-        if "quantity" in guessed and settings.quantity is None:
-            self.source.leeway = replace(
-                self.source.leeway, watched=QUANTITY_NAMES, known=frozenset(self.source.columns)
-            )
+        if "quantity" in guessed and "quantity" not in settings.named_roles:
+            self.source.watch_for(ROLES["quantity"].names[0])
         taken = [*self._items, *self._ignored, *self.item_names, *self.categories]
         return find_roles(self.source, settings, wanted, guessed, taken, self._keys)
 
@@ -153,11 +147,11 @@ class Plan:
             )
         if self.by in self._items:
             raise InputError(f"--by and the items are both '{self.by}'. Name two different columns.")
-        customer = self.roles.columns.get("customer")
+        customer = self.roles.columns.get(CUSTOMER)
         is_customer = (
             self.by
             and self.by == customer
-            and not ("customer" in self.roles.found and may_be_a_kind(self.by))
+            and not (CUSTOMER in self.roles.found and may_be_a_kind(loosely(self.by)))
         )
         if is_customer or [self.by] == self._keys:
             raise InputError(
@@ -169,8 +163,8 @@ class Plan:
         source = self.source
         needed = {*self._keys, *self._selection.columns}
         optional = {*self.roles.names, *(self._items[1:] if self.layout == ITEM_COLUMNS else [])} - needed
-        source.leeway = replace(
-            source.leeway, optional=frozenset(optional), is_ragged=self.layout == ITEM_COLUMNS
+        source.tolerance = replace(
+            source.tolerance, optional=frozenset(optional), is_ragged=self.layout == ITEM_COLUMNS
         )
         source.spell_out([*self._keys, *filter(None, [self.by])])
         is_array = self.layout == ARRAYS and isinstance(source.types[self._items[0]], ArrayType)
@@ -179,19 +173,19 @@ class Plan:
 
     def _with_roles(
         self, names: list[str], roles: Roles, split_by: list[str], numbered: bool = False
-    ) -> Rows:
+    ) -> SparkRows:
         """The rows that count, with those columns and the roles."""
         source = self.source
         wanted = [*names, *roles.names, *filter(None, [self.by])]
         # It comes first, since it tells the source in which form its columns are wanted.
         reader = RoleReader.of(source, roles, self._settings, split_by, beside=names[0])
         rows = self._selection.rows(wanted, numbered=numbered)
-        rows = (rows.then(reader) if roles.columns else rows).then(kept_rows)
+        rows = (rows.map(reader) if roles.columns else rows).map_counting(kept_rows)
         if self.by is None:
             return rows
         # A basket whose lines differ in the column is a basket in each group, as it would be under --where.
         self.keys[GROUP_KEY] = (self.by, StringType())
-        return rows.then(partial(add_group_key, source.field(self.by)))
+        return rows.map(partial(add_group_key, source.field(self.by)))
 
     def _packer(self) -> Packer:
         return Packer(
@@ -204,7 +198,7 @@ class Plan:
             places=self.roles.places,
         )
 
-    def _order_lines(self, item: str) -> Rows:
+    def _order_lines(self, item: str) -> SparkRows:
         source = self.source
         if isinstance(source.types[item], ArrayType):
             raise InputError(f"--item is '{item}', which holds arrays. Use --items.")
@@ -217,7 +211,10 @@ class Plan:
         field = source.field(item)
         if self.describes_items:
             categories, names = (list(map(source.field, each)) for each in (self.categories, self.item_names))
-            lines, field = lines.then(Describer(field, categories, names, self._packer())), DESCRIPTION
+            lines, field = (
+                lines.map_counting(Describer(field, categories, names, self._packer())),
+                DESCRIPTION,
+            )
         return group_into_blocks(lines, field, self._packer(), source.estimate_rows())
 
     def _split_by(self) -> list[str]:
@@ -226,37 +223,42 @@ class Plan:
             raise InputError("--reused-keys split needs a day or a shop. Name one with --time or --store.")
         return [role for role in roles if self.roles.columns[role] not in self._keys]
 
-    def _arrays(self) -> Basketmaker:
+    def _arrays(self) -> ItemsStep:
         source, [name], separator = self.source, self._items, self._settings.item_separator
-        columns = [Cells(source.field(name), name)]
+        columns = [ItemColumn(source.field(name), name)]
         source.spell_out([name], arrays=True)
         if isinstance(source.types[name], ArrayType):
-            return Basketmaker(cells.from_arrays, columns)
+            return ItemsStep(cells.from_arrays, columns)
         first_cells = clean_text(source.sample[name].combine_chunks()).drop_null()
         if separator is None or np.count_nonzero(matches(first_cells, BRACKETED)) > 0.9 * len(first_cells):
-            return Basketmaker(partial(cells.from_lists, separator or ","), columns)
-        return Basketmaker(partial(cells.from_separated, separator), columns)
+            return ItemsStep(partial(cells.from_lists, separator or ","), columns)
+        return ItemsStep(partial(cells.from_separated, separator), columns)
 
-    def _item_columns(self) -> Basketmaker:
+    def _item_columns(self) -> ItemsStep:
         self.source.spell_out(self._items)
-        return Basketmaker(cells.from_columns, [Cells(self.source.field(name), name) for name in self._items])
+        return ItemsStep(
+            cells.from_columns, [ItemColumn(self.source.field(name), name) for name in self._items]
+        )
 
-    def _flags(self) -> Basketmaker:
+    def _flags(self) -> ItemsStep:
         source, names = self.source, self._unused_columns()
         check_for_ids(source.sample, names)
         marks = source.decimal_marks(names, self._settings.decimal)
-        return Basketmaker(cells.from_flags, [Cells(source.field(name), name, marks[name]) for name in names])
+        return ItemsStep(
+            cells.from_flags, [ItemColumn(source.field(name), name, marks[name]) for name in names]
+        )
 
-    def _attributes(self) -> Basketmaker:
+    def _attributes(self) -> ItemsStep:
         source, names = self.source, self._unused_columns()
         marks = source.decimal_marks(names, self._settings.decimal)
         ranges = self._like["ranges"] if "ranges" in self._like else self._find_ranges(names, marks)
         source.facts["ranges"] = ranges
         prefixes = cells.item_prefixes(names)
         columns = [
-            Cells(source.field(name), name, marks[name], ranges.get(name), prefixes[name]) for name in names
+            ItemColumn(source.field(name), name, marks[name], ranges.get(name), prefixes[name])
+            for name in names
         ]
-        return Basketmaker(cells.from_attributes, columns)
+        return ItemsStep(cells.from_attributes, columns)
 
     def _find_ranges(self, names: list[str], marks: dict[str, str | None]) -> dict[str, list[float]]:
         """The edges for each numeric column; none for one whose few values stand as they are."""
@@ -268,7 +270,7 @@ class Plan:
         ]
         if not candidates:
             return {}
-        rows = self._selection.rows(candidates).then(kept_rows)
+        rows = self._selection.rows(candidates).map_counting(kept_rows)
         profiles, _ = profile_columns(
             rows, source, {name: marks[name] for name in candidates}, for_ranges=True
         )
@@ -279,7 +281,7 @@ class Plan:
         }
 
     def _unused_columns(self) -> list[str]:
-        roles = [getattr(self._settings, role) for role in ("customer", "store", "time", "by")]
+        roles = [*self._settings.named_roles.values(), self._settings.by]
         used = {*self._keys, *self._ignored, *(self.source.find(name, "A role") for name in roles if name)}
         names = [name for name in self.source.columns if name not in used]
         if not names:

@@ -15,41 +15,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block import hashed
-from rulesift.baskets.block_kernels import Int32s, Int64s, group_lines, renumbered
-from rulesift.engine.placement import place
+from rulesift.engine import sizing
+from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.engine.transfer import Batches, from_cell, gathered, to_cell
-from rulesift.reading.packing.packer import BLOCK_ITEMS, Lists, Packer
+from rulesift.log.block import hashed
+from rulesift.log.block_kernels import Int32s, Int64s, group_lines, renumbered
+from rulesift.reading.packing.packer import PACKED_SCHEMA, Lists, Packer
 from rulesift.reading.roles.cells import VALUE
-from rulesift.reading.roles.visits import LABELS, MOMENT, Visits
-from rulesift.reading.rows import Rows, Tallies
+from rulesift.reading.roles.visits import FIELDS, MOMENT, Visits
 from rulesift.reading.values.cleaning import Coded, code_ids, code_tuples
 
-# Up to here, one task is done sooner than a shuffle is set up.
-ONE_TASK_LINES = 1_000_000
 _LINE_BYTES = 20
 _PIECE_SCHEMA = pa.schema({"task": pa.int32(), "piece": pa.binary(), "tallies": pa.string()})
 
 
-def group_into_blocks(lines: Rows, item: str, packer: Packer, n_lines: int) -> Rows:
+def group_into_blocks(lines: SparkRows, item: str, packer: Packer, n_lines: int) -> SparkRows:
     """`lines` has the field `item` and the packer's keys. `n_lines` is an estimate, which sizes the work."""
-    if n_lines <= ONE_TASK_LINES:
-        pieces = lines.in_at_most(1).then(partial(_cut_into_pieces, item, packer, 1))
-    else:
-        n_tasks = max(2, math.ceil(n_lines / BLOCK_ITEMS))
-        cut = lines.then(partial(_cut_into_pieces, item, packer, n_tasks))
-        pieces = cut.continued_in(place(cut.frame("task int, piece binary, tallies string"), "task", n_tasks))
-    return pieces.then(partial(_join_pieces, packer))
+    n_tasks = 1 if n_lines <= sizing.ONE_TASK_LINES else max(2, math.ceil(n_lines / sizing.BLOCK_PURCHASES))
+    cut = partial(_cut_into_pieces, item, packer, n_tasks)
+    pieces = lines.map_counting(cut, "task int, piece binary, tallies string")
+    pieces = pieces.in_at_most(1) if n_tasks == 1 else pieces.placed("task", n_tasks)
+    return pieces.map_counting(partial(_join_pieces, packer), PACKED_SCHEMA)
 
 
 def _cut_into_pieces(
     item: str, packer: Packer, n_tasks: int, batches: Batches, tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
-    wanted = {item, VALUE, *packer.key_names, *LABELS.values(), MOMENT}
+    wanted = {item, VALUE, *packer.key_names, *FIELDS.values(), MOMENT}
     narrowed = (batch.select([name for name in batch.schema.names if name in wanted]) for batch in batches)
     # Not a loop, whose variable would hold one run of lines while the next is gathered.
     yield from map(
-        partial(_pieces_of, item, packer, n_tasks, tallies), gathered(narrowed, _weight, BLOCK_ITEMS)
+        partial(_pieces_of, item, packer, n_tasks, tallies),
+        gathered(narrowed, _weight, sizing.BLOCK_PURCHASES),
     )
     counted = json.dumps(tallies)
     tallies.clear()

@@ -8,22 +8,45 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.block import BLOCK_SCHEMA, CUSTOMER, GROUP, PERIOD, STORE, WHO, Block
-from rulesift.baskets.block_kernels import Int32s, Int64s, recode, recode_values
-from rulesift.engine.folding import VALUE_SCHEMA, value_batch
-from rulesift.engine.transfer import Batches, gathered
+from rulesift.engine import sizing
+from rulesift.engine.rows import Tallies
+from rulesift.engine.transfer import VALUE_SCHEMA, Batches, gathered, value_batch, with_columns
 from rulesift.errors import LimitError
-from rulesift.reading.packing import groups
+from rulesift.log.block import BLOCK_SCHEMA, Block
+from rulesift.log.block_kernels import Int32s, Int64s, recode, recode_values
+from rulesift.log.roles import CUSTOMER, GROUP, ROLES, WHO
 from rulesift.reading.roles.judging import VisitTally, tally_visits
 from rulesift.reading.roles.visits import Visits
-from rulesift.reading.rows import Tallies
-from rulesift.reading.values.cleaning import Coded, clean_text
+from rulesift.reading.values.cleaning import Coded, clean_text, code_ids
 
+MAX_GROUPS = 50_000
+GROUP_KEY = "_key_group"
+# The group of the lines that have no value in the column.
+NO_VALUE = "(none)"
 # Each block travels with its Summary.
 PACKED_SCHEMA = f"{BLOCK_SCHEMA}, {VALUE_SCHEMA}"
-# Large enough that a block's own item list is a small part of it.
-BLOCK_ITEMS = 2_000_000
 NO_BASKETS = Block(pa.array([], pa.string()), np.zeros(1, np.int32), np.zeros(0, np.int32))
+
+
+def add_group_key(field: str, batches: Batches) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        groups = code_ids(batch[field]).values().cast(pa.string())
+        yield with_columns(batch, {GROUP_KEY: groups.fill_null(NO_VALUE)})
+
+
+def _purchases_by_group(block: Block) -> Counter[str]:
+    """Empty for a log that has no groups."""
+    if block.known(GROUP) is None:
+        return Counter()
+    coded = block.groups
+    purchases = np.bincount(coded.indices, block.sizes, len(coded.dictionary)).astype(np.int64)
+    return _checked(Counter(dict(zip(coded.dictionary.to_pylist(), purchases.tolist(), strict=True))))
+
+
+def _checked(groups: Counter[str]) -> Counter[str]:
+    if len(groups) > MAX_GROUPS:
+        raise LimitError(f"--by has more than {MAX_GROUPS:,} values. Name a coarser column.")
+    return groups
 
 
 class UnnamedBasketError(LimitError):
@@ -51,7 +74,7 @@ class Summary:
         self.n_blocks += other.n_blocks
         self.n_block_items += other.n_block_items
         self.groups.update(other.groups)
-        groups.checked(self.groups)
+        _checked(self.groups)
 
 
 def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None) -> pa.RecordBatch:
@@ -63,7 +86,7 @@ def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None)
         visits or VisitTally(),
         min(len(block), 1),
         len(block.items),
-        groups.purchases_by_group(block),
+        _purchases_by_group(block),
     )
     tallies.clear()
     return pa.RecordBatch.from_pydict(block.as_columns() | {"value": value_batch(summary)["value"]})
@@ -89,7 +112,7 @@ class Packer:
     max_size: int | None = None
     # The name that a user knows each key field by.
     key_names: dict[str, str] = field(default_factory=dict)
-    # Whether a block's context is its baskets' keys, in place of their customers, stores and periods.
+    # Whether a block's context is its baskets' keys, in place of what their roles give.
     keeps_keys: bool = False
     # Whether it has each one's customer beside those.
     keeps_customers: bool = False
@@ -106,7 +129,9 @@ class Packer:
 
     def pack_arrays(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
         """The step for rows that each hold a basket, in the array column `items`."""
-        runs = gathered(batches, lambda batch: len(batch["items"].values) + batch.num_rows, BLOCK_ITEMS)
+        runs = gathered(
+            batches, lambda batch: len(batch["items"].values) + batch.num_rows, sizing.BLOCK_PURCHASES
+        )
         return self.blocks((self._from_arrays(run, tallies) for run in runs), tallies)
 
     def blocks(self, all_lists: Iterable[Lists], tallies: Tallies) -> Iterator[pa.RecordBatch]:
@@ -164,8 +189,8 @@ class Packer:
         context = {name: clean_text(key) for name, key in keys.items()} if self.keeps_keys else _known(visits)
         if self.keeps_customers:
             context[WHO] = _known(visits)[CUSTOMER]
-        if groups.GROUP_KEY in keys:
-            context[GROUP] = keys[groups.GROUP_KEY]
+        if GROUP_KEY in keys:
+            context[GROUP] = keys[GROUP_KEY]
         block = Block(
             lists.items.names,
             offsets,
@@ -185,9 +210,9 @@ class Packer:
 
 def _known(visits: Visits) -> dict[str, pa.Array]:
     """A block's context. Its customers are still their ids, until `finishing` numbers them."""
-    known = {}
-    for role, name in (("customer", CUSTOMER), ("store", STORE)):
-        if role in visits.labels:
-            coded = visits.labels[role]
-            known[name] = Coded(coded.codes, clean_text(coded.names)).values()
-    return known | ({PERIOD: visits.months()} if visits.span else {})
+    known = {
+        role: Coded(coded.codes, clean_text(coded.names)).values()
+        for role, coded in visits.labels.items()
+        if ROLES[role].is_stored
+    }
+    return known | (visits.calendar() if visits.span else {})

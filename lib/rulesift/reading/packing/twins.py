@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.labels import translated
 from rulesift.engine.transfer import Batches, collect_arrow, map_batches
 from rulesift.errors import LimitError
+from rulesift.log.baskets import Baskets
+from rulesift.log.labels import translated
 from rulesift.reading.columns import listed
 from rulesift.reading.values.numbers import matches
 from rulesift.reading.values.spelling import EXACT, PADDED, Spelling, are_repeated

@@ -7,21 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.baskets.block import VALUE_SCALE
-from rulesift.engine.transfer import Batches
+from rulesift.engine.transfer import Batches, with_columns
+from rulesift.log.block import VALUE_SCALE
+from rulesift.log.roles import BASKET_ROLES, LINE_ROLES, MONEY_ROLES
 from rulesift.reading.filters.time_filter import TIME_TYPES, date_order
-from rulesift.reading.roles.finding import LINE_ROLES, Roles
-from rulesift.reading.roles.visits import DAY, LABELS, MOMENT
-from rulesift.reading.rows import Tallies, leave_out, live_values, with_columns
+from rulesift.reading.roles.finding import Roles
+from rulesift.reading.roles.visits import DAY_SECONDS, FIELDS, MOMENT
+from rulesift.reading.rows import leave_out, live_values
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.cleaning import clean_text
-from rulesift.reading.values.dates import Moments, parse_moments
+from rulesift.reading.values.dates import Datetimes, parse_moments
 from rulesift.reading.values.numbers import Floats, parse_numbers, require_numbers, without_currency
 
 VALUE = "_value"
 # Under `--reused-keys split`, the fields that join the key.
-SPLIT_BY = {"time": "_key_day", "store": "_key_store", "till": "_key_till"}
+SPLIT_BY = {role: f"_key_{role}" for role in BASKET_ROLES}
 # A line's amount past this is a barcode in the wrong column, and would overflow the sums.
 _MOST_MONEY = 1e12
 
@@ -55,7 +56,7 @@ class _Times:
     # For a column that was named, in which any other text is an error.
     name: str | None
 
-    def read(self, batch: pa.RecordBatch) -> Moments:
+    def read(self, batch: pa.RecordBatch) -> Datetimes:
         return parse_moments(live_values(batch, self.field), self.time_format, self.name)
 
 
@@ -64,7 +65,7 @@ class RoleReader:
     quantities: list[_Numbers]
     money: _Numbers | None
     times: _Times | None
-    # The field of each of customer, store and till.
+    # The field of each role that is an id or a label.
     labels: dict[str, str]
     # The roles that join the key.
     split_by: list[str]
@@ -82,17 +83,17 @@ class RoleReader:
             return _Numbers(source.field(name), marks[name], None if role in roles.found else name, role)
 
         quantities = [columns["quantity"], *roles.more_quantities] if "quantity" in columns else []
-        labels = {role: columns[role] for role in LABELS if role in columns}
+        labels = {role: columns[role] for role in FIELDS if role in columns}
         source.spell_out(list(labels.values()))
         return cls(
             [numbers("quantity", name) for name in quantities],
-            next((numbers(role, columns[role]) for role in ("value", "price") if role in columns), None),
+            next((numbers(role, columns[role]) for role in MONEY_ROLES if role in columns), None),
             _times(source, roles, settings, beside) if "time" in columns else None,
             {role: source.field(name) for role, name in labels.items()},
             split_by,
         )
 
-    def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    def __call__(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             quantity = np.full(batch.num_rows, np.nan)
             for column in self.quantities:
@@ -102,7 +103,7 @@ class RoleReader:
             yield with_columns(batch, self._known(batch, quantity))
 
     def _known(self, batch: pa.RecordBatch, quantity: Floats) -> dict[str, pa.Array]:
-        known = {LABELS[role]: batch[field] for role, field in self.labels.items()}
+        known = {FIELDS[role]: batch[field] for role, field in self.labels.items()}
         if self.times is not None:
             known[MOMENT] = pa.array(self.times.read(batch)).cast(pa.int64())
         if self.money is not None:
@@ -113,9 +114,9 @@ class RoleReader:
             known[VALUE] = pa.array(np.rint(amounts * VALUE_SCALE).astype(np.int64))
         for role in self.split_by:
             if role == "time":
-                part = pc.divide(known[MOMENT], DAY).cast(pa.int32()).cast(pa.date32())
+                part = pc.divide(known[MOMENT], DAY_SECONDS).cast(pa.int32()).cast(pa.date32())
             else:
-                part = known[LABELS[role]]
+                part = known[FIELDS[role]]
             # A line with an empty key would be left out.
             known[SPLIT_BY[role]] = clean_text(part).fill_null("?")
         return known

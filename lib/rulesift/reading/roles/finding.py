@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql.types import BooleanType, NumericType, StringType
 
+from rulesift.log.roles import BASKET_ROLES, LASTING_KEY, LINE_ROLES, MONEY_ROLES, ROLES
 from rulesift.reading.columns import loosely
 from rulesift.reading.filters.time_filter import TIME_TYPES
 from rulesift.reading.settings import InputSettings
@@ -15,31 +16,6 @@ from rulesift.reading.sources.source import Source
 from rulesift.reading.values.dates import DAY_FIRST, MONTH_FIRST, parse_moments
 from rulesift.reading.values.numbers import parse_numbers, without_currency
 
-_ID = r"(id|no\.?|nr\.?|num|number|#|key|code)"
-_PERSON = r"(customer|cust|client|household|hh|member|user|shopper|buyer|kunde|cliente)"
-_SHOP = rf"(store|shop|branch|outlet|location|filiale|magasin|tienda)({_ID}|name)?"
-_SALE = r"(invoice|order|transaction|txn|trans|purchase|sale|sales|receipt|bill|event|visit)"
-QUANTITY_NAMES = (
-    r"(order(ed)?|item|line|sales)?(quantity|qty\.?|quantité|menge|cantidad|units)(ordered|sold)?"
-)
-# The plainest first.
-_NAMES = {
-    "quantity": [QUANTITY_NAMES],
-    "customer": [rf"({_PERSON}|loyalty|loyaltycard){_ID}", rf"{_PERSON}(name|email)?"],
-    "store": [_SHOP, r"(sales)?channel|country"],
-    # It has no part in the result, but shows when two receipts share a number.
-    "till": [rf"(till|register|terminal|lane|pos){_ID}|till|register"],
-    "time": [
-        rf"{_SALE}?(date|datetime|timestamp)|(ordered|purchased|sold)at|datum|fecha",
-        rf"{_SALE}?(time|day|dt|ts)",
-    ],
-    "value": [r"(sales|line|net)(value|amount)|linetotal|(net)?sales|revenue"],
-    "price": [r"(unit|item|selling)?price|price(each|perunit)"],
-}
-LINE_ROLES = ("quantity", "value", "price")
-VISIT_ROLES = ("customer", "store", "till", "time")
-# A key with such a name is meant to last.
-_LASTING_KEY = rf"({_PERSON}|session|visitor|patient|account)({_ID}|name|email)?"
 _FEW_CELLS = 100
 
 
@@ -58,9 +34,13 @@ class Roles:
 
     @property
     def places(self) -> list[str]:
-        """The roles of which one receipt has one value. A country or a channel may be an item's."""
-        is_shop = "store" not in self.found or re.fullmatch(_SHOP, loosely(self.columns["store"]))
-        return [role for role in ("store", "till") if role in self.columns and (role == "till" or is_shop)]
+        """The roles of which one receipt has one value."""
+        patterns = {role: pattern for role in self.columns if (pattern := ROLES[role].marks_visit)}
+        return [
+            role
+            for role, pattern in patterns.items()
+            if role not in self.found or re.fullmatch(pattern, loosely(self.columns[role]))
+        ]
 
 
 def find_roles(
@@ -75,40 +55,38 @@ def find_roles(
 
     `keys` are the basket's columns, and the item's leads `taken`.
     """
-    named = {role: getattr(settings, role, None) for role in wanted}
-    columns = {role: source.find(name, f"--{role}") for role, name in named.items() if name}
+    columns = {
+        role: source.find(name, f"--{role}") for role, name in settings.named_roles.items() if role in wanted
+    }
     found: dict[str, list[str]] = {}
-    for role in _NAMES:
-        has_money = {"value", "price"} & {*columns, *found}
-        if role in columns or role not in guessed or (role in ("value", "price") and has_money):
+    for role in ROLES:
+        has_money = {*MONEY_ROLES} & {*columns, *found}
+        if role in columns or role not in guessed or (role in MONEY_ROLES and has_money):
             continue
         free = [name for name in source.single_valued if name not in (*taken, *columns.values())]
-        candidates = [name for plain in _NAMES[role] for name in free if re.fullmatch(plain, loosely(name))]
+        candidates = [
+            name for plain in ROLES[role].names for name in free if re.fullmatch(plain, loosely(name))
+        ]
         candidates = [
             name for name in candidates if _is_about(role, source.joined_on.get(name), keys, taken[:1])
         ]
         if fitting := [name for name in candidates if _fits(source, name, role, settings)]:
             found[role] = fitting
     columns |= {role: names[0] for role, names in found.items()}
-    columns = {role: columns[role] for role in _NAMES if role in columns}
+    columns = {role: columns[role] for role in ROLES if role in columns}
     return Roles(columns, frozenset(found), tuple(found.get("quantity", [])[1:]))
 
 
 def is_lasting_key(keys: list[str]) -> bool:
     """Whether the key is a customer's, whose basket spans days and shops by its nature."""
-    return any(re.fullmatch(_LASTING_KEY, loosely(name)) for name in keys)
-
-
-def may_be_a_kind(name: str) -> bool:
-    """A column that is only called `customer` may hold kinds of customer, such as `member` and `walk-in`."""
-    return re.fullmatch(_PERSON, loosely(name)) is not None
+    return any(re.fullmatch(LASTING_KEY, loosely(name)) for name in keys)
 
 
 def _is_about(role: str, joined_on: list[str] | None, keys: list[str], item: list[str]) -> bool:
     """In a product table, `quantity` is the stock. In a customer table, `date` is when they signed up."""
     if joined_on is None:
         return True
-    if role in VISIT_ROLES:
+    if role in BASKET_ROLES:
         return set(joined_on) <= set(keys)
     return set(joined_on) >= set(item if role == "price" else [*keys, *item])
 
@@ -116,7 +94,7 @@ def _is_about(role: str, joined_on: list[str] | None, keys: list[str], item: lis
 def _fits(source: Source, name: str, role: str, settings: InputSettings) -> bool:
     """By its type, or by the first rows. What only the whole log shows is judged after it has been read."""
     kind = source.types[name]
-    if role == "time":
+    if ROLES[role].kind == "time":
         is_typed = isinstance(kind, TIME_TYPES)
         return is_typed or _mostly(source, name, lambda cells: _are_dates(cells, settings.time_format))
     if role in LINE_ROLES and isinstance(kind, StringType):

@@ -8,19 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from rulesift.errors import InputError, LimitError
-from rulesift.reading.roles.finding import Roles, may_be_a_kind
-from rulesift.reading.roles.visits import DAY, MIXED, Visits
+from rulesift.log.roles import CUSTOMER, FEW_CUSTOMERS, MAX_LABELS, ROLES, STRAYS, RoleCounts
+from rulesift.reading.columns import loosely
+from rulesift.reading.roles.finding import Roles
+from rulesift.reading.roles.visits import DAY_SECONDS, MIXED, Visits
 from rulesift.reading.values.cleaning import Coded, clean_text
 from rulesift.reading.values.numbers import MISSING, matches
 
-MAX_STORES = 50_000
 # An order may run past midnight, but hardly for longer than this.
 _LONGEST_VISIT = 12 * 3600
-# Up to this share of baskets may disagree with themselves, as an order that was amended does.
-_STRAYS = 0.02
 # Without a clock, an order past midnight looks like a number reused the next day. Only the first is rare.
 _MOST_OVERNIGHT = 1 / 3
-_FEW_CUSTOMERS = 10
 _NOBODY = rf"{MISSING}|(?i)^(?:guest|anonymous|unknown|none|cash|walk[- ]?in)(?: customer| sale)?$"
 # These stand for nobody only if they are far too common to be somebody.
 _PERHAPS_NOBODY = r"^(?:0+|-1|9{3,})$"
@@ -41,9 +39,8 @@ class VisitTally:
     counts: Counter[str] = field(default_factory=Counter)
     # How many baskets have each customer id that may stand for nobody.
     nobodies: Counter[str] = field(default_factory=Counter)
-    # At most _FEW_CUSTOMERS other ids, and at most one store more than MAX_STORES.
-    customers: set[str] = field(default_factory=set)
-    stores: set[str] = field(default_factory=set)
+    # By role, a few ids of each block, or its labels. A set stops growing once it has more than MAX_LABELS.
+    values: dict[str, set[str]] = field(default_factory=dict)
     # A key that serves several visits, in words.
     example: str | None = None
     # The first and the last day, once any basket has a date.
@@ -52,9 +49,10 @@ class VisitTally:
     def add(self, other: "VisitTally") -> None:
         self.counts += other.counts
         self.nobodies += other.nobodies
-        self.customers = set(sorted(self.customers | other.customers)[:_FEW_CUSTOMERS])
-        if len(self.stores) <= MAX_STORES:
-            self.stores |= other.stores
+        for role, values in other.values.items():
+            own = self.values.setdefault(role, set())
+            if len(own) <= MAX_LABELS:
+                own |= values
         self.example = min(filter(None, (self.example, other.example)), default=None)
         if days := self.days + other.days:
             self.days = [min(days), max(days)]
@@ -64,7 +62,7 @@ class VisitTally:
         ids = list(self.nobodies)
         is_word = matches(pa.array(ids, pa.string()), _NOBODY)
         is_common = [self.nobodies[each] > _NOBODYS_SHARE * n for each in ids]
-        has_many_others = len(self.customers) == _FEW_CUSTOMERS
+        has_many_others = len(self.values.get(CUSTOMER, ())) >= FEW_CUSTOMERS
         return [
             each
             for each, word, common in zip(ids, is_word, is_common, strict=True)
@@ -75,20 +73,21 @@ class VisitTally:
 def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n: int) -> VisitTally:
     """`keys` has each basket's key, by the names that a user knows."""
     tally = VisitTally()
+    has_customer = np.zeros(n, bool)
     for role, coded in visits.labels.items():
         tally.counts[f"mixed {role}"] = int(np.count_nonzero(coded.codes == MIXED))
-    has_customer = np.zeros(n, bool)
-    if "customer" in visits.labels:
-        has_customer = _tally_customers(visits.labels["customer"], tally)
-    if "store" in visits.labels:
-        stores = clean_text(visits.labels["store"].values().unique()).drop_null()
-        tally.stores = set(stores[: MAX_STORES + 1].to_pylist())
+        tally.counts[f"known {role}"] = int(np.count_nonzero(coded.codes >= 0))
+        if role == CUSTOMER:
+            has_customer = _tally_customers(coded, tally)
+        elif ROLES[role].checks:
+            tally.values[role] = set(
+                clean_text(coded.values().unique()).drop_null()[: MAX_LABELS + 1].to_pylist()
+            )
     first, last = visits.span or (np.zeros(n, np.int64),) * 2
-    is_dated = np.asarray(visits.months().is_valid()) if visits.span else np.zeros(n, bool)
+    is_dated, has_clock = (visits.is_dated, visits.has_clock) if visits.span else (np.zeros(n, bool),) * 2
     if is_dated.any():
         tally.days = [_day(first[is_dated].min()), _day(last[is_dated].max())]
-    has_clock = is_dated & ((first % DAY != 0) | (last % DAY != 0))
-    is_overnight = ~has_clock & (last - first == DAY)
+    is_overnight = ~has_clock & (last - first == DAY_SECONDS)
     is_long = (last - first > _LONGEST_VISIT) & ~is_overnight
     in_two_places = np.zeros(n, bool)
     for role in places:
@@ -100,9 +99,9 @@ def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n
         {
             name: int(np.count_nonzero(marked))
             for name, marked in {
-                "dated": is_dated,
+                "known time": is_dated,
                 "clocked": has_clock,
-                "long": is_long,
+                "mixed time": is_long,
                 "reused": is_reused,
                 "overnight": is_overnight & ~is_reused,
                 "reused by one customer": is_reused & has_customer,
@@ -120,25 +119,19 @@ def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n
 
 def unfit_roles(roles: Roles, tally: VisitTally, n: int) -> dict[str, str]:
     """The found roles that are passed over, each with the reason."""
-    counts, reasons = tally.counts, {}
-    for role in ("customer", "store"):
-        if counts[f"mixed {role}"] > _STRAYS * n:
-            reasons[role] = "it varies within baskets"
-    n_customers = len(tally.customers) + len(tally.nobodies) - len(tally.guests(n))
-    fewest = _FEW_CUSTOMERS if may_be_a_kind(roles.columns.get("customer", "")) else 2
-    if n_customers < fewest:
-        reasons.setdefault("customer", "it has too few values")
-    if not tally.stores:
-        reasons.setdefault("store", "it is empty")
-    if len(tally.stores) > MAX_STORES:
-        if "store" not in roles.found:
-            raise LimitError(f"--store has more than {MAX_STORES:,} values. Name a coarser column.")
-        reasons["store"] = "it has too many values"
-    if 2 * counts["dated"] < n:
-        reasons["time"] = "most baskets have no date in it"
-    elif counts["long"] > n / 2:
-        reasons["time"] = "it varies within baskets"
-    return {role: reason for role, reason in reasons.items() if role in roles.found}
+    reasons = {}
+    for role, name in roles.columns.items():
+        n_values = len(tally.values.get(role, ()))
+        if role == CUSTOMER:
+            n_values += len(tally.nobodies) - len(tally.guests(n))
+        counts = RoleCounts(
+            loosely(name), n, tally.counts[f"known {role}"], tally.counts[f"mixed {role}"], n_values
+        )
+        if role in roles.found:
+            reasons[role] = next(filter(None, (check(counts) for check in ROLES[role].checks)), "")
+        elif ROLES[role].kind == "label" and n_values > MAX_LABELS:
+            raise LimitError(f"--{role} has more than {MAX_LABELS:,} values. Name a coarser column.")
+    return {role: reason for role, reason in reasons.items() if reason}
 
 
 def count_reused(tally: VisitTally, n: int, *, knows_customers: bool) -> int:
@@ -155,7 +148,7 @@ def check_for_reuse(n_reused: int, n: int, roles: Roles, tally: VisitTally, keys
     if not n_reused:
         return []
     found = f"{n_reused:,} of the {n:,} basket keys span several days or shops"
-    if n_reused <= _STRAYS * n:
+    if n_reused <= STRAYS * n:
         # A notice is stored with the result, which holds no keys.
         return [f"{found}. Each is one basket. If they are separate visits, give --reused-keys split."]
     witnesses = [roles.columns[role] for role in ("time", *roles.places) if role in roles.columns]
@@ -181,7 +174,7 @@ def _tally_customers(customers: Coded, tally: VisitTally) -> np.ndarray:
         dict(zip(ids.filter(is_doubtful).to_pylist(), n_baskets[is_doubtful].tolist(), strict=True))
     )
     tally.nobodies = +tally.nobodies
-    tally.customers = set(ids.filter(~is_doubtful & (n_baskets > 0))[:_FEW_CUSTOMERS].to_pylist())
+    tally.values[CUSTOMER] = set(ids.filter(~is_doubtful & (n_baskets > 0))[:FEW_CUSTOMERS].to_pylist())
     # The codes for an unknown and a mixed customer read the last two.
     return np.append(~is_doubtful, [False, False])[customers.codes]
 

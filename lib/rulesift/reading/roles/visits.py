@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s, Int64s
 from rulesift.engine.compiled import kernel
+from rulesift.log.block_kernels import Int32s, Int64s
+from rulesift.log.roles import DAY, HOUR, MONTH, ROLES
 from rulesift.reading.values.cleaning import Coded, code_ids
 from rulesift.reading.values.spelling import Spelling
 
-DAY = 86_400
+DAY_SECONDS = 86_400
 # The fields in which rows carry their roles. A moment is in seconds since 1970, by the clock on the wall.
-LABELS = {"customer": "_customer", "store": "_store", "till": "_till"}
+FIELDS = {name: f"_{name}" for name, role in ROLES.items() if role.kind in ("id", "label")}
 MOMENT = "_moment"
 _LAST = "_last"
 # In place of a label's code.
@@ -32,7 +33,7 @@ class Visits:
         """From the columns of lines, or from those that `as_columns` gave."""
         names = rows.column_names
         labels = {}
-        for role, field in LABELS.items():
+        for role, field in FIELDS.items():
             if field in names:
                 labels[role] = _coded(role, rows[field].combine_chunks())
             if f"{field}_mixed" in names:
@@ -45,7 +46,7 @@ class Visits:
     def as_columns(self) -> dict[str, pa.Array]:
         columns: dict[str, pa.Array] = {}
         for role, coded in self.labels.items():
-            columns |= {LABELS[role]: coded.values(), f"{LABELS[role]}_mixed": pa.array(coded.codes == MIXED)}
+            columns |= {FIELDS[role]: coded.values(), f"{FIELDS[role]}_mixed": pa.array(coded.codes == MIXED)}
         if self.span is not None:
             columns |= {MOMENT: pa.array(self.span[0]), _LAST: pa.array(self.span[1])}
         return columns
@@ -64,17 +65,33 @@ class Visits:
             return Visits(labels)
         return Visits(labels, _spans(baskets, np.array(self.span[0]), np.array(self.span[1]), n_baskets))
 
-    def months(self) -> pa.Array:
-        """Of each first moment, counted from January 1970."""
+    @property
+    def is_dated(self) -> NDArray[np.bool_]:
         assert self.span is not None
-        months = self.span[0].astype("datetime64[s]").astype("datetime64[M]").astype(np.int32)
-        return pa.array(months, mask=self.span[0] == _NEVER)
+        return self.span[0] != _NEVER
+
+    @property
+    def has_clock(self) -> NDArray[np.bool_]:
+        """A date alone is read as midnight."""
+        assert self.span is not None
+        return self.is_dated & ((self.span[0] % DAY_SECONDS != 0) | (self.span[1] % DAY_SECONDS != 0))
+
+    def calendar(self) -> dict[str, pa.Array]:
+        """The context's columns for each first moment."""
+        assert self.span is not None
+        days, seconds = np.divmod(self.span[0], DAY_SECONDS)
+        months = days.astype("datetime64[D]").astype("datetime64[M]")
+        return {
+            MONTH: pa.array(months.astype(np.int32), mask=~self.is_dated),
+            DAY: pa.array(days.astype(np.int32), mask=~self.is_dated),
+            HOUR: pa.array((seconds // 3600).astype(np.int8), mask=~self.has_clock),
+        }
 
 
 def _coded(role: str, cells: pa.Array) -> Coded:
     """North and NORTH are one store. A customer's id may be a case-sensitive hash."""
     coded = code_ids(cells)
-    if role == "customer" or not pa.types.is_string(coded.names.type):
+    if ROLES[role].kind == "id" or not pa.types.is_string(coded.names.type):
         return coded
     return coded.respelt(Spelling(padding=False).key(coded.names))
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from rulesift.reading.sources.frames import FrameSource, clock_time_at
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.local_parquet import LocalParquet
 from rulesift.reading.sources.parquet_footers import Footer
+from rulesift.records import InputFacts
 from rulesift.results.locations import for_spark_reader
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -27,7 +27,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 class ParquetSource(FrameSource):
     """`frame` is the rows of these files of the listing, and nothing else."""
 
-    def __init__(self, frame: DataFrame, facts: dict[str, Any], listing: Listing, files: list[str]) -> None:
+    def __init__(self, frame: DataFrame, facts: InputFacts, listing: Listing, files: list[str]) -> None:
         super().__init__(frame, facts)
         self._listing, self._files_read = listing, files
 

@@ -1,11 +1,10 @@
 """What is done when reading fails: a second attempt with more knowledge, or a message that names the file."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 from urllib.parse import unquote
 
 from pyspark import errors as spark_errors
@@ -29,53 +28,71 @@ _UNPACKERS = "org.apache.hadoop.io.compress."
 
 
 @dataclass(frozen=True)
-class Lessons:
+class ReadHints:
     """What an earlier attempt found out about an input, beyond its sample."""
 
     # Each file must go to a single task.
     whole_files: bool = False
     # Quotes are escaped with a backslash, as Spark writes them.
     backslashes: bool = False
-    # Columns that matter, and that the sampled file lacks.
-    more_columns: Sequence[str] = ()
+    # A column that matters is only in some files, and not in the sampled one.
+    lists_columns: bool = False
     # The column that was found as the quantity is none.
     quantity_unfit: bool = False
     # Arrow failed on a Parquet file, so Spark reads them all.
     without_arrow: bool = False
 
-    def with_those_of(self, error: "RereadError") -> "Lessons":
-        learnt = json.loads(str(error))
-        more_columns = tuple(dict.fromkeys([*self.more_columns, *learnt.pop("more_columns", [])]))
-        return replace(self, **learnt, more_columns=more_columns)
+
+class RereadError(InputError):
+    """Raised on the driver or in a task, for another attempt with one more of the hints."""
+
+    hint: ClassVar[str]
+
+    def __str__(self) -> str:
+        return super().__str__() or str(self.__doc__)
 
 
-class RereadError(RulesiftError):
-    """Raised, on the driver or in a task, with a JSON object of the lessons to apply."""
+class SplitFileError(RereadError):
+    """A file cannot be read in parts."""
 
-    @classmethod
-    def using(cls, **lessons: object) -> "RereadError":
-        return cls(json.dumps(lessons))
+    hint = "whole_files"
 
 
-class ArrowReadError(InputError):
+class BackslashError(RereadError):
+    """A quote follows a backslash."""
+
+    hint = "backslashes"
+
+
+class UnsampledColumnError(RereadError):
+    """A file has a column of quantities that the sampled file lacks."""
+
+    hint = "lists_columns"
+
+
+class UnfitQuantityError(RereadError):
+    """The quantity is zero or less on most lines."""
+
+    hint = "quantity_unfit"
+
+
+class ArrowReadError(RereadError):
     """A task could not read a Parquet file by itself. Spark may still be able to."""
 
+    hint = "without_arrow"
 
-def read_with_lessons(read: Callable[[Lessons], Result]) -> Result:
-    """Each lesson is learnt at most once, so the attempts are few."""
-    lessons = Lessons()
+
+def read_with_retries(read: Callable[[ReadHints], Result]) -> Result:
+    """Each hint is taken at most once, so the attempts are few."""
+    hints = ReadHints()
     while True:
         try:
             with task_errors():
-                return read(lessons)
-        except ArrowReadError:
-            if lessons.without_arrow:
-                raise
-            lessons = replace(lessons, without_arrow=True)
+                return read(hints)
         except RereadError as error:
-            if lessons.with_those_of(error) == lessons:
+            if getattr(hints, error.hint):
                 raise
-            lessons = lessons.with_those_of(error)
+            hints = replace(hints, **{error.hint: True})
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial, reduce
 from operator import and_
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -30,22 +29,24 @@ from pyspark.sql.types import (
 from rulesift.engine.materialise import can_cache
 from rulesift.engine.one_state import in_one_state
 from rulesift.engine.quoting import column, quoted
+from rulesift.engine.rows import SparkRows
 from rulesift.engine.sessions.facts import spark_errors
 from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed
-from rulesift.reading.rows import LINE, Rows
+from rulesift.reading.rows import LINE
 from rulesift.reading.sources.failures import file_name
 from rulesift.reading.sources.local_parquet import LocalParquet
-from rulesift.reading.sources.parquet_scans import is_scan_of_files
 from rulesift.reading.sources.source import SAMPLE_ROWS, Source
+from rulesift.reading.sources.table_formats import is_in_table
+from rulesift.records import InputFacts
 from rulesift.results.locations import for_spark_reader
 
 _FILES_LOOKED_INTO = 10
 
 
 class FrameSource(Source):
-    def __init__(self, frame: DataFrame, facts: dict[str, Any], *, typed: bool = True) -> None:
+    def __init__(self, frame: DataFrame, facts: InputFacts, *, typed: bool = True) -> None:
         require_distinct_names(frame.columns)
         super().__init__({field.name: field.dataType for field in frame.schema}, facts, typed=typed)
         # The rows that the conditions keep. Of a local frame, it has only the first.
@@ -113,7 +114,7 @@ class FrameSource(Source):
         if self.may_use_arrow and can_cache(self.frame.sparkSession):
             self._local, self._item = self.read_by_arrow(), name
 
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         if self._local and not numbered and all(map(self._suits_arrow, names)):
             return self._local.rows({self.field(name): name for name in names}, self._item, self._as_text)
         converted = self._by_clock | self._as_text
@@ -125,7 +126,7 @@ class FrameSource(Source):
             frame = in_one_state(frame)
         if numbered:
             frame = frame.coalesce(1).withColumn(LINE, F.monotonically_increasing_id() + 1)
-        return Rows.of(frame, may_change=self.may_change)
+        return SparkRows.of(frame, may_change=self.may_change)
 
     def estimate_rows(self) -> int:
         if self._n_rows is None:
@@ -198,7 +199,11 @@ class FrameSource(Source):
         if self.facts.get("format", "DataFrame") != "DataFrame":
             return {"parquet": "parquet", "orc": "orc", "jsonl": "json"}.get(self.facts["format"])
         file_format = next((each for each in ("parquet", "orc") if file.endswith(f".{each}")), None)
-        return file_format if file_format and is_scan_of_files(self._whole) else None
+        try:
+            self._whole.select("_metadata.file_path").schema  # noqa: B018 (Spark Connect checks only now.)
+        except AnalysisException:
+            return None
+        return None if file_format is None or is_in_table(self.frame.sparkSession, file) else file_format
 
     def _is_stored_as(self, name: str, by_file: DataFrame, file_format: str) -> bool:
         """A caller's frame may have made the column, or renamed it."""

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed, loosely
-from rulesift.reading.rows import FATE, FATES, LINE
-from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.text.records import HEAD_LINES, Record
+from rulesift.reading.rows import DROP_CODES, DROP_REASON, LINE
+from rulesift.reading.sources.failures import UnsampledColumnError
+from rulesift.reading.sources.text.records import HEAD_LINES, ParsedRow
 from rulesift.reading.values.cleaning import clean_cell
 
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d+")
@@ -21,7 +21,7 @@ _OR_BASKETS = "If each line is a basket, use --layout lines."
 
 
 @dataclass(frozen=True)
-class Leeway:
+class HeaderTolerance:
     """How a file may depart from the columns that are wanted."""
 
     # Columns that it may lack. Their cells are then empty.
@@ -30,6 +30,8 @@ class Leeway:
     watched: str | None = None
     # The columns that have been seen already.
     known: frozenset[str] = frozenset()
+    # Whether the pass is there to find such columns. Any other pass stops at one.
+    is_listing: bool = False
     # Whether a row may end early, as a short basket does.
     is_ragged: bool = False
 
@@ -46,25 +48,29 @@ class Header:
     # The wanted fields that this file lacks.
     absent: tuple[str, ...] = ()
     is_ragged: bool = False
+    # The watched columns that the sampled file lacks.
+    unsampled: tuple[str, ...] = ()
 
-    def fate(self, cells: list[str]) -> int | None:
+    def drop_reason(self, cells: list[str]) -> int | None:
         """0 for a row of data, a reason to leave it out, or None if it does not fit."""
         if not "".join(cells).strip():
-            return FATES["empty"]
+            return DROP_CODES["empty"]
         if cells == self.cells:
-            return FATES["header"]
+            return DROP_CODES["header"]
         fits = (self.is_ragged or len(self.cells) <= len(cells)) and len(cells) <= self.width
         return None if not fits or any(cells[at].strip() for at in self.padding if at < len(cells)) else 0
 
-    def batch(self, records: Sequence[Record], fates: Sequence[int]) -> pa.RecordBatch:
-        rows = [[] if fate else record.cells for record, fate in zip(records, fates, strict=True)]
+    def batch(self, records: Sequence[ParsedRow], reasons: Sequence[int]) -> pa.RecordBatch:
+        rows = [
+            [] if drop_reason else record.cells for record, drop_reason in zip(records, reasons, strict=True)
+        ]
         columns = {
             field: pa.array([(row[at] or None) if at < len(row) else None for row in rows], pa.string())
             for field, at in self.positions.items()
         }
         columns |= dict.fromkeys(self.absent, pa.nulls(len(rows), pa.string()))
         lines = pa.array([record.line for record in records], pa.int64())
-        return pa.RecordBatch.from_pydict({**columns, FATE: pa.array(fates, pa.int8()), LINE: lines})
+        return pa.RecordBatch.from_pydict({**columns, DROP_REASON: pa.array(reasons, pa.int8()), LINE: lines})
 
 
 def column_names(cells: Sequence[str]) -> list[str]:
@@ -79,7 +85,7 @@ def column_names(cells: Sequence[str]) -> list[str]:
 
 
 def match_header(
-    records: Sequence[Record], wanted: dict[str, str], file: str, leeway: Leeway
+    records: Sequence[ParsedRow], wanted: dict[str, str], file: str, tolerance: HeaderTolerance
 ) -> tuple[int, Header]:
     """The first record that has every wanted name (a field's column), in any order, and its place."""
     for at, record in enumerate(records[:HEAD_LINES]):
@@ -88,26 +94,32 @@ def match_header(
         loose = {loosely(name): position for name, position in exact.items()}
         positions = {field: exact.get(name, loose.get(loosely(name), -1)) for field, name in wanted.items()}
         absent = tuple(field for field, position in positions.items() if position < 0)
-        if {wanted[field] for field in absent} <= leeway.optional and any(record.cells):
+        if {wanted[field] for field in absent} <= tolerance.optional and any(record.cells):
             positions = {field: position for field, position in positions.items() if position >= 0}
-            _check_watched([name for name in names if exact[name] not in positions.values()], leeway)
+            unsampled = _unsampled(
+                [name for name in names if exact[name] not in positions.values()], tolerance
+            )
             below = [row.cells for row in records[at + 1 :] if any(row.cells)]
             # Some exports end every row but the header with a delimiter.
             one_more = bool(below) and all(row[len(names) :] == [""] for row in below)
             unused = [at for at in _padding(record.cells, below) if at not in positions.values()]
             width = len(names) + one_more
             padding = [*unused, *range(len(names), width)]
-            return at, Header(record.cells, positions, padding, width, absent, leeway.is_ragged)
+            return at, Header(record.cells, positions, padding, width, absent, tolerance.is_ragged, unsampled)
     first = next((record.cells for record in records if any(record.cells)), [])
     found = set(map(loosely, column_names(first)))
-    lacking = [name for name in wanted.values() if loosely(name) not in found and name not in leeway.optional]
+    lacking = [
+        name for name in wanted.values() if loosely(name) not in found and name not in tolerance.optional
+    ]
     raise InputError(
         f"{file} lacks {listed([*map(repr, lacking)], 5)}, which the other files have. Its first row is "
         f"{listed([*map(repr, first)], 10)}. Give every file a header, or move this one out of the input."
     )
 
 
-def find_columns(records: Sequence[Record], named: Sequence[str], trust_first: bool, file: str) -> list[str]:
+def find_columns(
+    records: Sequence[ParsedRow], named: Sequence[str], trust_first: bool, file: str
+) -> list[str]:
     """The column names: from the row that has the names that the user gave, or else by the rows' shapes."""
     filled = [record for record in records if any(map(str.strip, record.cells))]
     if not filled:
@@ -146,17 +158,18 @@ def row_with(rows: Sequence[list[str]], names: Sequence[str]) -> int | None:
     return next(having, None) if wanted else None
 
 
-def _check_watched(unwanted: list[str], leeway: Leeway) -> None:
-    if leeway.watched is None:
-        return
-    known = set(map(loosely, leeway.known))
+def _unsampled(unwanted: list[str], tolerance: HeaderTolerance) -> tuple[str, ...]:
+    if tolerance.watched is None:
+        return ()
+    known = set(map(loosely, tolerance.known))
     names = [
         name
         for name in unwanted
-        if re.fullmatch(leeway.watched, loosely(name)) and loosely(name) not in known
+        if re.fullmatch(tolerance.watched, loosely(name)) and loosely(name) not in known
     ]
-    if names:
-        raise RereadError.using(more_columns=names)
+    if names and not tolerance.is_listing:
+        raise UnsampledColumnError()
+    return tuple(names)
 
 
 def _padding(header: list[str], below: Sequence[list[str]]) -> list[int]:
@@ -164,7 +177,7 @@ def _padding(header: list[str], below: Sequence[list[str]]) -> list[int]:
     return [at for at in unnamed if not any(at < len(row) and row[at].strip() for row in below)]
 
 
-def _check_is_header(header: Record, below: list[list[str]], file: str) -> None:
+def _check_is_header(header: ParsedRow, below: list[list[str]], file: str) -> None:
     """A row of data that passed for the header would be lost, and would name the columns wrongly."""
     widths = Counter(map(len, [header.cells, *below]))
     if len(widths) > 2 and max(widths.values()) < 0.8 * widths.total():

@@ -23,18 +23,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, DataType, StringType, TimestampNTZType, TimestampType
 
+from rulesift.engine import sizing
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.quoting import column
+from rulesift.engine.rows import SparkRows
 from rulesift.engine.sessions.facts import setting
 from rulesift.engine.transfer import Batches
-from rulesift.reading.rows import Rows, Tallies
 from rulesift.reading.sources.failures import ArrowReadError, file_path
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.parquet_footers import Footer
 from rulesift.reading.sources.parquet_scans import KeptRows, has_filter, is_kept, kept_rows_by_file, scan_plan
 
-# The driver reads each file's footer.
-_MOST_FILES = 5_000
 _BATCH_VALUES = 1_000_000
 _TASK_VALUES = 30_000_000
 _CLOCK_TIME = pa.timestamp("us")
@@ -104,7 +103,7 @@ class LocalParquet:
         if is_filtered:
             kept = kept_rows_by_file(frame) or {}
             paths = sorted(kept) if set(kept) <= set(paths) else []
-        if len(paths) > _MOST_FILES:
+        if len(paths) > sizing.ARROW_FILES:
             return None
         types = {field.name: kind for field in frame.schema if (kind := _arrow_type(field.dataType))}
         instants = [field.name for field in frame.schema if field.dataType == TimestampType()]
@@ -130,7 +129,7 @@ class LocalParquet:
     def n_rows(self) -> int:
         return sum(group.n_rows for group in self.groups)
 
-    def rows(self, fields: Mapping[str, str], item: str, as_text: Collection[str] = ()) -> Rows:
+    def rows(self, fields: Mapping[str, str], item: str, as_text: Collection[str] = ()) -> SparkRows:
         """Each field from the column that it names. Text in the column `item` arrives dictionary-encoded."""
         spark = self.frame.sparkSession
         ends = np.cumsum([group.n_values for group in self.groups])
@@ -147,7 +146,7 @@ class LocalParquet:
             own = TimestampNTZType() if kind == _CLOCK_TIME else self.frame.schema[name].dataType
             types[field] = StringType() if name in as_text else own
         step = partial(_read, tasks, dict(fields), wanted, item)
-        return Rows(one_row_per_task(spark, n_tasks), types, (step,), may_change=False)
+        return SparkRows.of(one_row_per_task(spark, n_tasks), may_change=False).map(step, types)
 
     def _with_sparks_partitions(self) -> "LocalParquet | None":
         """Only Spark knows which folders a caller's frame takes for columns, and which files it skips."""
@@ -159,7 +158,7 @@ class LocalParquet:
         values = [column(name).cast("string") for name in names]
         try:
             by_file = self.frame.groupBy(F.col("_metadata.file_path"), *values).count()
-            rows = by_file.limit(_MOST_FILES + 1).collect()
+            rows = by_file.limit(sizing.ARROW_FILES + 1).collect()
         except AnalysisException:
             # A view hides where its rows come from.
             return None
@@ -260,7 +259,6 @@ def _read(
     types: dict[str, pa.DataType],
     item: str,
     batches: Batches,
-    _tallies: Tallies,
 ) -> Iterator[pa.RecordBatch]:
     for group in (group for batch in batches for task in batch["id"].to_pylist() for group in tasks[task]):
         file = group.file

@@ -13,7 +13,7 @@ from rulesift.reading.columns import listed, loosely
 from rulesift.reading.filters.time_filter import Pruning, prune_partitions
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.columnar import ParquetSource, load_columnar
-from rulesift.reading.sources.failures import Lessons, file_name, reading_errors
+from rulesift.reading.sources.failures import ReadHints, file_name, reading_errors
 from rulesift.reading.sources.frames import FrameSource
 from rulesift.reading.sources.listing import Listing, list_files, partition_values
 from rulesift.reading.sources.local_frames import open_frame
@@ -22,6 +22,7 @@ from rulesift.reading.sources.table_formats import at_one_version, open_table_at
 from rulesift.reading.sources.text.files import TextFiles
 from rulesift.reading.sources.text.sources import LinesSource, TableSource
 from rulesift.reading.sources.workbook import WorkbookSource
+from rulesift.records import InputFacts
 from rulesift.results.locations import for_spark_reader
 
 # A path, `table:NAME`, or a Spark, pandas, Polars or Arrow frame.
@@ -29,7 +30,7 @@ Input = Any
 _BROKEN = "_broken"
 
 
-def open_source(spark: SparkSession, source: Input, settings: TableSettings, lessons: Lessons) -> Source:
+def open_source(spark: SparkSession, source: Input, settings: TableSettings, hints: ReadHints) -> Source:
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
     if not isinstance(source, str):
@@ -41,20 +42,19 @@ def open_source(spark: SparkSession, source: Input, settings: TableSettings, les
     else:
         listing = list_files(spark, source, settings.format)
         with reading_errors(listing.files):
-            opened = _open_files(listing, settings, lessons)
+            opened = _open_files(listing, settings, hints)
         opened.files = listing.files
-        opened.add_columns(lessons.more_columns)
         if others := listing.passed_over:
             opened.notices.append(f"Not read, as they are not {listing.format}: {listed(others, 5)}.")
     if isinstance(opened, FrameSource):
         if settings.layout == "lines":
             raise InputError(f"--layout lines is for text, not {opened.facts['format']}. Use --items COL.")
-        opened.may_use_arrow = not lessons.without_arrow
+        opened.may_use_arrow = not hints.without_arrow
     return opened
 
 
-def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> Source:
-    facts: dict[str, Any] = {"source": listing.name, "format": listing.format, "files": len(listing.files)}
+def _open_files(listing: Listing, settings: TableSettings, hints: ReadHints) -> Source:
+    facts: InputFacts = {"source": listing.name, "format": listing.format, "files": len(listing.files)}
     if listing.format == "xlsx":
         return WorkbookSource(listing, settings, facts)
     pruning = Pruning(listing.files)
@@ -65,13 +65,13 @@ def _open_files(listing: Listing, settings: TableSettings, lessons: Lessons) -> 
         source = _open_with_spark(listing, pruning, settings, facts)
         source.padded_numbers = listing.padded_numbers
         return source
-    files = TextFiles(listing, pruning, settings, lessons, facts)
+    files = TextFiles(listing, pruning, settings, hints, facts)
     has_no_columns = listing.format == "dat" and settings.layout is None and not settings.named_columns
     return LinesSource(files) if settings.layout == "lines" or has_no_columns else TableSource(files)
 
 
 def _open_with_spark(
-    listing: Listing, pruning: Pruning, settings: TableSettings, facts: dict[str, Any]
+    listing: Listing, pruning: Pruning, settings: TableSettings, facts: InputFacts
 ) -> FrameSource:
     if listing.format == "jsonl":
         return FrameSource(pruning.apply(_json_lines(listing, pruning, settings)), facts, typed=False)
@@ -82,7 +82,7 @@ def _open_with_spark(
 
 
 def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) -> Source:
-    name, facts = source.removeprefix("table:"), {"source": source, "format": "catalog table"}
+    name, facts = source.removeprefix("table:"), InputFacts(source=source, format="catalog table")
     try:
         table, version = at_one_version(spark, name)
     except (AnalysisException, ParseException):
@@ -98,7 +98,7 @@ def _catalog_table(spark: SparkSession, source: str, settings: TableSettings) ->
 
 
 def _partitions_in_window(
-    table: DataFrame, name: str, settings: TableSettings, facts: dict[str, Any]
+    table: DataFrame, name: str, settings: TableSettings, facts: InputFacts
 ) -> DataFrame:
     files = table.inputFiles()
     values = partition_values(files, name)

@@ -29,26 +29,12 @@ KeptRows = NDArray[np.uint8]
 
 def scan_plan(frame: DataFrame) -> str | None:
     """None unless Spark would only read the files, and perhaps filter their rows."""
-    plan = _physical_plan(frame)
-    return plan if _PLAN.fullmatch(plan) else None
-
-
-def is_scan_of_files(frame: DataFrame) -> bool:
-    """Whether each row comes from a file that it can name, and that belongs to no table format."""
-    try:
-        frame.select("_metadata.file_path").schema  # noqa: B018 (Spark Connect checks only now.)
-    except AnalysisException:
-        return False
-    return "Location: InMemoryFileIndex" in _physical_plan(frame)
-
-
-def _physical_plan(frame: DataFrame) -> str:
     # The view that `sql` makes and drops would take a cache with it.
     if frame.storageLevel.useMemory or frame.storageLevel.useDisk:
-        return ""
+        return None
     # One row.
     [(plan,)] = frame.sparkSession.sql("EXPLAIN SELECT * FROM {frame}", frame=frame).collect()
-    return plan
+    return plan if _PLAN.fullmatch(plan) else None
 
 
 def has_filter(plan: str) -> bool:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql.types import (
@@ -13,16 +13,17 @@ from pyspark.sql.types import (
     StringType,
 )
 
+from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.reading.columns import find_column
-from rulesift.reading.rows import Rows, Tallies
-from rulesift.reading.sources.header import Leeway
+from rulesift.reading.sources.header import HeaderTolerance
 from rulesift.reading.values.numbers import decimal_marks
+from rulesift.records import InputFacts
 
 SAMPLE_ROWS = 1000
 
 
 class Source(ABC):
-    def __init__(self, types: dict[str, DataType], facts: dict[str, Any], *, typed: bool) -> None:
+    def __init__(self, types: dict[str, DataType], facts: InputFacts, *, typed: bool) -> None:
         self.types = types
         self._fields = {name: f"_c{at}" for at, name in enumerate(types)}
         # How the input is read, and what a user should be told about it, for the record.
@@ -33,7 +34,7 @@ class Source(ABC):
         # Rows that Spark dropped before any step could count them.
         self.left_out: Tallies = Counter()
         # How the headers of several files may differ.
-        self.leeway = Leeway()
+        self.tolerance = HeaderTolerance()
         # Whether reading it again later could give other rows.
         self.may_change = True
         # Spark's addresses of the files, where they are known.
@@ -65,9 +66,16 @@ class Source(ABC):
         """The innermost source that has all these columns, where tables were joined."""
         return self
 
-    def add_columns(self, names: Sequence[str]) -> None:
-        """Take in columns that only some files have, and that the sampled one lacks."""
-        for name in names:
+    def watch_for(self, pattern: str) -> None:
+        """Make a pass stop at a file that has a column of such a name which is not known yet."""
+        self.tolerance = replace(self.tolerance, watched=pattern, known=frozenset(self.columns))
+
+    def add_unsampled_columns(self, pattern: str, beside: list[str]) -> None:
+        """Take in the columns of such a name from all files, in a pass. Every header has those `beside`."""
+        self.watch_for(pattern)
+        self.tolerance = replace(self.tolerance, is_listing=True)
+        # The names of a few columns.
+        for name in sorted(self.select(beside).tallies()):
             self._fields[name] = f"_c{len(self.types)}"
             self.types[name] = StringType()
 
@@ -89,7 +97,7 @@ class Source(ABC):
         """The first rows of the columns that hold single values."""
 
     @abstractmethod
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         """Those columns and, if `numbered`, where each row came from."""
 
     @abstractmethod

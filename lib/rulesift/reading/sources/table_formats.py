@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -15,6 +14,7 @@ from rulesift.engine.quoting import column, quoted
 from rulesift.engine.sessions.facts import spark_errors
 from rulesift.errors import InputError
 from rulesift.reading.sources.failures import root_cause
+from rulesift.records import InputFacts
 from rulesift.results.locations import (
     for_spark,
     for_spark_reader,
@@ -84,7 +84,7 @@ class _Table:
         return f"the {self.format.name} table {shown(self.uri)}"
 
 
-def open_table_at(spark: SparkSession, source: str) -> tuple[DataFrame, dict[str, Any]] | None:
+def open_table_at(spark: SparkSession, source: str) -> tuple[DataFrame, InputFacts] | None:
     """The rows and the facts of the table that a path names or lies in. None if there is no such table."""
     uri = resolve(source)
     if _OTHER_FILE.search(uri):
@@ -111,7 +111,11 @@ def refuse_files_of_tables(spark: SparkSession, source: str, files: list[str]) -
         )
 
 
-def at_one_version(spark: SparkSession, name: str) -> tuple[DataFrame, dict[str, Any]]:
+def is_in_table(spark: SparkSession, file: str) -> bool:
+    return _outermost_table(spark, _folders_down_to(_unquoted(file))[:-1]) is not None
+
+
+def at_one_version(spark: SparkSession, name: str) -> tuple[DataFrame, InputFacts]:
     """A catalog table. Delta would give each query its newest rows, so it is held to those of now."""
     rows = _resolved(spark.table(name))
     # Some of Databricks' tables allow no time travel.
@@ -165,7 +169,7 @@ def _table_in(spark: SparkSession, folder: str) -> _Table | None:
     return None
 
 
-def _load(spark: SparkSession, table: _Table) -> tuple[DataFrame, dict[str, Any]]:
+def _load(spark: SparkSession, table: _Table) -> tuple[DataFrame, InputFacts]:
     reader = spark.read.format(table.format.name.lower())
     try:
         rows = _resolved(reader.load(for_spark(table.uri)))

@@ -14,17 +14,19 @@ from pyspark.sql.types import ArrayType, ByteType, DataType, LongType, StringTyp
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from rulesift.engine.one_state import in_one_state
-from rulesift.engine.transfer import Batches
+from rulesift.engine.rows import SparkRows, Tallies
+from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.columns import listed
-from rulesift.reading.rows import FATE, FATES, FILE, LINE, Rows, Tallies, kept_rows, with_columns
+from rulesift.reading.rows import DROP_CODES, DROP_REASON, FILE, LINE, kept_rows
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.failures import file_name
-from rulesift.reading.sources.header import Leeway, find_columns, match_header, row_with
+from rulesift.reading.sources.header import HeaderTolerance, find_columns, match_header, row_with
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.source import SAMPLE_ROWS, Source
 from rulesift.reading.sources.text.basket_lines import baskets_batch, check_first_lines
-from rulesift.reading.sources.text.records import Record
+from rulesift.reading.sources.text.records import ParsedRow
+from rulesift.records import InputFacts
 
 MAX_WORKBOOK_BYTES = 100_000_000
 _BATCH_ROWS = 10_000
@@ -39,18 +41,18 @@ class _SheetParser:
     # Each field's column name, or None where each row is a basket.
     wanted: dict[str, str] | None
     output: list[str]
-    leeway: Leeway
+    tolerance: HeaderTolerance
 
-    def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    def __call__(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for path, content in zip(batch["path"], batch["content"], strict=True):
                 for place, records in _sheets(
                     content.as_py(), file_name(path.as_py()), self.settings
                 ).items():
-                    for rows in self.parse(records, place):
+                    for rows in self.parse(records, place, tallies):
                         yield with_columns(rows, {FILE: pa.repeat(place, rows.num_rows)}).select(self.output)
 
-    def parse(self, records: Iterator[Record], place: str) -> Iterator[pa.RecordBatch]:
+    def parse(self, records: Iterator[ParsedRow], place: str, tallies: Tallies) -> Iterator[pa.RecordBatch]:
         skip_rows = self.settings.skip_rows
         head = list(islice(records, _BATCH_ROWS + (skip_rows or 0)))
         rest = iter(lambda: list(islice(records, _BATCH_ROWS)), [])
@@ -58,16 +60,17 @@ class _SheetParser:
             yield baskets_batch(head, skip_rows)
             yield from (baskets_batch(run, 0) for run in rest)
             return
-        at, header = match_header(head[skip_rows:], self.wanted, place, self.leeway)
+        at, header = match_header(head[skip_rows:], self.wanted, place, self.tolerance)
+        tallies.update(header.unsampled)
         at += skip_rows or 0
-        yield header.batch(head[:at], [FATES["header"]] * at)
+        yield header.batch(head[:at], [DROP_CODES["header"]] * at)
         for run in chain([head[at + 1 :]], rest):
             # A note beside the table shifts no cell, as a stray delimiter would.
-            yield header.batch(run, [header.fate(record.cells) or 0 for record in run])
+            yield header.batch(run, [header.drop_reason(record.cells) or 0 for record in run])
 
 
 class WorkbookSource(Source):
-    def __init__(self, listing: Listing, settings: TableSettings, facts: dict[str, Any]) -> None:
+    def __init__(self, listing: Listing, settings: TableSettings, facts: InputFacts) -> None:
         self._files, self._settings = listing.load("binaryFile"), settings
         # One short row per file, and then the bytes of the smallest.
         self._sizes = {row.path: row.length for row in self._files.select("path", "length").collect()}
@@ -94,9 +97,9 @@ class WorkbookSource(Source):
         trust_first = settings.skip_rows is not None
         names = find_columns(head[settings.skip_rows :], settings.named_columns, trust_first, place)
         super().__init__(dict.fromkeys(names, StringType()), facts, typed=False)
-        batches = list(self._parser(names, []).parse(iter(head), place))
+        batches = list(self._parser(names, []).parse(iter(head), place, Counter()))
         facts["title_rows"] = batches[0].num_rows
-        schema = pa.schema([field for field in batches[0].schema if field.name != FATE])
+        schema = pa.schema([field for field in batches[0].schema if field.name != DROP_REASON])
         kept = pa.Table.from_batches(kept_rows(batches, Counter()), schema)
         self._sample = kept.drop_columns(LINE).rename_columns(names)
 
@@ -104,23 +107,23 @@ class WorkbookSource(Source):
     def sample(self) -> pa.Table:
         return self._sample
 
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         types: dict[str, DataType] = {self.field(name): self.types[name] for name in names}
-        types[FATE] = ByteType()
+        types[DROP_REASON] = ByteType()
         if numbered:
             types |= {**({FILE: StringType()} if self._numbers_files else {}), LINE: LongType()}
         files = in_one_state(self._files.select("path", "content"))
-        return Rows(files, types, (self._parser(names, list(types)),))
+        return SparkRows.of(files).map_counting(self._parser(names, list(types)), types)
 
     def estimate_rows(self) -> int:
         return sum(self._sizes.values()) // _BYTES_PER_ROW
 
     def _parser(self, names: Sequence[str], output: list[str]) -> _SheetParser:
         wanted = None if self._settings.layout == "lines" else {self.field(name): name for name in names}
-        return _SheetParser(self._settings, wanted, output, self.leeway)
+        return _SheetParser(self._settings, wanted, output, self.tolerance)
 
 
-def _sheets(content: bytes, file: str, settings: TableSettings) -> dict[str, Iterator[Record]]:
+def _sheets(content: bytes, file: str, settings: TableSettings) -> dict[str, Iterator[ParsedRow]]:
     """The records of the sheets to read, by their place."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -152,7 +155,7 @@ def _data_sheets(sheets: dict[str, Any], named: list[str]) -> list[str]:
     return having or tables or list(sheets)
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _records(sheet: Any) -> Iterator[ParsedRow]:
     # A cell merged down several rows, as an order's number often is, holds for each of them.
     merged_down = defaultdict(list)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -164,7 +167,7 @@ def _records(sheet: Any) -> Iterator[Record]:
         for position in merged_down.get(at, ()):
             if 0 <= position < len(cells):
                 cells[position] = above[position]
-        yield Record(at + 1, cells)
+        yield ParsedRow(at + 1, cells)
         above = cells
 
 

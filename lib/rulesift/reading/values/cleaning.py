@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import count_codes
+from rulesift.log.block_kernels import count_codes
 
 # White space, with the zero-width space and byte-order mark that copied text brings along.
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"

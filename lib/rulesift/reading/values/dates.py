@@ -16,7 +16,7 @@ from rulesift.errors import InputError
 from rulesift.reading.values.cleaning import clean_text
 from rulesift.reading.values.numbers import MISSING, matches, parse_numbers
 
-Moments = NDArray[np.datetime64]
+Datetimes = NDArray[np.datetime64]
 
 DAY_FIRST, MONTH_FIRST, EITHER = "day-first", "month-first", "either"
 _CLOCK = (
@@ -34,7 +34,7 @@ _COUNTS = (
 )
 
 
-def parse_moments(cells: pa.Array, time_format: str | None, name: str | None) -> Moments:
+def parse_moments(cells: pa.Array, time_format: str | None, name: str | None) -> Datetimes:
     """Clock times as written, to the second; an offset from UTC is passed over. NaT where a cell is empty.
 
     With the column's `name`, a cell that is no date is an error. Without it, that is NaT too.
@@ -73,7 +73,7 @@ def _days(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, _CLOCK, "", max_replacements=1)
 
 
-def _from_counts(text: pa.Array) -> Moments:
+def _from_counts(text: pa.Array) -> Datetimes:
     numbers = parse_numbers(pc.if_else(pa.array(matches(text, r"^\d+([.,]\d+)?$")), text, None), None).values
     moments = np.full(len(text), "NaT", "datetime64[s]")
     for low, high, unit, at_1970 in _COUNTS:
@@ -82,7 +82,7 @@ def _from_counts(text: pa.Array) -> Moments:
     return moments
 
 
-def _from_words(text: pa.Array, order: str | None, name: str | None) -> Moments:
+def _from_words(text: pa.Array, order: str | None, name: str | None) -> Datetimes:
     """A log has few distinct days, so each can go through a thorough parser. The clock is arithmetic."""
     days = _days(text).dictionary_encode()
     parsed = [_parse_day(day, order) for day in days.dictionary.to_pylist()]
@@ -120,7 +120,7 @@ def _parse_day(text: str, order: str | None) -> datetime | None:
     return day if day == again else None
 
 
-def _from_pattern(text: pa.Array, pattern: str, name: str | None) -> Moments:
+def _from_pattern(text: pa.Array, pattern: str, name: str | None) -> Datetimes:
     import pandas as pd
 
     try:

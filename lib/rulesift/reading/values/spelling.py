@@ -1,16 +1,15 @@
 """When two spellings are one item. Every command goes by this."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.labels import Labels
+from rulesift.log.labels import Labels
 from rulesift.reading.values.cleaning import clean_text
+from rulesift.records import InputFacts
 
 # A whole number as pandas or a spreadsheet pads it. Three zeros may be thousands.
 PADDED = r"^(-?\d+)[.,]00?$"
@@ -30,7 +29,7 @@ class Spelling:
         return cls(**{each.name: each.name in overlooked for each in fields(cls)})
 
     @classmethod
-    def recorded_in(cls, facts: Mapping[str, Any]) -> "Spelling":
+    def recorded_in(cls, facts: InputFacts) -> "Spelling":
         """That of a log which was read earlier. The first release kept letter case apart unless told."""
         if "overlooked" in facts:
             return cls.of(facts["overlooked"])

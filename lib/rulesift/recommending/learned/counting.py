@@ -10,11 +10,15 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import ITEM_COLUMNS, blocks_in
-from rulesift.engine.folding import VALUE_SCHEMA, collect_values, value_batch, values_in
-from rulesift.engine.placement import parallelism, place
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.transfer import (
+    VALUE_SCHEMA,
+    Batches,
+    collect_values,
+    value_batch,
+    values_in,
+)
+from rulesift.log.baskets import Baskets
+from rulesift.log.block import ITEM_COLUMNS, blocks_in
 from rulesift.recommending.learned.inputs import Inputs, Matrix
 
 # A basket of s items counts 1 / √s, in whole parts of this, so that sums do not depend on their order.
@@ -37,12 +41,11 @@ def count_together(
 ) -> Matrix:
     """`narrow` is given some of the rows, whole, and keeps what the driver is to hold of them."""
     n_counts = min(sum(size**2 * n for size, n in baskets.sizes.items()), len(inputs) ** 2)
-    n_tasks = max(math.ceil(n_counts / _TASK_COUNTS), parallelism(baskets.blocks.sparkSession, 1))
+    n_tasks = max(math.ceil(n_counts / _TASK_COUNTS), baskets.rows.count_tasks(n_useful=1))
     counting = _Counting(inputs, n_tasks, is_weighted, narrow)
-    pieces = map_batches(baskets.blocks.select(ITEM_COLUMNS), counting.of_blocks, f"{VALUE_SCHEMA}, task int")
-    return reduce(
-        add, collect_values(map_batches(place(pieces, "task", n_tasks), counting.added_up, VALUE_SCHEMA))
-    )
+    pieces = baskets.rows.select(ITEM_COLUMNS).map(counting.of_blocks, f"{VALUE_SCHEMA}, task int")
+    sums = pieces.placed("task", n_tasks).map(counting.added_up, VALUE_SCHEMA)
+    return reduce(add, collect_values(sums.frame()))
 
 
 @dataclass(frozen=True)

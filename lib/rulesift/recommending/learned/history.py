@@ -10,16 +10,16 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.baskets.block import WHO, WHOLE_COLUMNS, blocks_in
 from rulesift.engine.materialise import materialise
 from rulesift.engine.transfer import Batches, collect_arrow, map_batches
 from rulesift.errors import InputError
+from rulesift.log.block import WHOLE_COLUMNS, blocks_in
+from rulesift.log.roles import WHO
 from rulesift.reading.baskets import KeyedBaskets
 from rulesift.recommending.hits import hide_one, ranks_of
 from rulesift.recommending.learned.inputs import Matrix, largest
-from rulesift.recommending.learned.pasts import as_cells, counts_in
 from rulesift.recommending.learned.tuning import TUNED_ITEMS
-from rulesift.recommending.learned.weighted import WeightedRules
+from rulesift.recommending.learned.weighted import WeightedRules, as_cells, counts_in
 from rulesift.recommending.ranker import PAST
 
 # Of a customer's items, those in the most baskets are kept.
@@ -35,7 +35,7 @@ def with_history(
     rules: WeightedRules, history: KeyedBaskets, keyed: DataFrame
 ) -> tuple[WeightedRules, DataFrame]:
     """The rules with weights for the past, and the baskets with their customer's PAST in place of WHO."""
-    blocks = history.baskets.blocks.select(WHOLE_COLUMNS)
+    blocks = history.baskets.rows.select(WHOLE_COLUMNS).frame()
     parts = map_batches(blocks, partial(_pasts_in_blocks, rules), f"{WHO} string, {PAST} binary")
     gathered = (
         parts.where(~F.col(WHO).isin(history.guests or [])).groupBy(WHO).agg(F.collect_list(PAST).alias(PAST))

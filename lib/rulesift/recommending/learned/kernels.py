@@ -149,14 +149,14 @@ def best_items(
             touched[n_touched] = bought
             n_touched += last_touched[bought] != basket
             last_touched[bought] = basket
-        first, size, bar = bounds[basket], 0, 1
+        first, size, least_score = bounds[basket], 0, 1
         for candidate in touched[:n_touched]:
             score, sums[candidate] = sums[candidate], 0
-            if score >= bar and is_offered[candidate] and last_held[candidate] != basket:
+            if score >= least_score and is_offered[candidate] and last_held[candidate] != basket:
                 size = _insert(
                     items[first : first + top], scores[first : first + top], size, candidate, score
                 )
-                bar = scores[first + top - 1] if size == top else 1
+                least_score = scores[first + top - 1] if size == top else 1
         for at in range(first, first + size):
             reasons[at] = _largest_input(inputs, weights, items[at], gains[items[at]])
             last_held[items[at]] = basket

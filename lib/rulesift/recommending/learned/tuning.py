@@ -1,8 +1,7 @@
 """Choosing λ, and whether longer rules help, on baskets that are held out of the counts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from scipy import sparse
 
-from rulesift.baskets.baskets import Baskets
-from rulesift.baskets.block import ITEM_COLUMNS, blocks_in
-from rulesift.engine.folding import fold
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import collect_arrow
+from rulesift.log.baskets import Baskets
+from rulesift.log.block import ITEM_COLUMNS
 from rulesift.measures.tails import Floats
 from rulesift.mining.naming import with_codes
 from rulesift.recommending.hits import hide_one, mixed
@@ -66,19 +64,19 @@ def promising_pairs(rules: DataFrame, items: pa.Array) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Tuning:
     ridge: float
     keeps_pairs: bool
 
 
-def choose(baskets: Baskets, inputs: Inputs, counts: Matrix) -> Choice:
+def choose(baskets: Baskets, inputs: Inputs, counts: Matrix) -> Tuning:
     """λ goes up or down for as long as that ranks the hidden items better. The pairs must do so clearly."""
     held_out = _held_out(baskets, inputs)
     rest, hidden = hide_one(
         ItemLists(inputs.items, held_out.indptr, held_out.indices), np.arange(held_out.shape[0])
     )
     if len(hidden) < _FEWEST_TRIALS:
-        return Choice(_FIRST_RIDGE, keeps_pairs=False)
+        return Tuning(_FIRST_RIDGE, keeps_pairs=False)
     head = head_of(inputs, TUNED_ITEMS)
     n_items = len(head) - len(inputs.pairs)
     own = inputs.with_pairs(held_out)
@@ -100,7 +98,7 @@ def choose(baskets: Baskets, inputs: Inputs, counts: Matrix) -> Choice:
     while abs(step) < _MOST_STEPS and gains(step + direction).sum() > gains(step).sum():
         step += direction
     lead = gains(step, len(inputs.pairs)) - gains(step) if len(inputs.pairs) else np.zeros(1)
-    return Choice(_FIRST_RIDGE * _RIDGE_STEP**step, keeps_pairs=bool(lead.sum() > 2 * np.linalg.norm(lead)))
+    return Tuning(_FIRST_RIDGE * _RIDGE_STEP**step, keeps_pairs=bool(lead.sum() > 2 * np.linalg.norm(lead)))
 
 
 def _gains(baskets: Matrix, weights: Floats, wanted: NDArray) -> Floats:
@@ -113,14 +111,10 @@ def _gains(baskets: Matrix, weights: Floats, wanted: NDArray) -> Floats:
 
 def _held_out(baskets: Baskets, inputs: Inputs) -> Matrix:
     """Every fifth in the order of their hashes, so that equal baskets are not all on one side."""
-    blocks = baskets.blocks.select(ITEM_COLUMNS)
-    found = fold(blocks, partial(_lowest_in_blocks, inputs), _lowest)
-    assert found is not None
-    return found[::5]
-
-
-def _lowest_in_blocks(inputs: Inputs, batches: Batches) -> Iterator[Matrix]:
-    return (_lowest(inputs.matrix(*block.restricted_to(inputs.items))) for block in blocks_in(batches))
+    blocks = baskets.blocks(ITEM_COLUMNS)
+    return blocks.total(lambda block: _lowest(inputs.matrix(*block.restricted_to(inputs.items))), _lowest)[
+        ::5
+    ]
 
 
 def _lowest(*parts: Matrix) -> Matrix:

@@ -1,4 +1,6 @@
-"""Serving baskets from weighted rules: an item's score is the sum of the weights that lead to it."""
+"""Serving baskets from weighted rules: an item's score is the sum of the weights that lead to it.
+
+A customer's *past* is how many baskets they had, and how many held each item, packed into one cell."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,16 +10,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int32s
+from rulesift.log.block_kernels import Int32s
 from rulesift.mining.rule_ids import rule_ids
-from rulesift.recommending.learned.inputs import Inputs, for_kernels
+from rulesift.recommending.learned.inputs import Inputs, Matrix, for_kernels, only, rows_of
 from rulesift.recommending.learned.kernels import BOUGHT_BEFORE, POPULAR, Sparse, best_items
-from rulesift.recommending.learned.pasts import shares_in
 from rulesift.recommending.ranker import Offers, Ranker
 from rulesift.recommending.tree import ItemLists
 
 # Weights are whole multiples of 1 / UNIT.
 UNIT = 1_000_000
+
+
+def as_cells(counts: Matrix, n_baskets: NDArray) -> pa.Array:
+    """A cell is pairs of 32-bit numbers: the baskets and -1, and then a count and its item for each item."""
+    pairs = np.insert(
+        np.column_stack([counts.data, counts.indices]),
+        counts.indptr[:-1],
+        np.column_stack([n_baskets, np.full(len(n_baskets), -1)]),
+        axis=0,
+    )
+    offsets = 8 * (counts.indptr + np.arange(len(counts.indptr)))
+    buffers = [None, *(pa.py_buffer(each.astype(np.int32).tobytes()) for each in (offsets, pairs))]
+    return pa.Array.from_buffers(pa.binary(), len(n_baskets), buffers)
+
+
+def counts_in(cells: pa.Array, n_items: int) -> tuple[Matrix, NDArray]:
+    """The reverse. Cells that were joined end to end add up, and a null one is empty."""
+    cells = cells.cast(pa.binary()).fill_null(b"")
+    offsets = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells) + 1]
+    data = memoryview(cells.buffers()[2] or b"")[offsets[0] : offsets[-1]]
+    counts, items = np.frombuffer(data, np.int32).reshape(-1, 2).T
+    entries = Matrix(
+        (counts, np.maximum(items, 0), (offsets - offsets[0]) // 8), (len(cells), max(n_items, 1))
+    )
+    by_item = only(entries, items >= 0)
+    by_item.sum_duplicates()
+    return by_item, np.bincount(rows_of(entries)[items < 0], counts[items < 0], len(cells))
+
+
+def shares_in(cells: pa.Array, n_items: int) -> Matrix:
+    """For each cell, the share of its baskets that held each item."""
+    counts, n_baskets = counts_in(cells, n_items)
+    return Matrix((counts.data / n_baskets[rows_of(counts)], counts.indices, counts.indptr), counts.shape)
 
 
 @dataclass(frozen=True)

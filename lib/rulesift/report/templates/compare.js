@@ -9,10 +9,10 @@ parts.push(async () => {
   function answer(product) {
     const [sales] = product.more;
     const lacking = product.nRules - product.rules.length;
-    const ties = element("p", { id: "completeness" }, `The tie changed in ${counted(product.nRules, "rule")} with it. `);
-    if (lacking) ties.append(element("b", {}, `${fixed(lacking, 0)} of them did not fit on this page, and are only in changes/. `));
-    if (product.rules.length) ties.append(button("Show its rules", () => products.narrowTo(product)));
-    return [element("h3", {}, ...chips([product.name], "if")), element("p", {}, sales), ties];
+    const associations = element("p", { id: "completeness" }, `The association changed in ${counted(product.nRules, "rule")} with it. `);
+    if (lacking) associations.append(element("b", {}, `${fixed(lacking, 0)} of them did not fit on this page, and are only in changes/. `));
+    if (product.rules.length) associations.append(button("Show its rules", () => products.narrowTo(product)));
+    return [element("h3", {}, ...chips([product.name], "if")), element("p", {}, sales), associations];
   }
 
   const products = await Products.inside(box, table, (row) => rule(row).flat(), answer);

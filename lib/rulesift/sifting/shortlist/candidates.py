@@ -8,35 +8,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.counter import BasketCounter
-from rulesift.engine.folding import in_chunks
+from rulesift.engine.rows import in_chunks
 from rulesift.errors import InputError
+from rulesift.log.counter import BasketCounter
 from rulesift.measures.catalogue import built_in
 from rulesift.measures.counts import Floats
 from rulesift.reading.columns import listed
-from rulesift.sifting.ranking import best, comes_after, in_tie_order
-from rulesift.sifting.scorer import Scorer
+from rulesift.sifting.ranking import Scorer, best, comes_after, in_tie_order
 from rulesift.sifting.settings import BY_MEASURES, BY_VALUE
 from rulesift.sifting.shortlist.repeats import Anchor, Repeats
 
 # A measure of fewer customers, or baskets, than this is mostly luck, and the luckiest would top every list.
 WELL_BACKED = 20
 # Picks the shortlist when no measure varies, and so there is no medoid.
-_LONE_CHOOSER = "lift"
+_ONLY_MEASURE = "lift"
 
 
 @dataclass(frozen=True)
-class Choosers(Scorer):
+class RankingMeasures(Scorer):
     """The measures that take turns, or the one figure that ranks the shortlist."""
 
     take_turns: bool = True
 
     @classmethod
-    def among(cls, scorer: Scorer, medoids: list[str]) -> "Choosers":
-        return cls({name: scorer.signs.get(name, 1) for name in medoids or [_LONE_CHOOSER]}, scorer.stored)
+    def among(cls, scorer: Scorer, medoids: list[str]) -> "RankingMeasures":
+        return cls({name: scorer.signs.get(name, 1) for name in medoids or [_ONLY_MEASURE]}, scorer.stored)
 
     @classmethod
-    def asked_for(cls, rank_by: str | None, scorer: Scorer, has_money: bool) -> "Choosers | None":
+    def asked_for(cls, rank_by: str | None, scorer: Scorer, has_money: bool) -> "RankingMeasures | None":
         """None where the medoids are to take turns."""
         if rank_by == BY_MEASURES or (rank_by is None and not has_money):
             return None
@@ -65,7 +64,7 @@ class Choosers(Scorer):
 
 @dataclass(frozen=True)
 class Batch:
-    """The best of `n_candidates` rules: all of them if they fit, and otherwise each chooser's share."""
+    """The best of `n_candidates` rules: all of them if they fit, and otherwise each measure's share."""
 
     rules: pa.Table
     n_candidates: int
@@ -75,24 +74,24 @@ class Batch:
 class Draw:
     """Reduces rules, in any grouping, to one batch."""
 
-    choosers: Choosers
-    # A log that travels tells at once which rules describe the same baskets as a pick.
+    ranking: RankingMeasures
+    # Set if the log is small enough to send to tasks, which then compute overlaps.
     counter: BasketCounter | None
     size: int
     exempt: list[str]
     picks: list[Anchor] = field(default_factory=list)
-    # Row i is the last rule that chooser i has seen. None before the first batch.
+    # Row i is the last rule that measure i has seen. None before the first batch.
     frontier: pa.Table | None = None
 
     @property
     def share(self) -> int:
-        return max(self.size // len(self.choosers.names), 1)
+        return max(self.size // len(self.ranking.names), 1)
 
     def batches(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
         return map(self.summarise, in_chunks(batches))
 
     def summarise(self, rules: pa.Table) -> Batch:
-        rows = np.flatnonzero(unseen(rules, self.choosers, self.frontier).all(axis=0))
+        rows = np.flatnonzero(unseen(rules, self.ranking, self.frontier).all(axis=0))
         if self.picks:
             rows = rows[~self._repeated(rules.take(rows))]
         return Batch(self._best(rules.take(rows), len(rows)), len(rows))
@@ -102,18 +101,18 @@ class Draw:
         return Batch(self._best(pa.concat_tables([one.rules, other.rules]), n_candidates), n_candidates)
 
     def frontier_after(self, batch: Batch) -> pa.Table | None:
-        """Where each chooser's share ends. None if the batch holds every candidate that was left."""
+        """Where each measure's share ends. None if the batch holds every candidate that was left."""
         if batch.n_candidates <= self.size:
             return None
         return batch.rules.take(
-            [best(merit, self.share)[-1] for merit in self.choosers.rule_merits(batch.rules)]
+            [best(merit, self.share)[-1] for merit in self.ranking.rule_merits(batch.rules)]
         )
 
     def _best(self, rules: pa.Table, n_candidates: int) -> pa.Table:
         if n_candidates <= self.size:
             return rules
         rules = in_tie_order(rules)
-        shares = [best(merit, self.share) for merit in self.choosers.rule_merits(rules)]
+        shares = [best(merit, self.share) for merit in self.ranking.rule_merits(rules)]
         return rules.take(np.unique(np.concatenate(shares)))
 
     def _repeated(self, rules: pa.Table) -> NDArray[np.bool_]:
@@ -130,12 +129,12 @@ class Draw:
         return repeated
 
 
-def unseen(rules: pa.Table, choosers: Choosers, frontier: pa.Table | None) -> NDArray[np.bool_]:
-    """For each chooser, which rules lie past its frontier. With no frontier, all do."""
+def unseen(rules: pa.Table, ranking: RankingMeasures, frontier: pa.Table | None) -> NDArray[np.bool_]:
+    """For each measure, which rules lie past its frontier. With no frontier, all do."""
     if frontier is None:
-        return np.ones((len(choosers.names), len(rules)), bool)
-    marks = np.diag(choosers.rule_merits(frontier))
-    merits = choosers.rule_merits(rules)
+        return np.ones((len(ranking.names), len(rules)), bool)
+    marks = np.diag(ranking.rule_merits(frontier))
+    merits = ranking.rule_merits(rules)
     return np.array(
         [comes_after(rules, merits[at], frontier.slice(at, 1), mark) for at, mark in enumerate(marks)]
     )

@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.baskets.block_kernels import Int64s
-from rulesift.baskets.sides import NO_ITEM, Sides
-from rulesift.sifting.sifted import Resemblance
+from rulesift.log.block_kernels import Int64s
+from rulesift.log.sides import NO_ITEM, Sides
 
 # The closest first.
-RESEMBLANCES: tuple[Resemblance, ...] = ("same_items", "same_baskets", "item_used_twice")
+RESEMBLANCES = ("same_items", "same_baskets", "item_used_twice")
 SAME_JACCARD = 0.8
 SAME_CORRELATION = 0.5
 SAME_TIMES_CHANCE = 3

@@ -1,103 +1,116 @@
-"""Testing all the rules. A small log travels to the rules, and the rules travel to a large one."""
+"""Testing all the rules. A small log is sent to the rules' tasks, and the rules are sent to a large log."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+import pyarrow.compute as pc
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
-from rulesift.baskets.evidence.weighing import Scales
-from rulesift.engine.chains import chained
-from rulesift.engine.folding import in_chunks
-from rulesift.engine.materialise import materialise
-from rulesift.engine.quoting import quoted
-from rulesift.engine.transfer import Batches, collect_arrow, from_arrow, stacked
+from rulesift.engine import sizing
+from rulesift.engine.rows import Rows, in_chunks
+from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.sifting.ranking import best, in_tie_order, lengths
-from rulesift.sifting.shortlist.soundness import ASSESSMENT_SCHEMA, Standard
+from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, SoundnessTest
+from rulesift.sifting.sifted import Funnel
+from rulesift.stats.tester import RuleTester
 
 # In a large log, only this many rules of three or more items are tested: the best in a plain test.
 MAX_LONGER_RULES = 100_000
-# The driver holds about this many pair rules at a time.
-_PAIRS_AT_A_TIME = 1_000_000
-NEAR_MISSES = 2_000
+_NEAR_MISSES = 2_000
 
 
 @dataclass(frozen=True)
-class Screened:
-    """The rules that are worth testing. It adds up across any grouping of the rules."""
+class Tested:
+    """What the driver learns of some rules. It adds up across any grouping of them."""
 
-    n_pairs: int
-    n_longer: int
-    # For a large log, the longer ones that will be tested.
-    longer: pa.Table | None
+    funnel: Funnel = field(default_factory=Funnel)
+    # The rules across categories that came nearest to passing, the nearest first. None if none was tested.
+    misses: pa.Table | None = None
 
-    @property
-    def n_untested(self) -> int:
-        return 0 if self.longer is None else self.n_longer - len(self.longer)
-
-
-@dataclass(frozen=True)
-class Screening:
-    standard: Standard
-    # How many longer rules to keep for testing. None where every rule is tested where it lies.
-    limit: int | None
-
-    @classmethod
-    def of(cls, standard: Standard, scales: Scales) -> "Screening":
-        return cls(standard, None if scales.counter.portable else MAX_LONGER_RULES)
-
-    def summarise(self, rules: pa.Table) -> Screened:
-        is_pair = lengths(rules) == 2
-        longer = rules.filter(~is_pair)
-        longer = longer.filter(self.standard.screen(longer)[0])
-        return Screened(
-            int(is_pair.sum()), len(longer), None if self.limit is None else self._best(longer, self.limit)
-        )
-
-    def merge(self, one: Screened, other: Screened) -> Screened:
-        longer = (
-            None
-            if self.limit is None
-            else self._best(pa.concat_tables([one.longer, other.longer]), self.limit)
-        )
-        return Screened(one.n_pairs + other.n_pairs, one.n_longer + other.n_longer, longer)
-
-    def _best(self, rules: pa.Table, limit: int) -> pa.Table:
-        if len(rules) <= limit:
-            return rules
-        rules = in_tie_order(rules)
-        return rules.take(best(self.standard.screen(rules)[1], limit))
+    def __add__(self, other: "Tested") -> "Tested":
+        misses = [each for each in (self.misses, other.misses) if each is not None]
+        return Tested(self.funnel + other.funnel, _nearest(pa.concat_tables(misses)) if misses else None)
 
 
-def assess_all(rules: DataFrame, screened: Screened, standard: Standard, scales: Scales) -> DataFrame:
-    """The sound rules and the nearest misses, with ASSESSMENT_SCHEMA. Spark keeps them."""
-    spark = rules.sparkSession
-    schema = assessed_schema(rules)
-    if screened.longer is None:
-        return materialise(chained(rules, partial(_assess_batches, standard, scales), schema))
-    pairs = rules.where(F.size("antecedent") + F.size("consequent") == 2)
-    n_parts = math.ceil(screened.n_pairs / _PAIRS_AT_A_TIME)
+def find_sound_rules(rules: Rows, test: SoundnessTest, tester: RuleTester) -> tuple[Rows, Tested]:
+    """The sound rules, which are cached, have ASSESSMENT_COLUMNS too."""
+    schema = StructType([*rules.schema, *ASSESSMENT_COLUMNS.schema])
+    if tester.counter.is_held:
+        # One summary for each task, with at most _NEAR_MISSES rules.
+        sound, of_tasks = rules.map_and_summarise(partial(_test_batches, test, tester), schema)
+        return sound, sum(of_tasks, Tested())
+    screened = rules.fold(
+        partial(_screen_batches, test, MAX_LONGER_RULES), partial(_merged, test, MAX_LONGER_RULES)
+    )
+    if screened is None:
+        return rules.beside(pa.table({name: [] for name in schema.names}), schema), Tested()
+    pairs = rules.frame().where(F.size("antecedent") + F.size("consequent") == 2)
+    n_parts = math.ceil(screened.n_pairs / sizing.PAIRS_AT_A_TIME)
     # Rules with one consequent share their fitting.
     parts = (pairs.where(F.pmod(F.xxhash64("consequent"), F.lit(n_parts)) == part) for part in range(n_parts))
-    tested = [from_arrow(spark, _assessed(standard, scales, collect_arrow(part)), schema) for part in parts]
-    longer = from_arrow(spark, _assessed(standard, scales, screened.longer), schema)
-    return materialise(stacked([longer, *tested]))
+    found, tested = [], Tested(screened.funnel)
+    for some in chain([screened.longer], map(collect_arrow, parts)):
+        passed, own = _test(test, tester, some)
+        found.append(rules.beside(passed, schema))
+        tested += own
+    return reduce(lambda one, other: one.union(other), found).cached(), tested
 
 
-def assessed_schema(rules: DataFrame) -> str:
-    return ", ".join([*(f"{quoted(name)} {kind}" for name, kind in rules.dtypes), ASSESSMENT_SCHEMA])
-
-
-def _assess_batches(standard: Standard, scales: Scales, batches: Batches) -> Iterator[pa.RecordBatch]:
+def _test_batches(test: SoundnessTest, tester: RuleTester, batches: Batches) -> Iterator[Any]:
+    tested = Tested()
     for rules in in_chunks(batches):
-        yield from _assessed(standard, scales, rules.filter(standard.screen(rules)[0])).to_batches()
+        screened = rules.filter(test.screen(rules)[0])
+        tested += Tested(Funnel(len(rules), len(screened)))
+        if len(screened):
+            sound, own = _test(test, tester, screened)
+            tested += own
+            yield from sound.to_batches()
+    yield tested
 
 
-def _assessed(standard: Standard, scales: Scales, rules: pa.Table) -> pa.Table:
-    assessed = standard.assess(rules, scales)
-    misses = in_tie_order(assessed.filter(~assessed["sound"].to_numpy()))
-    nearest = misses.take(best(misses["margin"].to_numpy(), NEAR_MISSES))
-    return pa.concat_tables([assessed.filter(assessed["sound"]), nearest])
+def _test(test: SoundnessTest, tester: RuleTester, rules: pa.Table) -> tuple[pa.Table, Tested]:
+    sound, misses = test.assess(rules, tester)
+    funnel = Funnel(
+        n_tested=len(rules), n_sound=len(sound), n_variants=pc.sum(sound["is_variant"], min_count=0).as_py()
+    )
+    return sound, Tested(funnel, _nearest(misses.filter(pc.invert(misses["is_variant"]))))
+
+
+def _nearest(misses: pa.Table) -> pa.Table:
+    misses = in_tie_order(misses)
+    return misses.take(best(misses["margin"].to_numpy(), _NEAR_MISSES))
+
+
+@dataclass(frozen=True)
+class _Screened:
+    """The rules that are worth testing against a large log."""
+
+    funnel: Funnel
+    n_pairs: int
+    # At most MAX_LONGER_RULES.
+    longer: pa.Table
+
+
+def _screen_batches(test: SoundnessTest, limit: int, batches: Batches) -> Iterator[_Screened]:
+    for rules in in_chunks(batches):
+        longer = rules.filter(lengths(rules) > 2)
+        n_pairs, longer = len(rules) - len(longer), longer.filter(test.screen(longer)[0])
+        yield _Screened(Funnel(len(rules), n_pairs + len(longer)), n_pairs, _likeliest(test, limit, longer))
+
+
+def _merged(test: SoundnessTest, limit: int, one: _Screened, other: _Screened) -> _Screened:
+    longer = _likeliest(test, limit, pa.concat_tables([one.longer, other.longer]))
+    return _Screened(one.funnel + other.funnel, one.n_pairs + other.n_pairs, longer)
+
+
+def _likeliest(test: SoundnessTest, limit: int, rules: pa.Table) -> pa.Table:
+    if len(rules) <= limit:
+        return rules
+    rules = in_tie_order(rules)
+    return rules.take(best(test.screen(rules)[1], limit))

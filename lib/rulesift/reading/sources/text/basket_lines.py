@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.rows import Tallies
+from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
-from rulesift.reading.rows import FATE, FATES, LINE, Tallies, with_columns
+from rulesift.reading.rows import DROP_CODES, DROP_REASON, LINE
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.header import is_numbered, numbered_item_options
 from rulesift.reading.sources.text.delimited import with_origin
 from rulesift.reading.sources.text.parts import Part, parts_in
-from rulesift.reading.sources.text.records import Dialect, Record, RecordReader
+from rulesift.reading.sources.text.records import Dialect, ParsedRow, RecordReader
 from rulesift.reading.values.cleaning import clean_cell
 from rulesift.reading.values.lists import BRACKETED, parse_list
 from rulesift.reading.values.numbers import matches
@@ -72,11 +73,11 @@ class LineParser:
             else:
                 items = pc.split_pattern(lines, self.dialect.delimiter)
             empty = np.asarray(pc.equal(pc.ascii_trim(lines, f" \t{self.dialect.delimiter}"), ""))
-            yield _batch(items, empty * FATES["empty"], np.arange(reader.line, reader.line + len(lines)))
+            yield _batch(items, empty * DROP_CODES["empty"], np.arange(reader.line, reader.line + len(lines)))
             reader.line += len(lines)
 
 
-def line_parser(sample: Sequence[Record], dialect: Dialect, settings: TableSettings) -> LineParser:
+def line_parser(sample: Sequence[ParsedRow], dialect: Dialect, settings: TableSettings) -> LineParser:
     """A whole basket may be in one pair of quotes, or be written as a list in brackets."""
     stated = getattr(settings, "item_separator", None)
     rows = [[cell for cell in record.cells if cell.strip()] for record in sample[count_headings(sample) :]]
@@ -95,14 +96,16 @@ def line_parser(sample: Sequence[Record], dialect: Dialect, settings: TableSetti
     )
 
 
-def baskets_batch(records: Sequence[Record], skip_rows: int | None) -> pa.RecordBatch:
-    fates = np.array([0 if "".join(record.cells).strip() else FATES["empty"] for record in records], np.int8)
-    fates[: count_headings(records) if skip_rows is None else skip_rows] = FATES["header"]
+def baskets_batch(records: Sequence[ParsedRow], skip_rows: int | None) -> pa.RecordBatch:
+    reasons = np.array(
+        [0 if "".join(record.cells).strip() else DROP_CODES["empty"] for record in records], np.int8
+    )
+    reasons[: count_headings(records) if skip_rows is None else skip_rows] = DROP_CODES["header"]
     items = pa.array([record.cells for record in records], pa.list_(pa.string()))
-    return _batch(items, fates, np.array([record.line for record in records], np.int64))
+    return _batch(items, reasons, np.array([record.line for record in records], np.int64))
 
 
-def count_headings(records: Sequence[Record]) -> int:
+def count_headings(records: Sequence[ParsedRow]) -> int:
     """The first lines that are no baskets: comments, Excel's sep= line, and a header like item1,item2."""
     at = sum(1 for _ in takewhile(lambda record: _REMARK.match(" ".join(record.cells)), records))
     cells = [cell.strip() for record in records[at : at + 1] for cell in record.cells]
@@ -114,7 +117,7 @@ def count_headings(records: Sequence[Record]) -> int:
     return at + (is_header and not any(map(_NUMBERED_NAME.fullmatch, others)))
 
 
-def check_first_lines(records: Sequence[Record], file: str) -> list[str]:
+def check_first_lines(records: Sequence[ParsedRow], file: str) -> list[str]:
     """Raise if the first lines are surely no baskets. Gives a notice if they may be none.
 
     They are doubtful if they share no item with any other line, in a log where few lines are like that.
@@ -146,7 +149,7 @@ def check_first_lines(records: Sequence[Record], file: str) -> list[str]:
     ]
 
 
-def _check_for_item_columns(records: Sequence[Record], file: str) -> None:
+def _check_for_item_columns(records: Sequence[ParsedRow], file: str) -> None:
     """Under a header such as Date, Item 1, Item 2, the other columns would pass for items."""
     for at, record in enumerate(records[:_TITLE_LINES]):
         options = numbered_item_options(record.cells)
@@ -162,5 +165,5 @@ def _check_for_item_columns(records: Sequence[Record], file: str) -> None:
             )
 
 
-def _batch(items: pa.Array, fates: np.ndarray, lines: np.ndarray) -> pa.RecordBatch:
-    return pa.RecordBatch.from_pydict({"_c0": items, FATE: fates.astype(np.int8), LINE: lines})
+def _batch(items: pa.Array, reasons: np.ndarray, lines: np.ndarray) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict({"_c0": items, DROP_REASON: reasons.astype(np.int8), LINE: lines})

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from rulesift.engine.transfer import Batches, gathered
+from rulesift.engine.rows import Tallies
+from rulesift.engine.transfer import Batches, gathered, with_columns
 from rulesift.errors import InputError
-from rulesift.reading.rows import FATE, FATES, FILE, LINE, Tallies, with_columns
-from rulesift.reading.sources.failures import RereadError
-from rulesift.reading.sources.header import Header, Leeway, match_header
+from rulesift.reading.rows import DROP_CODES, DROP_REASON, FILE, LINE
+from rulesift.reading.sources.failures import SplitFileError
+from rulesift.reading.sources.header import Header, HeaderTolerance, match_header
 from rulesift.reading.sources.text.parts import WHOLE, Part, parts_in
-from rulesift.reading.sources.text.records import Dialect, Record, RecordReader, is_plain
+from rulesift.reading.sources.text.records import Dialect, ParsedRow, RecordReader, is_plain
 
 _BATCH_CELLS = 200_000
 
@@ -28,31 +29,34 @@ class ColumnParser:
     # The sampled file's header, which the later parts of a large file have to assume.
     assumed: Header
     output: list[str]
-    leeway: Leeway
+    tolerance: HeaderTolerance
 
-    def __call__(self, batches: Batches, _tallies: Tallies) -> Iterator[pa.RecordBatch]:
+    def __call__(self, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
         parts = parts_in(batches, self.dialect.folder, self.dialect.encoding)
-        parsed = (with_origin(batch, part, self.output) for part in parts for batch in self.parse(part))
+        parsed = (
+            with_origin(batch, part, self.output) for part in parts for batch in self.parse(part, tallies)
+        )
         # Small files give small batches, and every later step has a fixed cost per batch.
         for run in gathered(parsed, lambda batch: batch.num_rows * batch.num_columns, _BATCH_CELLS):
             yield from run.combine_chunks().to_batches()
 
-    def parse(self, part: Part, *, is_sample: bool = False) -> Iterator[pa.RecordBatch]:
+    def parse(self, part: Part, tallies: Tallies, *, is_sample: bool = False) -> Iterator[pa.RecordBatch]:
         reader = RecordReader(part, self.dialect)
         header = self.assumed
         if part.start <= 0:
             records = reader.head(self.skip_rows)
             if not any(any(record.cells) for record in records[self.skip_rows :]):
-                yield header.batch(records, [FATES["empty"]] * len(records))
+                yield header.batch(records, [DROP_CODES["empty"]] * len(records))
                 return
-            at, header = match_header(records[self.skip_rows :], self.wanted, part.file, self.leeway)
+            at, header = match_header(records[self.skip_rows :], self.wanted, part.file, self.tolerance)
+            tallies.update(header.unsampled)
             at += self.skip_rows
             if part.start != WHOLE and (header.positions, header.width) != (
                 self.assumed.positions,
                 self.assumed.width,
             ):
-                raise RereadError.using(whole_files=True)
-            yield header.batch(records[:at], [FATES["header"]] * at)
+                raise SplitFileError()
+            yield header.batch(records[:at], [DROP_CODES["header"]] * at)
             yield self._carefully(records[at + 1 :], header, reader)
         for text in reader.chunks(is_sample=is_sample):
             batch = self._quickly(text, header, reader)
@@ -95,25 +99,27 @@ class ColumnParser:
         columns |= dict.fromkeys(header.absent, pa.nulls(n_rows, pa.string()))
         lines = pa.array(np.arange(reader.line, reader.line + n_rows))
         reader.line += n_rows
-        return pa.RecordBatch.from_pydict({**columns, FATE: pa.array(np.zeros(n_rows, np.int8)), LINE: lines})
+        return pa.RecordBatch.from_pydict(
+            {**columns, DROP_REASON: pa.array(np.zeros(n_rows, np.int8)), LINE: lines}
+        )
 
     def _carefully(
-        self, records: list[Record], header: Header, reader: RecordReader, text: str = ""
+        self, records: list[ParsedRow], header: Header, reader: RecordReader, text: str = ""
     ) -> pa.RecordBatch:
-        fates = []
+        reasons = []
         for record in records:
-            fate = header.fate(record.cells)
-            if fate is None:
+            drop_reason = header.drop_reason(record.cells)
+            if drop_reason is None:
                 raise self._misfit(record, header, reader, may_be_in_quotes='"' in text)
-            fates.append(fate)
-        return header.batch(records, fates)
+            reasons.append(drop_reason)
+        return header.batch(records, reasons)
 
     def _misfit(
-        self, record: Record, header: Header, reader: RecordReader, may_be_in_quotes: bool
+        self, record: ParsedRow, header: Header, reader: RecordReader, may_be_in_quotes: bool
     ) -> Exception:
         # A later part may have begun inside a quoted field, or belong to a file with other columns.
         if reader.part.start > 0 and (record.line == 1 or may_be_in_quotes):
-            return RereadError.using(whole_files=True)
+            return SplitFileError()
         n_named = len(header.cells) - sum(at < len(header.cells) for at in header.padding)
         way_out = (
             "Put quotes around a field that holds the delimiter"
@@ -130,7 +136,7 @@ class ColumnParser:
 def with_origin(batch: pa.RecordBatch, part: Part, output: list[str]) -> pa.RecordBatch:
     """The output's columns, among them those that come from the file's path."""
     if LINE in output and part.start != WHOLE:
-        raise RereadError.using(whole_files=True)
+        raise SplitFileError()
     constants = {**part.constants, FILE: part.file}
     added = {
         field: pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)

@@ -12,11 +12,12 @@ from pyspark.sql.types import ByteType, DataType, LongType, StringType, StructFi
 from rulesift.engine.one_state import in_one_state
 from rulesift.engine.placement import parallelism
 from rulesift.engine.quoting import column
+from rulesift.engine.rows import CountingStep, SparkRows
 from rulesift.errors import InputError
 from rulesift.reading.filters.time_filter import Pruning
-from rulesift.reading.rows import FATE, FILE, LINE, Rows, Step
+from rulesift.reading.rows import DROP_REASON, FILE, LINE
 from rulesift.reading.settings import TableSettings
-from rulesift.reading.sources.failures import Lessons, file_name
+from rulesift.reading.sources.failures import ReadHints, file_name
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.source import SAMPLE_ROWS
 from rulesift.reading.sources.text.parts import (
@@ -28,13 +29,39 @@ from rulesift.reading.sources.text.parts import (
     joined,
     parts_in,
 )
-from rulesift.reading.sources.text.records import Dialect, Record, RecordReader
-from rulesift.reading.sources.text.sniffing import detect_delimiter
+from rulesift.reading.sources.text.records import Dialect, ParsedRow, RecordReader
+from rulesift.records import InputFacts
 
+_DELIMITERS = ",;\t|"
+_SNIFFED_LINES = 60
+_SNIFFED_CHARACTERS = 20_000
 # Text shrinks by about this much. It only sizes the work.
 _COMPRESSION = 6
 _MOST_WHOLE_FILE_TASKS = 1000
 _LINES = StructType([StructField("value", StringType())])
+
+
+def detect_delimiter(text: str, file: str, *, is_fimi: bool) -> str:
+    """A space stands for any run of white space."""
+    if stated := re.match(r'"?sep=(.)', text):
+        return stated[1]
+    if re.search(r"\.(tsv|tab)(\.gz|\.bz2)?$", file.lower()):
+        return "\t"
+    candidates = [mark for mark in _DELIMITERS if mark in text]
+    only_numbers = " " in text and re.fullmatch(r"[\d\s]*", text)
+    if set(candidates) <= {"\t"} and (is_fimi or (only_numbers and not candidates)):
+        return " "
+    if len(candidates) < 2:
+        return (*candidates, ",")[0]
+    from clevercsv import Detector
+
+    telling = [line for line in text.split("\n") if any(mark in line for mark in candidates)]
+    sample = "\n".join(telling[:_SNIFFED_LINES])[:_SNIFFED_CHARACTERS]
+    dialect = Detector().detect(sample, delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        shown = " or ".join(map(repr, candidates))
+        raise InputError(f"The fields of {file} could be separated by {shown}. Say which with --delimiter.")
+    return dialect.delimiter
 
 
 class TextFiles:
@@ -43,11 +70,11 @@ class TextFiles:
         listing: Listing,
         pruning: Pruning,
         settings: TableSettings,
-        lessons: Lessons,
-        facts: dict[str, Any],
+        hints: ReadHints,
+        facts: InputFacts,
     ) -> None:
         self.listing, self.settings, self.facts = listing, settings, facts
-        self._whole_files = lessons.whole_files
+        self._whole_files = hints.whole_files
         self._pruning = pruning
         self._lines = listing.load("text", _LINES)
         self.partition_columns = self._lines.columns[1:]
@@ -59,15 +86,13 @@ class TextFiles:
             self._lines = listing.load("text", _LINES, lineSep="\n")
             first_lines, path = self._first_lines()
         self._decode_sample(first_lines, path, encoding)
-        self.dialect = Dialect(
-            self._folder, encoding, self._delimiter(self._sampled_text), lessons.backslashes
-        )
+        self.dialect = Dialect(self._folder, encoding, self._delimiter(self._sampled_text), hints.backslashes)
         facts |= {"encoding": encoding, "delimiter": self.dialect.delimiter}
 
     def sample_part(self) -> Part:
         return Part(self._sampled_file, self._sampled_start, {}, iter([self._sampled_text]))
 
-    def sample_records(self) -> list[Record]:
+    def sample_records(self) -> list[ParsedRow]:
         """The sample's records below the rows that the user asked to skip."""
         reader, skip_rows = RecordReader(self.sample_part(), self.dialect), self.settings.skip_rows or 0
         records = reader.head(skip_rows)[skip_rows:]
@@ -81,7 +106,7 @@ class TextFiles:
         example = f", which gives {word[0]!r}" if word else ""
         return [f"The text is not UTF-8, and was read as {encoding}{example}. If wrong, give --encoding."]
 
-    def rows(self, parser: Step, types: dict[str, DataType], constants: dict[str, str]) -> Rows:
+    def rows(self, parser: CountingStep, types: dict[str, DataType], constants: dict[str, str]) -> SparkRows:
         """`constants` gives the partition column behind each field that comes from one."""
         path, start = F.col("_metadata.file_path"), F.col("_metadata.file_block_start")
         columns = [F.col("value").cast("binary").alias("line"), _start().alias("start")]
@@ -91,18 +116,20 @@ class TextFiles:
             columns.append(F.substring(path, len(self._folder) + 1, 1 << 20).alias("file"))
             place = ["file"]
         if not self._whole_files:
-            return Rows(in_one_state(self._selected(columns), ignoring=["start"]), types, (parser,))
+            lines = in_one_state(self._selected(columns), ignoring=["start"])
+            return SparkRows.of(lines).map_counting(parser, types)
         lines = self._selected(
             [*columns, start.alias("byte"), F.monotonically_increasing_id().alias("order")]
         )
         lines = in_one_state(lines, ignoring=["start", "byte", "order"])
         n_tasks = min(len(self.listing.files), _MOST_WHOLE_FILE_TASKS)
         in_order = lines.repartition(n_tasks, *place).sortWithinPartitions(*place, "byte", "order")
-        return Rows(in_order.drop("byte", "order").withColumn("start", F.lit(WHOLE)), types, (parser,))
+        lines = in_order.drop("byte", "order").withColumn("start", F.lit(WHOLE))
+        return SparkRows.of(lines).map_counting(parser, types)
 
     def output_types(self, types: dict[str, DataType], numbered: bool) -> dict[str, DataType]:
         origin: dict[str, DataType] = {FILE: StringType()} if len(self.listing.files) > 1 else {}
-        return {**types, FATE: ByteType(), **({**origin, LINE: LongType()} if numbered else {})}
+        return {**types, DROP_REASON: ByteType(), **({**origin, LINE: LongType()} if numbered else {})}
 
     def estimate_rows(self) -> int:
         sizes = [(self.listing.files[0], self._sampled_size)]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
-from rulesift.reading.sources.failures import RereadError, file_name
+from rulesift.reading.sources.failures import SplitFileError, file_name
 
 # The `start` of a part that is a whole file. Otherwise `start` is the part's first byte.
 WHOLE = -1
@@ -51,7 +51,7 @@ def parts_in(batches: Batches, folder: str, encoding: str) -> Iterator[Part]:
         first = next(runs)
         name = file_name(folder + file)
         if is_wide(encoding) and start != WHOLE:
-            raise RereadError.using(whole_files=True)
+            raise SplitFileError()
         constants = {field: first[field][0].as_py() for field in first.schema.names if field.startswith("_c")}
         data = (joined(run["line"]) for run in chain([first], runs))
         yield Part(name, start, constants, _decoded(data, encoding, name))

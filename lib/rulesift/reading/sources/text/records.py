@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from rulesift.errors import InputError
-from rulesift.reading.sources.failures import RereadError
+from rulesift.reading.sources.failures import BackslashError, SplitFileError
 from rulesift.reading.sources.text.parts import WHOLE, Part
 
 # A header is looked for this far down.
@@ -25,7 +25,7 @@ class Dialect:
     backslashes: bool
 
 
-class Record(NamedTuple):
+class ParsedRow(NamedTuple):
     # Its first line, counted from 1 within the part.
     line: int
     cells: list[str]
@@ -41,7 +41,7 @@ class RecordReader:
         # The line that the next record starts on.
         self.line = 1
 
-    def head(self, skip_rows: int) -> list[Record]:
+    def head(self, skip_rows: int) -> list[ParsedRow]:
         """The first records after `skip_rows` lines, which come back unparsed as records of one cell."""
         text = ""
         for chunk in self.part.chunks:
@@ -49,7 +49,7 @@ class RecordReader:
             if text.count("\n") >= skip_rows + HEAD_LINES:
                 break
         *lines, rest = text.split("\n", skip_rows + HEAD_LINES)
-        skipped = [Record(number, [line]) for number, line in enumerate(lines[:skip_rows], 1)]
+        skipped = [ParsedRow(number, [line]) for number, line in enumerate(lines[:skip_rows], 1)]
         self.line += len(skipped)
         records = self.split("".join(line + "\n" for line in lines[skip_rows:]))
         self._unfinished += rest
@@ -66,7 +66,7 @@ class RecordReader:
         if self._unfinished and not is_sample:
             raise self._quote_error(self.line, self._unfinished)
 
-    def split(self, text: str) -> list[Record]:
+    def split(self, text: str) -> list[ParsedRow]:
         if self._dialect.delimiter == " ":
             text = _SPACES_AT_ENDS.sub("", text.replace("\t", " "))
         lines = [line + "\n" for line in text.split("\n")]
@@ -82,7 +82,7 @@ class RecordReader:
                     break
                 if end > first + 1 or '\\"' in lines[first]:
                     self._check_quotes(lines[first:end], options, self.line + first)
-                records.append(Record(self.line + first, cells))
+                records.append(ParsedRow(self.line + first, cells))
                 first = end
         except csv.Error:
             raise self._quote_error(self.line + first, "".join(lines[first : reader.line_num])) from None
@@ -111,9 +111,9 @@ class RecordReader:
 
     def _quote_error(self, line: int, text: str) -> Exception:
         if '\\"' in text and not self._dialect.backslashes:
-            return RereadError.using(backslashes=True)
+            return BackslashError()
         if self.part.start != WHOLE:
-            return RereadError.using(whole_files=True)
+            return SplitFileError()
         return InputError(
             f"{self.place(line)} opens a quote that is not closed properly within "
             f"{csv.field_size_limit():,} characters: {text.partition(chr(10))[0][:120]!r}. "

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pyarrow as pa
 from pyspark.sql.types import ArrayType, StringType
 
+from rulesift.engine.rows import SparkRows
 from rulesift.reading.columns import loosely
-from rulesift.reading.rows import LINE, Rows, kept_rows
-from rulesift.reading.sources.header import Leeway, find_columns, match_header, numbered_item_options
+from rulesift.reading.rows import LINE, kept_rows
+from rulesift.reading.sources.header import HeaderTolerance, find_columns, match_header, numbered_item_options
 from rulesift.reading.sources.source import Source
 from rulesift.reading.sources.text.basket_lines import check_first_lines, line_parser
 from rulesift.reading.sources.text.delimited import ColumnParser
@@ -29,12 +30,12 @@ class TableSource(Source):
         self._constants = [name for name in files.partition_columns if name.lower() not in in_files]
         columns = [*self._names, *self._constants]
         super().__init__(dict.fromkeys(columns, StringType()), files.facts, typed=False)
-        self.leeway = Leeway(is_ragged=bool(numbered_item_options(self._names)))
+        self.tolerance = HeaderTolerance(is_ragged=bool(numbered_item_options(self._names)))
         self.notices += files.notices()
         parser = self._parser(self._names, [])
-        at, _ = match_header(self._records, parser.wanted, file, self.leeway)
+        at, _ = match_header(self._records, parser.wanted, file, self.tolerance)
         self.facts["title_rows"] = self._records[at].line - 1
-        batches = kept_rows(parser.parse(files.sample_part(), is_sample=True), Counter())
+        batches = kept_rows(parser.parse(files.sample_part(), Counter(), is_sample=True), Counter())
         empty = pa.schema({**dict.fromkeys(parser.wanted, pa.string()), LINE: pa.int64()})
         self._sample = pa.Table.from_batches(batches, empty).select(list(parser.wanted))
 
@@ -42,7 +43,7 @@ class TableSource(Source):
     def sample(self) -> pa.Table:
         return self._sample.rename_columns(self._names)
 
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         types = self._files.output_types({self.field(name): StringType() for name in names}, numbered)
         constants = {self.field(name): name for name in names if name in self._constants}
         in_files = [name for name in names if name not in self._constants] or self._names[:1]
@@ -53,8 +54,10 @@ class TableSource(Source):
 
     def _parser(self, names: Sequence[str], output: list[str]) -> ColumnParser:
         files, wanted = self._files, {self.field(name): name for name in names}
-        _, header = match_header(self._records, wanted, files.sample_part().file, self.leeway)
-        return ColumnParser(files.dialect, files.settings.skip_rows or 0, wanted, header, output, self.leeway)
+        _, header = match_header(self._records, wanted, files.sample_part().file, self.tolerance)
+        return ColumnParser(
+            files.dialect, files.settings.skip_rows or 0, wanted, header, output, self.tolerance
+        )
 
 
 class LinesSource(Source):
@@ -73,7 +76,7 @@ class LinesSource(Source):
     def sample(self) -> pa.Table:
         return pa.table({})
 
-    def select(self, names: Sequence[str], *, numbered: bool = False) -> Rows:
+    def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         files = self._files
         types = files.output_types({self.field(name): self.types[name] for name in names}, numbered)
         return files.rows(replace(self._parser, output=list(types)), types, {})

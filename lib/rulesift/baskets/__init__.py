@@ -1,1 +1,0 @@
-"""Packed baskets, what they know, and counting given itemsets in them."""

@@ -1,0 +1,132 @@
+"""Sifting one log's rules: testing them, and picking its lists. It knows nothing of groups or levels."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql.types import StructType
+
+from rulesift.engine.rows import Rows
+from rulesift.engine.transfer import with_columns
+from rulesift.errors import InputError
+from rulesift.log.baskets import Baskets
+from rulesift.log.groups import Output
+from rulesift.log.labels import Categories
+from rulesift.mining.mined import Mined, MiningSummary
+from rulesift.reading.columns import listed, loosely
+from rulesift.results.columns import Columns
+from rulesift.results.rule_columns import RULE_COLUMNS
+from rulesift.sifting.clustering.branches import Branch, clustered
+from rulesift.sifting.clustering.survey import survey_rules
+from rulesift.sifting.ranking import Scorer
+from rulesift.sifting.settings import SiftSettings
+from rulesift.sifting.shortlist.candidates import RankingMeasures
+from rulesift.sifting.shortlist.picking import Picker, unconfirmed, why_short
+from rulesift.sifting.shortlist.soundness import SoundnessTest
+from rulesift.sifting.shortlist.testing import find_sound_rules
+from rulesift.sifting.sifted import SHORTLIST, VARIANTS, Funnel
+from rulesift.stats.tester import RuleTester
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the driver learns of one log."""
+
+    funnel: Funnel
+    # The rules of each list, by their codes.
+    lists: list[pa.Table]
+    why_short: str | None
+    # Only under a plan that is detailed.
+    tester: RuleTester | None
+
+
+@dataclass(frozen=True)
+class SiftPlan:
+    """The settings, resolved against the rules and the log. It is the pipeline that `run_by_group` takes."""
+
+    settings: SiftSettings
+    scorer: Scorer
+    # None where the medoids of the log's own strong clusters take turns.
+    ranking: RankingMeasures | None
+    # From the level that a shortlisted rule must cross.
+    categories: Categories | None
+    # The items that were asked for.
+    exempt: list[str]
+    # Whether to list related and unconfirmed rules. Those of thousands of groups would crowd the driver.
+    is_detailed: bool
+
+    @classmethod
+    def of(cls, mined: Mined, settings: SiftSettings) -> "SiftPlan":
+        if mined.rules is None:
+            raise InputError(
+                "There are no rules to sift, as they were mined with --no-rules. Mine without it."
+            )
+        scorer = Scorer.of(mined.rules.schema)
+        if not scorer.names:
+            raise InputError(
+                "The rules carry no measure to sift them by. Score them with rulesift.add_measures."
+            )
+        ranking = RankingMeasures.asked_for(settings.rank_by, scorer, mined.baskets.has_money)
+        categories = mined.baskets.categories
+        level = level_to_cross(settings.across, list(categories.columns) if categories else [])
+        crossed = categories.from_level(level) if categories and level else None
+        exempt = [*mined.summary.antecedents, *mined.summary.consequents]
+        return cls(settings, scorer, ranking, crossed, exempt, is_detailed=not mined.groups)
+
+    def with_medoids(self, strong: Branch) -> "SiftPlan":
+        medoids = [cluster.medoid for cluster in strong.clusters]
+        return replace(self, ranking=self.ranking or RankingMeasures.among(self.scorer, medoids))
+
+    def __call__(self, baskets: Baskets, summary: MiningSummary, rules: Rows) -> Output[Outcome]:
+        """Its tables are the `sound` rules, and the same as `placed` on the shortlist."""
+        tester = RuleTester.of(baskets, summary.n_items, with_money=baskets.has_money)
+        test = SoundnessTest.of(baskets, summary, self.settings, self.categories)
+        sound, tested = find_sound_rules(rules, test, tester)
+        funnel, lists, picks = tested.funnel, [], None
+        if funnel.n_sound:
+            picker = Picker(
+                self._ranking(rules), tester.counter, self.exempt, self.settings.top, self.is_detailed
+            )
+            if funnel.n_sound > funnel.n_variants:
+                lists = picker.among(sound.where("is_variant", False), SHORTLIST)
+                picks = lists[0]
+            if funnel.n_variants:
+                lists += picker.among(sound.where("is_variant", True), VARIANTS)
+        n_picks = len(picks or ())
+        reason = why_short(funnel, n_picks, test, tester) if n_picks < self.settings.top else None
+        if reason and tested.misses and self.is_detailed:
+            lists.append(unconfirmed(tested.misses, picks, self.exempt))
+        placed = sound.map(
+            partial(map, partial(_placed, picks)), StructType([*sound.schema, *_PLACES.schema])
+        )
+        outcome = Outcome(funnel, lists, reason, tester if self.is_detailed else None)
+        return Output(outcome, {"sound": sound, "placed": placed}, [sound])
+
+    def _ranking(self, rules: Rows) -> RankingMeasures:
+        if self.ranking is not None:
+            return self.ranking
+        _, (strong, _) = clustered(survey_rules(rules, self.scorer), self.scorer, self.settings)
+        return self.with_medoids(strong)._ranking(rules)
+
+
+_PLACES = Columns(*RULE_COLUMNS.only("rank", "chosen_by"))
+
+
+def _placed(picks: pa.Table | None, rules: pa.RecordBatch) -> pa.RecordBatch:
+    places = dict.fromkeys(_PLACES.names)
+    if picks is not None:
+        rows = pc.index_in(rules["rule_id"], value_set=picks["rule_id"].combine_chunks())
+        places = {name: picks[name].combine_chunks().take(rows) for name in places}
+    return with_columns(rules, _PLACES.typed(places, len(rules)))
+
+
+def level_to_cross(across: str | None, levels: list[str]) -> str | None:
+    """The one that was named, or else the finest."""
+    if across is None:
+        return next(iter(levels), None)
+    for level in levels:
+        if loosely(level) == loosely(across):
+            return level
+    known = f"Those are {listed(levels)}." if levels else "The log was read with none."
+    raise InputError(f"--across is '{across}', which is no --category. {known}")
