@@ -46,6 +46,9 @@ class InputFacts(TypedDict, total=False):
     roles: dict[str, str]
     passed_over: dict[str, str]
     period: str
+    money: float
+    # Of `inspect`, the options that it chose for want of any.
+    suggested: list[str]
     n: int
     # Pairs of a size and its number of baskets.
     sizes: list[Any]

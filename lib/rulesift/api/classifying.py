@@ -221,7 +221,8 @@ def predict(
         rows, ignored = frame, []
         if not is_spark_frame(frame) or source != TableSettings():
             categories = [feature.name for feature in classifier.features if not feature.is_number]
-            table = load_table(spark, frame, source, text_columns=categories)
+            numbers = [feature.name for feature in classifier.features if feature.is_number]
+            table = load_table(spark, frame, source, categories, numbers)
             rows, ignored, record["input"] = table.frame, table.ignored, table.record()
         columns = columns_of(rows)
         if not settings.allow_unseen:

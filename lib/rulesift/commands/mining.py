@@ -1,5 +1,6 @@
 """`rulesift inspect`, `mine`, `sift` and `run`."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import zip_longest
@@ -16,6 +17,8 @@ from rulesift.mining.settings import MiningSettings
 from rulesift.reading.accounting import caveat_on_customers
 from rulesift.reading.settings import InspectSettings, LogSettings
 from rulesift.report.formats import count, money
+from rulesift.results.redaction import redact
+from rulesift.settings import flag_of
 from rulesift.sifting.settings import SiftSettings
 
 if TYPE_CHECKING:
@@ -48,6 +51,26 @@ def inspect(job: Job, source: str) -> None:
         inspection = rulesift.inspect(source, **job.options)
     for section in inspection.sections():
         print_table(*section)
+    suggested = inspection.record["input"].get("suggested", [])
+    # A suggested key includes the one that was given.
+    options = {
+        name: value for name, value in job.options.items() if name != "basket" or "--basket" not in suggested
+    }
+    given = [word for name, value in options.items() for word in _as_typed(name, value)]
+    words = ["rulesift", "run", redact(source), *suggested, *given, "--out", "out"]
+    print_text(f"\nTo find its rules:\n{shlex.join(words)}")
+
+
+def _as_typed(name: str, value: Any) -> list[str]:
+    """The words that give an option of `run` this value. None for its default."""
+    if name == "top" or value == getattr(InspectSettings(), name):
+        return []
+    values = value if isinstance(value, tuple) else [value]
+    return (
+        [flag_of(name)]
+        if value is True
+        else [word for each in values for word in (flag_of(name), redact(str(each)))]
+    )
 
 
 @job_command("mine", LogSettings, MiningSettings, tables=("rules_table",))

@@ -12,7 +12,7 @@ from rulesift.log.baskets import Baskets
 from rulesift.log.groups import GROUP_COLUMN, Output, run_by_group
 from rulesift.measures.scoring import add_measures, add_measures_by_group
 from rulesift.mining.finding import counted_rules, find_itemsets
-from rulesift.mining.mined import Mined, MiningSummary
+from rulesift.mining.mined import Mined, MiningSummary, too_few_baskets
 from rulesift.mining.naming import ITEMSET_CODES, with_names, with_spelling
 from rulesift.mining.settings import MiningSettings
 from rulesift.mining.typed_items import Asked
@@ -144,6 +144,9 @@ def _announce_groups(summary: MiningSummary, groups: dict[str, MiningSummary]) -
 
 
 def _announce(summary: MiningSummary, lengths: dict[int, int]) -> None:
+    if summary.min_count > summary.n:
+        log.warning("%s", too_few_baskets(summary))
+        return
     threshold = f"{summary.min_count:,} of {summary.n:,} baskets"
     if summary.min_count_reason:
         support = summary.min_count / max(summary.n, 1)

@@ -83,3 +83,10 @@ class Mined:
         self.baskets.release()
         for rows in self.kept:
             rows.release()
+
+
+def too_few_baskets(summary: MiningSummary) -> str:
+    return (
+        f"The log is too small: it has {summary.n:,} baskets, and a rule needs {summary.min_count:,}. "
+        "Give more baskets, or --min-count 1 to count what there is."
+    )

@@ -14,9 +14,12 @@ REASONS = {
     "no_time": "no date",
     "window": "outside the time window",
     "quantity": "a return: quantity zero or less",
+    "refund": "a refund: a negative amount",
+    "void": "voided or cancelled",
     "no_key": "no basket key",
     "no_item": "no item",
     "repeat": "repeats an item of its basket",
+    "returned": "taken back in the same visit",
 }
 
 # What else is counted on the way.
@@ -29,6 +32,7 @@ COUNTS = {
     "merged_spellings": "Spellings merged with a commoner one",
     "customers": "Customers",
     "guest_baskets": "Baskets with no customer",
+    "no_amount": "Lines whose money is unknown",
     "stores": "Stores",
     "groups": "Groups",
     # Only in results of the first release.
@@ -83,6 +87,7 @@ def describe_input(record: InputFacts) -> list[tuple[str, str]]:
         lines.append((f"Joined: {join['table']}", f"on {on}; lines with no match: {join['unmatched']:,}"))
     lines += [(role.capitalize(), name) for role, name in record.get("roles", {}).items()]
     lines += [(f"Passed over: {name}", reason) for name, reason in record.get("passed_over", {}).items()]
+    lines += [("Total money", f"{record['money']:,.2f}")] if "money" in record else []
     counted = [("Rows read", record["rows"]), ("Rows used", record["rows_used"])]
     counted += [(f"Rows left out: {REASONS[why]}", rows) for why, rows in record["rows_left_out"].items()]
     if "n" in record:
@@ -91,14 +96,30 @@ def describe_input(record: InputFacts) -> list[tuple[str, str]]:
     return lines + [(label, f"{count:,}") for label, count in counted]
 
 
-def describe_roles(record: InputFacts) -> str:
-    """The columns that were taken and passed over, in one line. Empty if there are none."""
-    taken = [f"{name} as the {role}" for role, name in record["roles"].items()]
-    if returns := record["rows_left_out"].get("quantity"):
-        taken[0] += f" ({returns:,} returns left out)"
-    sentences = [f"Took {', '.join(taken)}."] if taken else []
+def describe_reading(record: InputFacts) -> str:
+    """One line that a user can check against their books, with the column behind each figure."""
+    roles, counts = record["roles"], record["counts"]
+    parts = [f"{record['n']:,} baskets" + (f" ({', '.join(record['basket'])})" if record["basket"] else "")]
+    parts += [
+        f"{counts[f'{role}s']:,} {role}s ({name})" for role, name in roles.items() if f"{role}s" in counts
+    ]
+    if "period" in record:
+        parts.append(f"{record['period']} ({roles['time']})")
+    if "money" in record:
+        parts.append(f"money {record['money']:,.2f} ({money_source(roles)})")
+    sentences = [f"Read {', '.join(parts)}."]
+    if unsold := sum(
+        record["rows_left_out"].get(why, 0) for why in ("quantity", "refund", "void", "returned")
+    ):
+        sentences.append(f"Left out {unsold:,} lines that were returned, refunded or void.")
     sentences += [f"Passed over {name}, as {reason}." for name, reason in record["passed_over"].items()]
     return " ".join(sentences)
+
+
+def money_source(roles: Mapping[str, str]) -> str | None:
+    if "price" in roles and "quantity" in roles:
+        return f"{roles['price']} times {roles['quantity']}"
+    return roles.get("value") or roles.get("price")
 
 
 def caveat_on_customers(record: InputFacts) -> str | None:

@@ -1,8 +1,10 @@
 """From a log in any layout to cleaned baskets."""
 
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,22 +14,27 @@ from pyspark.sql.types import BinaryType, DataType
 
 from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets
-from rulesift.log.roles import ROLES, WHO
+from rulesift.log.roles import QUANTITY_NAMES, WHO
 from rulesift.progress import log
-from rulesift.reading.accounting import account, describe_roles, why_nothing_is_left
+from rulesift.reading.accounting import account, describe_reading, why_nothing_is_left
 from rulesift.reading.columns import loosely
 from rulesift.reading.joining.joined import with_tables
+from rulesift.reading.joining.keys import differ_in_zeros
 from rulesift.reading.layouts.choosing import NoLayoutError
-from rulesift.reading.layouts.planning import Plan
+from rulesift.reading.layouts.nested import as_order_lines
+from rulesift.reading.layouts.planning import Plan, RoleFindings
 from rulesift.reading.packing.collecting import collect_input
 from rulesift.reading.packing.finaliser import Finaliser
 from rulesift.reading.packing.packer import Summary, UnnamedBasketError
 from rulesift.reading.packing.twins import examples
+from rulesift.reading.roles.finding import RoleFinder
 from rulesift.reading.roles.judging import ReusedKeyError
 from rulesift.reading.rows import LINE
-from rulesift.reading.settings import InputSettings
-from rulesift.reading.sources.failures import ReadHints, UnfitQuantityError, read_with_retries, reading_errors
+from rulesift.reading.settings import NO_TIME, InputSettings
+from rulesift.reading.sources.failures import LeadingZerosError, ReadHints, read_with_retries, reading_errors
 from rulesift.reading.sources.opening import Input, open_source
+from rulesift.reading.sources.source import Source
+from rulesift.reading.values.cleaning import part_of
 from rulesift.reading.values.spelling import Spelling, are_repeated
 from rulesift.records import InputFacts
 
@@ -41,6 +48,8 @@ def basket_notices(baskets: Baskets) -> list[str]:
         notices.append(f"Some items differ only in punctuation, and are kept apart {examples(alike)}.")
     if keyless := baskets.facts["rows_left_out"].get("no_key"):
         notices.append(f"The basket key is empty on {keyless:,} of the lines, which are left out.")
+    if "money" in baskets.facts and (unknown := baskets.facts["counts"].get("no_amount")):
+        notices.append(f"The money is empty or unreadable on {unknown:,} of the lines, which count as 0.")
     if list(baskets.sizes) == [1] and baskets.n > 1:
         notices.append(
             "Every basket has a single item, so no rule can be found. Check --basket or --delimiter."
@@ -101,17 +110,29 @@ def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) ->
 
 
 def inspect_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
-    """The same, but a key is tried on the whole log before it is suggested."""
+    """The same, but if the options do not say what a basket is, by those that most likely fit."""
     try:
         return load_baskets(spark, source, settings)
     except NoLayoutError as advice:
-        if advice.item is None:
-            raise
-        try:
-            load_baskets(spark, source, replace(settings, basket=advice.keys, item=advice.item)).release()
-        except ReusedKeyError as reuse:
-            raise advice.suggesting([*reuse.options, "--item", advice.item]) from None
-        raise
+        options = advice.options
+    try:
+        baskets = load_baskets(spark, source, _with_options(settings, options))
+    except ReusedKeyError as reuse:
+        options = [*reuse.options, *options[options.index("--item") :]]
+        baskets = load_baskets(spark, source, _with_options(settings, options))
+    baskets.facts["suggested"] = options
+    return baskets
+
+
+def _with_options(settings: InputSettings, options: list[str]) -> InputSettings:
+    given = defaultdict(list)
+    for flag, value in zip(options[::2], options[1::2], strict=True):
+        given[flag.removeprefix("--").replace("-", "_")].append(value)
+    given["ignore"] += settings.ignore
+    changes: dict[str, Any] = {
+        name: own if isinstance(getattr(settings, name), tuple) else own[0] for name, own in given.items()
+    }
+    return replace(settings, **changes)
 
 
 def load_keyed_baskets(
@@ -138,45 +159,69 @@ def _read(
     with_customers: bool,
     hints: ReadHints,
 ) -> KeyedBaskets:
-    opened = open_source(spark, source, settings, hints)
+    if settings.window and settings.time is None:
+        settings = replace(settings, time=_time_column(spark, source, settings, hints))
+    findings: RoleFindings | None = RoleFindings()
+    while findings is not None:
+        opened, own_settings = _opened(spark, source, settings, hints)
+        with reading_errors(opened.files), ExitStack() as unless_kept:
+            plan = Plan(
+                opened,
+                own_settings,
+                like or {},
+                keyed=keyed,
+                with_customers=with_customers,
+                findings=findings,
+            )
+            packed, summary = collect_input(plan.packed())
+            unless_kept.callback(packed.release)
+            if (findings := plan.reconsidered(summary, packed.n)) is None:
+                summary.tallies += opened.left_out
+                _check_rows(plan, summary, packed, hints)
+                baskets = Finaliser(plan, packed, summary, own_settings, merges=like is None).baskets()
+                unless_kept.pop_all()
+    baskets.facts["notices"] += basket_notices(baskets)
+    log.info("%s", describe_reading(baskets.record()))
+    for notice in baskets.facts["notices"]:
+        log.warning("%s", notice)
+    return KeyedBaskets(baskets, plan.keys, summary.visits.guests() if with_customers else None)
+
+
+def _opened(
+    spark: SparkSession, source: Input, settings: InputSettings, hints: ReadHints
+) -> tuple[Source, InputSettings]:
+    """With its nested items as order lines, and with its tables."""
+    opened, settings = as_order_lines(open_source(spark, source, settings, hints), settings)
     if hints.lists_columns:
         needed = set(map(loosely, [*settings.basket, settings.item or ""]))
         opened.add_unsampled_columns(
-            ROLES["quantity"].names[0], [name for name in opened.columns if loosely(name) in needed]
+            QUANTITY_NAMES, [name for name in opened.columns if loosely(name) in needed]
         )
-    opened = with_tables(spark, opened, settings)
+    return with_tables(spark, opened, settings, keeps_zeros=hints.keeps_zeros), settings
+
+
+def _time_column(spark: SparkSession, source: Input, settings: InputSettings, hints: ReadHints) -> str:
+    """The one for a window. It is found first, since it may say which files need not be opened."""
+    opened, whole = _opened(
+        spark, source, replace(settings, since=None, until=None, last=None, as_of=None), hints
+    )
+    ignored = [opened.find(name, "--ignore") for name in settings.ignore]
+    keys = [opened.find(name, "--basket") for name in whole.basket]
+    finder = RoleFinder(opened, whole, [], [] if settings.no_guess else ["time"], ignored, keys, None)
     with reading_errors(opened.files):
-        plan = Plan(
-            opened,
-            settings,
-            like or {},
-            keyed=keyed,
-            with_customers=with_customers,
-            guesses_quantity=not hints.quantity_unfit,
-        )
-        packed, summary = collect_input(plan.packed())
-        try:
-            summary.tallies += opened.left_out
-            _check_rows(plan, summary, packed.n)
-            baskets = Finaliser(plan, packed, summary, settings, merges=like is None).baskets()
-        except BaseException:
-            packed.release()
-            raise
-    baskets.facts["notices"] += basket_notices(baskets)
-    if roles := describe_roles(baskets.facts):
-        log.info("%s", roles)
-    for notice in baskets.facts["notices"]:
-        log.warning("%s", notice)
-    return KeyedBaskets(baskets, plan.keys, summary.visits.guests(baskets.n) if with_customers else None)
+        if (time := finder.in_first_rows({}).columns.get("time")) is None:
+            raise InputError(NO_TIME)
+    return time
 
 
-def _check_rows(plan: Plan, summary: Summary, n: int) -> None:
-    """Make sure that rows were left out for good reasons only."""
-    tallies = summary.tallies
-    n_purchases = account(tallies)["rows_used"] + tallies["repeat"]
-    if "quantity" in plan.roles.found and tallies["quantity"] > n_purchases:
-        # A stock ledger writes sales as negative, and --where may have asked for the returns.
-        raise UnfitQuantityError()
-    plan.check_files(tallies)
-    if not n:
-        raise InputError(why_nothing_is_left(plan.source.facts | account(tallies)))
+def _check_rows(plan: Plan, summary: Summary, packed: Baskets, hints: ReadHints) -> None:
+    """Make sure that rows were left out, and matched, for good reasons only."""
+    plan.check_files(summary.tallies)
+    if not packed.n:
+        raise InputError(why_nothing_is_left(plan.source.facts | account(summary.tallies)))
+    facts = plan.source.facts
+    is_joined_by_item = any(facts["item"] in join["on"] for join in facts.get("joins", []))
+    if not is_joined_by_item or hints.keeps_zeros or packed.totals is None:
+        return
+    if differ_in_zeros(part_of(packed.totals["item"].combine_chunks(), 0).unique().drop_null()):
+        raise LeadingZerosError()

@@ -1,5 +1,7 @@
 """One pass over a table that finds which of its columns hold numbers."""
 
+import json
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.quoting import quoted
 from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.engine.transfer import VALUE_SCHEMA, Batches, collect_values, value_batch
 from rulesift.reading.notation import Notation
@@ -42,15 +45,18 @@ class Profile:
     def has_many_values(self) -> bool:
         return len(self.histogram.values) + len(self.nearly) > FEW_VALUES
 
-    def is_numeric(self, name: str | None) -> bool:
+    def is_numeric(self, name: str | None, *, may_be_text: bool = True) -> bool:
         """With the column's `name`, a few stray cells among many numbers are an error."""
         numbers, others = self.counts["numbers"], self.counts["others"]
         if self.counts["codes"] or not others:
             return numbers > 0 and not self.counts["codes"]
         if name and self.has_many_values and numbers + self.counts["nearly"] >= _MOSTLY * (numbers + others):
-            way_out = (
-                f"Such cells: {others:,}, beside {numbers:,} numbers. "
-                f"Correct or empty them, or give --as-text {name!r} if the column holds categories."
+            strays = ", ".join(json.dumps(cell, ensure_ascii=False) for cell in self.others)
+            condition = shlex.quote(f"{quoted(name)} IS NULL OR {quoted(name)} NOT IN ({strays})")
+            way_out = f"Such cells: {others:,}, beside {numbers:,} numbers. Correct or empty them, or " + (
+                f"give --as-text {name!r} if the column holds categories."
+                if may_be_text
+                else f"leave out their rows, as with --where {condition}"
             )
             raise not_a_number(name, self.others[0], way_out)
         return False

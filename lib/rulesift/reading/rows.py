@@ -31,6 +31,7 @@ def kept_rows(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
         tallies.update(
             {name: kept[name].true_count for name in kept.schema.names if name.startswith(UNMATCHED)}
         )
+        tallies["chosen_rows"] += kept.num_rows
         if kept.num_rows:
             yield kept
 

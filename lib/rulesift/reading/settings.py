@@ -24,6 +24,8 @@ from rulesift.settings import (
 LAYOUTS = ("lines", "table", "onehot")
 FORMATS = ("csv", "dat", "jsonl", "orc", "parquet", "xlsx")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+NO_TIME = "--since, --until and --last need --time COL, the column with each row's date."
+NO_BASKET = "--item needs --basket COL, the column that says which basket a line is in."
 _DATE = Text("DATE")
 _ROLE_OPTIONS = {name: role.help for name, role in ROLES.items() if role.help}
 
@@ -78,8 +80,8 @@ class TableSettings(Settings):
             raise InputError(
                 f"--encoding is '{self.encoding}'. Use a name such as utf-8, windows-1252, utf-16 or gbk."
             ) from None
-        if self.window is not None and self.time is None:
-            raise InputError("--since, --until and --last need --time COL, the column with each row's date.")
+        if self.window is not None and self.time is None and not self.has_seasons:
+            raise InputError(NO_TIME)
         if self.window is None and self.time is not None and not self.has_seasons:
             raise InputError(f"--time {self.time} needs a window. Add --since, --until or --last.")
 
@@ -133,6 +135,11 @@ class InputSettings(TableSettings):
     has_seasons: ClassVar[bool] = True
 
     @property
+    def may_be_nested(self) -> bool:
+        """Whether the items may be a field of an array's records, as `items.item_name` is."""
+        return "." in (self.item or "".join(self.items[:1]))
+
+    @property
     def named_roles(self) -> dict[str, str]:
         """The column of each role that an option names."""
         return {role: name for role in ROLES if (name := getattr(self, role, None))}
@@ -154,14 +161,14 @@ class InputSettings(TableSettings):
         chosen = [flag for flag, value in given.items() if value is not None]
         if len(chosen) > 1:
             raise InputError(f"{' and '.join(chosen)} each say what a basket is. Give only one of them.")
-        if self.item is not None and not self.basket:
-            raise InputError("--item needs --basket COL, the column that says which basket a line is in.")
+        if self.item is not None and not self.basket and not self.may_be_nested:
+            raise InputError(NO_BASKET)
         if self.item is not None and self.item in self.basket:
             raise InputError(f"--basket and --item are both '{self.item}'. Name two different columns.")
         if self.on and not self.join:
             raise InputError("--on says what --join matches. Give --join FILE with it.")
         for name in ("item_name", "category", *LINE_ROLES, "reused_keys"):
-            if getattr(self, name) and self.item is None:
+            if getattr(self, name, None) and self.item is None and not self.may_be_nested:
                 raise InputError(
                     f"{flag_of(name)} is for order lines. Give --basket COL and --item COL with it."
                 )

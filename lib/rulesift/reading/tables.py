@@ -44,22 +44,31 @@ class TypedTable:
 
 
 def load_table(
-    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str] = ()
+    spark: SparkSession,
+    source: Input,
+    settings: TableSettings,
+    text_columns: Sequence[str] = (),
+    number_columns: Sequence[str] = (),
 ) -> TypedTable:
-    """Columns keep the types that the input states. Where it states none, `text_columns` stay text."""
-    return read_with_retries(partial(_read, spark, source, settings, text_columns))
+    """Columns keep the types that the input states. Where it states none, `text_columns` stay text.
 
+    `number_columns` are of no use as text, so an error does not advise that.
+    """
 
-def _read(
-    spark: SparkSession, source: Input, settings: TableSettings, text_columns: Sequence[str], hints: ReadHints
-) -> TypedTable:
-    opened = open_source(spark, source, settings, hints)
-    with reading_errors(opened.files):
-        return _as_table(opened, source, settings, text_columns)
+    def read(hints: ReadHints) -> TypedTable:
+        opened = open_source(spark, source, settings, hints)
+        with reading_errors(opened.files):
+            return _as_table(opened, source, settings, text_columns, number_columns)
+
+    return read_with_retries(read)
 
 
 def _as_table(
-    opened: Source, source: Input, settings: TableSettings, text_columns: Sequence[str]
+    opened: Source,
+    source: Input,
+    settings: TableSettings,
+    text_columns: Sequence[str],
+    number_columns: Sequence[str],
 ) -> TypedTable:
     if opened.facts.get("layout") == "lines":
         raise InputError(f"{source} is taken to have no header. If it is a table, give --format csv.")
@@ -73,7 +82,9 @@ def _as_table(
     else:
         loose_text = set(map(loosely, [*as_text, *text_columns]))
         free = [name for name in opened.columns if loosely(name) not in loose_text]
-        rows, tallies = _with_types(rows.map_counting(kept_rows), opened, free, ignored, settings.decimal)
+        rows, tallies = _with_types(
+            rows.map_counting(kept_rows), opened, free, ignored, number_columns, settings.decimal
+        )
     facts = (
         opened.facts | {"ignored": ignored, "notices": opened.notices} | account(tallies + opened.left_out)
     )
@@ -85,14 +96,24 @@ def _as_table(
 
 
 def _with_types(
-    rows: SparkRows, source: Source, free: list[str], ignored: list[str], decimal: str | None
+    rows: SparkRows,
+    source: Source,
+    free: list[str],
+    ignored: list[str],
+    number_columns: Sequence[str],
+    decimal: str | None,
 ) -> tuple[SparkRows, Tallies]:
     """`free` are the columns whose type the data may decide."""
     texts = [] if source.typed else [name for name in source.columns if source.types[name] == StringType()]
     marks = source.decimal_marks([name for name in texts if name in free], decimal)
     profiles, tallies = profile_columns(rows, source, marks, for_ranges=False)
     new_types: dict[str, DataType] = dict.fromkeys(texts, StringType())
-    numeric = [name for name in profiles if profiles[name].is_numeric(None if name in ignored else name)]
+    needed = set(map(loosely, number_columns))
+    numeric = [
+        name
+        for name, profile in profiles.items()
+        if profile.is_numeric(None if name in ignored else name, may_be_text=loosely(name) not in needed)
+    ]
     new_types |= {name: profiles[name].notation.data_type() for name in numeric}
     if codes := [name for name in numeric if new_types[name] == StringType()]:
         log.info("Read as text, since numbers would lose how they are written: %s.", listed(codes))

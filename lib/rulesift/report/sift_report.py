@@ -13,7 +13,7 @@ from markupsafe import Markup
 from rulesift.log.roles import CUSTOMER, strata_of
 from rulesift.measures.catalogue import built_in
 from rulesift.mining.fair_share import MOST_ITEMS, MOST_RULES
-from rulesift.reading.accounting import REASONS, caveat_on_customers, describe_input
+from rulesift.reading.accounting import REASONS, caveat_on_customers, describe_input, money_source
 from rulesift.records import InputFacts, Record
 from rulesift.report import charts, formats
 from rulesift.report.canvas import colour
@@ -132,7 +132,7 @@ def _about_the_run(record: Record, sifted: Sifted) -> dict[str, Any]:
         "unit": "row" if is_table else "basket",
         "read": read,
         "has_customers": CUSTOMER in read.get("roles", {}),
-        "money": _money(read.get("roles", {})),
+        "money": money_source(read.get("roles", {})),
         "caveat": caveat_on_customers(read),
         "likeness": _likeness(read, sifted.shortlist.n_bands),
         "row_counts": _row_counts(read),
@@ -150,13 +150,6 @@ def _about_the_run(record: Record, sifted: Sifted) -> dict[str, Any]:
         },
         "run_facts": _run_facts(record),
     }
-
-
-def _money(roles: dict[str, str]) -> str | None:
-    """Where a line's money comes from."""
-    if "price" in roles and "quantity" in roles:
-        return f"{roles['price']} times {roles['quantity']}"
-    return roles.get("value") or roles.get("price")
 
 
 def _likeness(read: InputFacts, n_bands: int) -> str:

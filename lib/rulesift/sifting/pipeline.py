@@ -13,7 +13,7 @@ from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets
 from rulesift.log.groups import Output
 from rulesift.log.labels import Categories
-from rulesift.mining.mined import Mined, MiningSummary
+from rulesift.mining.mined import Mined, MiningSummary, too_few_baskets
 from rulesift.reading.columns import listed, loosely
 from rulesift.results.columns import Columns
 from rulesift.results.rule_columns import RULE_COLUMNS
@@ -95,6 +95,8 @@ class SiftPlan:
                 lists += picker.among(sound.where("is_variant", True), VARIANTS)
         n_picks = len(picks or ())
         reason = why_short(funnel, n_picks, test, tester) if n_picks < self.settings.top else None
+        if summary.min_count > summary.n:
+            reason = too_few_baskets(summary)
         if reason and tested.misses and self.is_detailed:
             lists.append(unconfirmed(tested.misses, picks, self.exempt))
         placed = sound.map(

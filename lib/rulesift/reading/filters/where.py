@@ -116,7 +116,7 @@ def _parsed(text: str, columns: list[str]) -> Node:
 
 
 def _is_quoted_name(operand: Node, text: str) -> bool:
-    """SoundnessTest SQL writes a name in double quotes. Spark would compare the name itself."""
+    """Standard SQL writes a name in double quotes. Spark would compare the name itself."""
     is_on_the_left = operand.arg_key == "this" and isinstance(operand.parent, exp.Predicate)
     return (
         is_on_the_left

@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 from rulesift.engine.rows import SparkRows
 from rulesift.errors import InputError
 from rulesift.reading.columns import loosely
-from rulesift.reading.joining.keys import Pair, key_pairs, stated_pairs
+from rulesift.reading.joining.keys import Pair, possible_keys, stated_pairs
 from rulesift.reading.joining.lookup import Lookup, RepeatedKeyError
 from rulesift.reading.rows import UNMATCHED
 from rulesift.reading.settings import InputSettings, TableSettings
@@ -21,22 +21,35 @@ from rulesift.reading.sources.source import Source
 from rulesift.records import InputFacts
 from rulesift.settings import GivenFrame
 
+_MOST_UNMATCHED = 0.95
 
-def with_tables(spark: SparkSession, log: Source, settings: InputSettings) -> Source:
+
+def with_tables(spark: SparkSession, log: Source, settings: InputSettings, *, keeps_zeros: bool) -> Source:
     """A table may be joined on a column of an earlier one."""
-    tables = [_Table(spark, given, number) for number, given in enumerate(settings.join, 1)]
+    tables = [
+        _Table(spark, given, number, settings.exact_items, keeps_zeros)
+        for number, given in enumerate(settings.join, 1)
+    ]
     stated = stated_pairs(settings.on, [table.source.single_valued for table in tables])
     for table, pairs in zip(tables, stated, strict=True):
-        on = key_pairs(pairs, log.single_valued, table.source.single_valued, table.name)
-        log = JoinedSource(log, table, on, settings.exact_items)
+        *fewer, all_shared = possible_keys(
+            pairs, log.single_valued, table.source.single_valued, table.name, settings
+        )
+        log = JoinedSource(log, table, next(filter(table.has_key, fewer), all_shared))
     return log
 
 
 def count_unmatched(facts: InputFacts, tallies: Mapping[str, int]) -> list[str]:
-    """Note in the facts how many lines each table lacks. Gives the notices."""
+    """Note in the facts how many lines each table lacks, and give the notices. Nearly all is an error."""
     notices = []
     for number, join in enumerate(facts.get("joins", []), 1):
         join["unmatched"] = tallies.get(f"{UNMATCHED}{number}", 0)
+        if join["unmatched"] > _MOST_UNMATCHED * tallies["chosen_rows"]:
+            raise InputError(
+                f"--join {join['table']} has no row for {join['unmatched']:,} of the lines, which is nearly "
+                f"all, matched on {' and '.join(join['on'])}. Check how both spell that, or give "
+                "--on LOG_COL=TABLE_COL."
+            )
         if join["unmatched"]:
             notices.append(
                 f"{_last_part(join['table'])} has no row for {join['unmatched']:,} of the lines, matched on "
@@ -48,11 +61,13 @@ def count_unmatched(facts: InputFacts, tallies: Mapping[str, int]) -> list[str]:
 class _Table:
     """Its format, separator and encoding are its own, whatever options say of the log's."""
 
-    def __init__(self, spark: SparkSession, given: str | GivenFrame, number: int) -> None:
+    def __init__(
+        self, spark: SparkSession, given: str | GivenFrame, number: int, is_exact: bool, keeps_zeros: bool
+    ) -> None:
         self._open = partial(
             open_source, spark, given if isinstance(given, str) else given.frame, TableSettings()
         )
-        self.number = number
+        self.number, self._is_exact, self._keeps_zeros = number, is_exact, keeps_zeros
         self.name = given if isinstance(given, str) else f"table {number}"
         self.source = self._open(ReadHints())
         self.spelt: list[str] = []
@@ -63,17 +78,24 @@ class _Table:
         """`products`, for data/products.csv."""
         return re.sub(r"\W+", "_", _last_part(self.name).partition(".")[0]).strip("_")
 
-    def lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool) -> Lookup:
+    def has_key(self, on: list[Pair]) -> bool:
+        try:
+            read_with_retries(partial(self._lookup, [own for _, own in on], {}))
+        except RepeatedKeyError:
+            return False
+        return True
+
+    def lookup(self, keys: list[str], fields: dict[str, str]) -> Lookup:
         """`fields` has the wanted columns, each with its field among the log's."""
         try:
-            return read_with_retries(partial(self._lookup, keys, fields, is_exact))
+            return read_with_retries(partial(self._lookup, keys, fields))
         except RepeatedKeyError as key:
             raise InputError(
                 f"--join {self.name} has several rows with {', '.join(keys)} = {key}, so a line would not "
                 "know which is its own. Keep one row for each key, or name the whole key with --on."
             ) from None
 
-    def _lookup(self, keys: list[str], fields: dict[str, str], is_exact: bool, hints: ReadHints) -> Lookup:
+    def _lookup(self, keys: list[str], fields: dict[str, str], hints: ReadHints) -> Lookup:
         source = self.source if hints == ReadHints() else self._open(hints)
         source.spell_out([*keys, *self.spelt])
         for name in self.by_clock:
@@ -81,14 +103,16 @@ class _Table:
         with reading_errors(source.files):
             rows = source.select(list(dict.fromkeys([*keys, *fields])))
             new_fields = {source.field(name): field for name, field in fields.items()}
-            return Lookup.of(rows, [source.field(name) for name in keys], new_fields, is_exact)
+            return Lookup.of(
+                rows, [source.field(name) for name in keys], new_fields, self._is_exact, self._keeps_zeros
+            )
 
 
 class JoinedSource(Source):
     """A column whose name the log has too is called TABLE_COLUMN."""
 
-    def __init__(self, log: Source, table: _Table, on: list[Pair], is_exact: bool) -> None:
-        self._log, self._table, self._is_exact = log, table, is_exact
+    def __init__(self, log: Source, table: _Table, on: list[Pair]) -> None:
+        self._log, self._table = log, table
         self._log_keys, self._table_keys = map(list, zip(*on, strict=True))
         taken = set(map(loosely, log.columns))
         # The table's own name for each column that it adds.
@@ -142,15 +166,16 @@ class JoinedSource(Source):
 
     def decimal_marks(self, names: Sequence[str], stated: str | None) -> dict[str, str | None]:
         of_table = self._of_table(names)
-        marks = self._table.source.decimal_marks(list(of_table.values()), stated)
+        # The table has a mark of its own, whatever is said of the log's.
+        marks = self._table.source.decimal_marks(list(of_table.values()), None)
         own = self._log.decimal_marks(self._of_log(names), stated)
-        return own | {name: marks[own_name] for name, own_name in of_table.items()}
+        return own | {name: marks[own_name] or stated for name, own_name in of_table.items()}
 
     def select(self, names: Sequence[str], *, numbered: bool = False) -> SparkRows:
         self._log.tolerance = self.tolerance
         lines = self._log.select([*dict.fromkeys([*self._of_log(names), *self._log_keys])], numbered=numbered)
         fields = {own: self.field(name) for name, own in self._of_table(names).items()}
-        lookup = self._table.lookup(self._table_keys, fields, self._is_exact)
+        lookup = self._table.lookup(self._table_keys, fields)
         key_fields = [self.field(name) for name in self._log_keys]
         return lookup.added_to(lines, key_fields, f"{UNMATCHED}{self._table.number}")
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
-from rulesift.reading.values.cleaning import Coded, clean_text
+from rulesift.reading.values.cleaning import SEPARATOR, Coded, clean_text
 from rulesift.reading.values.histogram import range_labels
 from rulesift.reading.values.lists import parse_list
 from rulesift.reading.values.numbers import matches, parse_numbers, require_numbers
@@ -18,6 +18,8 @@ from rulesift.reading.values.numbers import matches, parse_numbers, require_numb
 _YES = r"(?i)^(?:true|t|yes|y|x|✓|✔)$"
 # Unlike NA, None and a dash, these are never a category.
 _UNKNOWN = r"(?i)^(?:\?|n/a|nan|<na>|null|\\N|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!)$"
+# Not in `6 x 330ml` or `2 x 4 timber`.
+_COUNT_IN_FRONT = r"^\s*\d+(?:\.\d+)? ?[x×] +(\D)"
 _NO = r"(?i)^(?:false|f|no|n)$"
 
 
@@ -52,8 +54,22 @@ def from_arrays(batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
     return batch[columns[0].field]
 
 
-def from_separated(separator: str, batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:
-    return pc.split_pattern(batch[columns[0].field].cast(pa.string()), separator)
+def from_separated(
+    separator: str, is_exact: bool, batch: pa.RecordBatch, columns: list[ItemColumn]
+) -> pa.Array:
+    """A separator inside brackets is part of the item, and a count in front, as in `2 x Mocha`, is not."""
+    cells, mark = (
+        batch[columns[0].field].cast(pa.string()),
+        "".join(f"\\x{{{ord(each):x}}}" for each in separator),
+    )
+    bracketed = rf"(\([^()]*){mark}([^()]*\))"
+    while matches(cells, bracketed).any():
+        cells = pc.replace_substring_regex(cells, bracketed, rf"\1{SEPARATOR}\2")
+    lists = pc.split_pattern(cells, separator)
+    coded = lists.values.dictionary_encode()
+    names = pc.replace_substring(coded.dictionary, SEPARATOR, separator)
+    names = names if is_exact else pc.replace_substring_regex(names, _COUNT_IN_FRONT, r"\1")
+    return pa.ListArray.from_arrays(lists.offsets, names.take(coded.indices))
 
 
 def from_lists(separator: str, batch: pa.RecordBatch, columns: list[ItemColumn]) -> pa.Array:

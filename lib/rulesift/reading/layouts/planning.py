@@ -1,6 +1,6 @@
 """For each layout, the steps from a source's rows to blocks of baskets."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -8,18 +8,26 @@ from pyspark.sql.types import ArrayType, DataType, LongType, NumericType, String
 
 from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.errors import InputError
-from rulesift.log.roles import BASKET_ROLES, CUSTOMER, ROLES, may_be_a_kind
-from rulesift.reading.columns import loosely
+from rulesift.log.baskets import Baskets
+from rulesift.log.roles import (
+    CUSTOMER,
+    FEW_CUSTOMERS,
+    MONEY_ROLES,
+    QUANTITY_NAMES,
+    ROLES,
+)
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.layouts import cells
 from rulesift.reading.layouts.cells import ItemColumn, ItemsStep
 from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES, check_for_ids, choose_layout
 from rulesift.reading.layouts.descriptions import DESCRIPTION, Describer
 from rulesift.reading.packing.grouping import group_into_blocks
-from rulesift.reading.packing.packer import GROUP_KEY, PACKED_SCHEMA, Packer, add_group_key
+from rulesift.reading.packing.packer import GROUP_KEY, PACKED_SCHEMA, Packer, Summary, add_group_key
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
-from rulesift.reading.roles.finding import Roles, find_roles, is_lasting_key
+from rulesift.reading.roles.finding import RoleFinder, Roles, is_lasting_key
+from rulesift.reading.roles.judging import check_amounts, unfit_roles
+from rulesift.reading.roles.sample import LineSampler
 from rulesift.reading.rows import FILE, LINE, kept_rows
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
@@ -28,8 +36,21 @@ from rulesift.reading.values.lists import BRACKETED
 from rulesift.reading.values.numbers import matches
 from rulesift.records import InputFacts
 
-# The roles that an input can have where each row is a basket.
-_OF_WHOLE_BASKETS = [role for role in BASKET_ROLES if ROLES[role].is_stored]
+# The roles that an input can have where each row is a basket. Its money only tells refunds from purchases.
+_OF_WHOLE_BASKETS = [role for role in ROLES if role not in ("till", "quantity", "price", "currency")]
+# Groups of --by that are mostly smaller than this, and more than this many, are people.
+_FEW_BASKETS = 30
+
+
+@dataclass(frozen=True)
+class RoleFindings:
+    """What earlier passes over the log have shown."""
+
+    # None until there has been one. The first rows then decide.
+    roles: Roles | None = None
+    sampled: tuple[str, ...] = ()
+    # The columns that the whole log has ruled out, each with the reason.
+    unfit: dict[str, str] = field(default_factory=dict)
 
 
 class Plan:
@@ -43,7 +64,7 @@ class Plan:
         *,
         keyed: bool,
         with_customers: bool,
-        guesses_quantity: bool,
+        findings: RoleFindings,
     ) -> None:
         self.with_customers = with_customers
         self.source, self._settings, self._like, self.keyed = source, settings, like, keyed
@@ -67,12 +88,14 @@ class Plan:
             "ignored": self._ignored,
             "ignore_case": self._ignore_case,
         }
-        self.roles = self._find_roles()
-        # The found columns that an earlier attempt showed not to fit, each with the reason.
-        self.passed_over: dict[str, str] = {}
-        if not guesses_quantity:
-            self.passed_over[self.roles.columns["quantity"]] = "it is zero or less on most lines"
-            self.roles = self._find_roles(but="quantity")
+        self._findings, self._finder = findings, self._role_finder()
+        self.roles = findings.roles or self._finder.in_first_rows(findings.unfit)
+        # Order lines are sampled as they are packed, so that the roles are judged by whole baskets.
+        self._sampled: list[str] = []
+        if self.has_order_lines and not settings.no_guess:
+            every_column = self.roles.needs_every_column
+            own = self._finder.worth_sampling(self.roles, every_column=every_column)
+            self._sampled = list(dict.fromkeys([*findings.sampled, *own]))
         if keyed and not self._keys and self.layout in (ARRAYS, ITEM_COLUMNS):
             self._keys = [name for name in source.single_valued if name not in (*self._items, *self._ignored)]
         # Each key field's name and type.
@@ -126,19 +149,65 @@ class Plan:
             for name in names if tallies[reason] else []:
                 self.source.require_in_every_file(name, reason)
 
-    def _find_roles(self, but: str | None = None) -> Roles:
+    def reconsidered(self, summary: Summary, n: int) -> RoleFindings | None:
+        """What to read the log again with, if the pass has shown other roles to be right. Otherwise None."""
+        unfit = dict(self._findings.unfit)
+        if reason := unfit_roles(self.roles, summary.visits, n).get(CUSTOMER):
+            unfit[self.roles.columns[CUSTOMER]] = reason
+        if summary.sample is None:
+            choose = self._finder.in_first_rows
+        else:
+            cells = summary.sample.select(list(map(self.source.field, self._sampled)))
+            choose = partial(self._finder.choose, cells.rename_columns(self._sampled))
+        roles = choose(unfit)
+        if CUSTOMER not in roles.columns and unfit != self._findings.unfit:
+            # With no rival in its place, a column can be dropped from the blocks as they are.
+            unfit, roles = self._findings.unfit, choose(self._findings.unfit)
+        needed = self._finder.worth_sampling(roles, every_column=roles.needs_every_column)
+        if roles != self.roles or (self._sampled and not set(needed) <= set(self._sampled)):
+            return RoleFindings(roles, tuple(self._sampled), unfit)
+        self.roles = roles
+        return None
+
+    @property
+    def stored_roles(self) -> dict[str, str]:
+        keeps_money = self.has_order_lines and not self.keyed
+        return {
+            role: name
+            for role, name in self.roles.columns.items()
+            if ROLES[role].is_stored and (keeps_money or role not in MONEY_ROLES)
+        }
+
+    def check_amounts(self, tallies: Tallies) -> None:
+        """Keyed baskets keep no money, so a doubt about it need not stop them."""
+        if self.has_order_lines and not self.keyed:
+            for doubt in self.roles.doubts:
+                raise InputError(doubt)
+            check_amounts(self.roles, tallies, self.by)
+
+    def check_groups(self, packed: Baskets) -> None:
+        """Under any name, a column is the customers' if most baskets are in groups too small to mine."""
+        least = _FEW_BASKETS * packed.n_purchases / packed.n
+        in_small_groups = sum(n for n in packed.groups.values() if n < least)
+        others = [name for role, name in self.roles.columns.items() if role != CUSTOMER]
+        if ROLES[CUSTOMER].rank_of(self.by or "") is None:
+            are_people = len(packed.groups) >= _FEW_BASKETS and 2 * in_small_groups > packed.n_purchases
+        else:
+            are_people = len(packed.groups) >= FEW_CUSTOMERS
+        if are_people and self.by not in others:
+            raise _ids_as_groups(self.by, " If it holds stores, name it with --store too.")
+
+    def _role_finder(self) -> RoleFinder:
         settings = self._settings
         wanted = list(ROLES) if self.has_order_lines else _OF_WHOLE_BASKETS
-        if self.keyed:
-            # Keyed baskets have no context, so only returns and reused keys matter.
-            wanted = ["quantity", *BASKET_ROLES] if self.has_order_lines else []
-            wanted += [CUSTOMER] if self.with_customers else []
-        guesses = not settings.no_guess and self.layout not in ("table", "onehot")
-        guessed = [role for role in wanted if guesses and role != but]
+        if self.keyed and not self.has_order_lines:
+            wanted = [CUSTOMER] if self.with_customers else []
+        guessed = [] if settings.no_guess or self.layout in ("table", "onehot") else wanted
         if "quantity" in guessed and "quantity" not in settings.named_roles:
-            self.source.watch_for(ROLES["quantity"].names[0])
+            self.source.watch_for(QUANTITY_NAMES)
         taken = [*self._items, *self._ignored, *self.item_names, *self.categories]
-        return find_roles(self.source, settings, wanted, guessed, taken, self._keys)
+        item = self._items[0] if self.has_order_lines else None
+        return RoleFinder(self.source, settings, wanted, guessed, taken, self._keys, item)
 
     def _check_levels_and_groups(self) -> None:
         for name in set(self.categories) & {*self._items, *self._keys}:
@@ -147,25 +216,24 @@ class Plan:
             )
         if self.by in self._items:
             raise InputError(f"--by and the items are both '{self.by}'. Name two different columns.")
-        customer = self.roles.columns.get(CUSTOMER)
-        is_customer = (
-            self.by
-            and self.by == customer
-            and not (CUSTOMER in self.roles.found and may_be_a_kind(loosely(self.by)))
-        )
-        if is_customer or [self.by] == self._keys:
-            raise InputError(
-                f"--by is '{self.by}', which would make a group of each customer or basket, and put their "
-                "ids into the result. Name a column that many share, such as a store or a segment."
-            )
+        is_named_customer = self.by == self.roles.columns.get(CUSTOMER) and CUSTOMER not in self.roles.found
+        if self.by and (is_named_customer or [self.by] == self._keys):
+            raise _ids_as_groups(self.by)
 
     def _prepare_source(self) -> None:
         source = self.source
-        needed = {*self._keys, *self._selection.columns}
-        optional = {*self.roles.names, *(self._items[1:] if self.layout == ITEM_COLUMNS else [])} - needed
+        needed = {*self._keys, *self._selection.columns, self._items[0] if self._items else ""}
+        needed |= {*self.item_names, *self.categories, self.by or ""}
+        optional = {
+            *self.roles.names,
+            *self._sampled,
+            *(self._items[1:] if self.layout == ITEM_COLUMNS else []),
+        } - needed
         source.tolerance = replace(
             source.tolerance, optional=frozenset(optional), is_ragged=self.layout == ITEM_COLUMNS
         )
+        for name in self._sampled:
+            source.read_by_clock(name)
         source.spell_out([*self._keys, *filter(None, [self.by])])
         is_array = self.layout == ARRAYS and isinstance(source.types[self._items[0]], ArrayType)
         if (self.has_order_lines or is_array) and not self._selection.asks_spark_midway:
@@ -176,11 +244,12 @@ class Plan:
     ) -> SparkRows:
         """The rows that count, with those columns and the roles."""
         source = self.source
-        wanted = [*names, *roles.names, *filter(None, [self.by])]
+        wanted = [*names, *roles.names, *self._sampled, *filter(None, [self.by])]
         # It comes first, since it tells the source in which form its columns are wanted.
         reader = RoleReader.of(source, roles, self._settings, split_by, beside=names[0])
         rows = self._selection.rows(wanted, numbered=numbered)
-        rows = (rows.map(reader) if roles.columns else rows).map_counting(kept_rows)
+        rows = rows.map_counting(kept_rows)
+        rows = rows.map_counting(reader) if roles.columns else rows
         if self.by is None:
             return rows
         # A basket whose lines differ in the column is a basket in each group, as it would be under --where.
@@ -215,7 +284,10 @@ class Plan:
                 lines.map_counting(Describer(field, categories, names, self._packer())),
                 DESCRIPTION,
             )
-        return group_into_blocks(lines, field, self._packer(), source.estimate_rows())
+        sampler = LineSampler(list(map(source.field, self._keys)), list(map(source.field, self._sampled)))
+        return group_into_blocks(
+            lines, field, self._packer(), source.estimate_rows(), sampler if self._sampled else None
+        )
 
     def _split_by(self) -> list[str]:
         roles = [role for role in ("time", *self.roles.places) if role in self.roles.columns]
@@ -232,7 +304,7 @@ class Plan:
         first_cells = clean_text(source.sample[name].combine_chunks()).drop_null()
         if separator is None or np.count_nonzero(matches(first_cells, BRACKETED)) > 0.9 * len(first_cells):
             return ItemsStep(partial(cells.from_lists, separator or ","), columns)
-        return ItemsStep(partial(cells.from_separated, separator), columns)
+        return ItemsStep(partial(cells.from_separated, separator, self._settings.exact_items), columns)
 
     def _item_columns(self) -> ItemsStep:
         self.source.spell_out(self._items)
@@ -288,3 +360,10 @@ class Plan:
             raise InputError("No column is left to hold items. Check --ignore and --basket.")
         self.source.spell_out(names)
         return names
+
+
+def _ids_as_groups(by: str | None, way_out: str = "") -> InputError:
+    return InputError(
+        f"--by is '{by}', which would make a group of each customer or basket, and put their ids into the "
+        f"result. Name a column that many share, such as a store or a segment.{way_out}"
+    )

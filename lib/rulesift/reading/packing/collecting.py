@@ -1,10 +1,9 @@
 """The passes that pack baskets, and what they count.
 
-A second pass, over the packed blocks, is for what only the whole log could decide.
-
-It gives each item its one spelling and drops the roles that did not fit. It also brings each customer's
-baskets into one block, so that whatever is counted by customer adds up across blocks. There the customers'
-ids give way to bare numbers."""
+A second pass, over the packed blocks, is for what only the whole log could decide. It gives each item its one
+spelling and drops the roles that did not fit. It also brings each customer's baskets into one block, so that
+whatever is counted by customer adds up across blocks. There the customers' ids give way to bare numbers.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -119,11 +118,13 @@ class Finish:
     # The ids that stand for nobody. None if the blocks are to have no customers.
     guests: list[str] | None
     group_merging: Merging = field(default_factory=Merging)
+    # By role, the sorted labels of a column that was only guessed. Each gives way to its number.
+    numbered: dict[str, pa.Array] = field(default_factory=dict)
 
     @property
     def changes_anything(self) -> bool:
         renames = self.rename is not None or self.group_merging.changes_anything
-        return renames or bool(self.dropped) or self.guests is not None
+        return renames or bool(self.dropped or self.numbered) or self.guests is not None
 
     def apply(self, block: Block) -> Block:
         if self.rename is not None:
@@ -132,6 +133,8 @@ class Finish:
             block = block.with_known(GROUP, self.group_merging.apply(block.known(GROUP)))
         for name in self.dropped:
             block = block.with_known(name, None)
+        for role, labels in self.numbered.items():
+            block = block.with_known(role, pc.index_in(block.known(role), value_set=labels))
         if self.guests:
             ids = block.known(CUSTOMER)
             is_guest = pc.is_in(ids, value_set=pa.array(self.guests, pa.string()))

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets
+from rulesift.log.block import VALUE_SCALE
 from rulesift.log.labels import Categories
-from rulesift.log.roles import CUSTOMER, ROLES, STORE, context_columns
+from rulesift.log.roles import CUSTOMER, MONEY_ROLES, STORE, context_columns
 from rulesift.reading.accounting import account
 from rulesift.reading.joining.joined import count_unmatched
 from rulesift.reading.layouts.descriptions import Descriptions, LevelNames, distinct_labels
@@ -34,13 +35,11 @@ class Finaliser:
         self._plan, self._packed, self._summary = plan, packed, summary
         self._merges = merges and not settings.exact_items
         self._unfit = unfit_roles(plan.roles, summary.visits, packed.n)
-        self._roles = {
-            role: name
-            for role, name in plan.roles.columns.items()
-            if ROLES[role].is_stored and role not in self._unfit
-        }
+        self._roles = {role: name for role, name in plan.stored_roles.items() if role not in self._unfit}
         self._notices = [*plan.source.notices, *self._reuse_notices()]
         self._notices += count_unmatched(plan.source.facts, summary.tallies)
+        plan.check_amounts(summary.tallies)
+        plan.check_groups(packed)
         self._described = Descriptions.of(packed, len(plan.categories)) if plan.describes_items else None
         self._mergings = [self._item_merging(level) for level in range(1 + len(plan.categories))]
         self._names = LevelNames.of(self._described.whole, self._mergings) if self._described else None
@@ -103,11 +102,12 @@ class Finaliser:
             partial(self._names.at, level) if self._names else respell, [], None, self._group_merging
         )
         if not plan.keyed:
-            guests = summary.visits.guests(packed.n) if CUSTOMER in self._roles else None
+            guests = summary.visits.guests() if CUSTOMER in self._roles else None
             finish = replace(
                 finish,
                 dropped=[name for role in self._unfit for name in context_columns(role)],
                 guests=guests,
+                numbered=self._guessed_labels(),
             )
         baskets, tallies = packed, summary.tallies
         if finish.changes_anything:
@@ -117,6 +117,15 @@ class Finaliser:
         if baskets.groups:
             facts["counts"]["groups"] = len(baskets.groups)
         return replace(baskets, facts=facts, categories=self._categories(level))
+
+    def _guessed_labels(self) -> dict[str, pa.Array]:
+        """A column that was taken for the store may hold addresses, which no result should."""
+        found = self._plan.roles.found & self._roles.keys()
+        return {
+            role: pa.array(sorted(own), pa.string())
+            for role, own in self._summary.visits.values.items()
+            if role in found
+        }
 
     def _losses(self, level: int, finished: Baskets) -> Counter[str]:
         """Twins in one basket became one item, and so did the items of one category."""
@@ -135,11 +144,13 @@ class Finaliser:
     def _facts(self, level: int, tallies: Counter[str]) -> InputFacts:
         plan, merging = self._plan, self._mergings[level]
         passed_over = {plan.roles.columns[role]: reason for role, reason in self._unfit.items()}
+        if "value" in plan.roles.columns and not plan.has_order_lines:
+            passed_over[plan.roles.columns["value"]] = "it belongs to the order, and money needs order lines"
         facts = plan.source.facts | account(tallies)
         facts |= {
             "overlooked": merging.spelling.overlooked,
             "roles": self._roles,
-            "passed_over": plan.passed_over | passed_over,
+            "passed_over": plan.roles.passed_over | passed_over,
             "notices": self._notices + merging.notices,
         }
         if level:
@@ -149,6 +160,8 @@ class Finaliser:
                 "categories": plan.categories[level:],
                 "items_are_paths": True,
             }
+        if self._roles.keys() & MONEY_ROLES:
+            facts["money"] = self._summary.money / VALUE_SCALE
         if "time" in self._roles and self._summary.visits.days:
             facts["period"] = " to ".join(dict.fromkeys(self._summary.visits.days))
         if STORE in self._roles:

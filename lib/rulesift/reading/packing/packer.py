@@ -15,7 +15,9 @@ from rulesift.errors import LimitError
 from rulesift.log.block import BLOCK_SCHEMA, Block
 from rulesift.log.block_kernels import Int32s, Int64s, recode, recode_values
 from rulesift.log.roles import CUSTOMER, GROUP, ROLES, WHO
+from rulesift.reading.roles.cells import VALUE, without_returns
 from rulesift.reading.roles.judging import VisitTally, tally_visits
+from rulesift.reading.roles.sample import merged_samples
 from rulesift.reading.roles.visits import Visits
 from rulesift.reading.values.cleaning import Coded, clean_text, code_ids
 
@@ -66,18 +68,26 @@ class Summary:
     n_block_items: int = 0
     # The purchases in each group.
     groups: Counter[str] = field(default_factory=Counter)
+    # In parts of VALUE_SCALE.
+    money: int = 0
+    # Of order lines, by their fields.
+    sample: pa.Table | None = None
 
     def add(self, other: "Summary") -> None:
         self.sizes += other.sizes
         self.tallies += other.tallies
         self.visits.add(other.visits)
         self.n_blocks += other.n_blocks
+        self.money += other.money
+        self.sample = merged_samples(self.sample, other.sample)
         self.n_block_items += other.n_block_items
         self.groups.update(other.groups)
         _checked(self.groups)
 
 
-def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None) -> pa.RecordBatch:
+def packed_row(
+    block: Block, tallies: Tallies, visits: VisitTally | None = None, sample: pa.Table | None = None
+) -> pa.RecordBatch:
     """A row of PACKED_SCHEMA. The tallies leave with it."""
     sizes = Counter(block.size_counts)
     summary = Summary(
@@ -87,6 +97,8 @@ def packed_row(block: Block, tallies: Tallies, visits: VisitTally | None = None)
         min(len(block), 1),
         len(block.items),
         _purchases_by_group(block),
+        0 if block.values is None else int(block.values.sum()),
+        sample,
     )
     tallies.clear()
     return pa.RecordBatch.from_pydict(block.as_columns() | {"value": value_batch(summary)["value"]})
@@ -100,8 +112,8 @@ class Lists:
     items: Coded
     keys: dict[str, pa.Array]
     visits: Visits
-    # The money beside each of the items' codes.
-    values: Int64s | None = None
+    # Any VALUE and QUANTITY beside each of the items' codes.
+    amounts: dict[str, Int64s] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -148,15 +160,16 @@ class Packer:
         new_code = np.append(np.arange(n_names, dtype=np.int32), np.int32(-1))
         recoding = lists.offsets, raw.codes, new_code, n_names
         offsets, codes = recode(*recoding)
-        values = None if lists.values is None else recode_values(*recoding, lists.values)
+        amounts = {name: recode_values(*recoding, each) for name, each in lists.amounts.items()}
         n_blank = int(np.count_nonzero(raw.codes < 0))
         tallies.update({blank: n_blank, repeated: len(raw.codes) - len(codes) - n_blank})
         tallies["tidied_items"] += raw.n_tidied
-        tidied = replace(lists, offsets=offsets, items=Coded(codes, raw.names), values=values)
+        tidied = replace(lists, offsets=offsets, items=Coded(codes, raw.names), amounts=amounts)
         self._check_sizes(tidied)
         return tidied
 
     def _from_arrays(self, rows: pa.Table, tallies: Tallies) -> Lists:
+        rows, _ = without_returns(rows, tallies)
         arrays = rows["items"].combine_chunks()
         offsets = np.zeros(len(arrays) + 1, np.int32)
         np.cumsum(arrays.value_lengths().fill_null(0), out=offsets[1:])
@@ -196,7 +209,7 @@ class Packer:
             offsets,
             lists.items.codes,
             pa.table(context) if context else None,
-            lists.values,
+            lists.amounts.get(VALUE),
         )
         if not block.item_counts.all():
             # An item that only lines without a key hold is no item.

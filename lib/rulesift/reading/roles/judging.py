@@ -3,26 +3,32 @@
 import shlex
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from rulesift.engine.rows import Tallies
 from rulesift.errors import InputError, LimitError
-from rulesift.log.roles import CUSTOMER, FEW_CUSTOMERS, MAX_LABELS, ROLES, STRAYS, RoleCounts
-from rulesift.reading.columns import loosely
+from rulesift.log.block import hashed
+from rulesift.log.roles import CUSTOMER, FEW_CUSTOMERS, MAX_LABELS, MONEY_ROLES, ROLES, STRAYS, RoleCounts
+from rulesift.reading.columns import listed
+from rulesift.reading.roles.cells import CURRENCY, UNREAD
 from rulesift.reading.roles.finding import Roles
 from rulesift.reading.roles.visits import DAY_SECONDS, MIXED, Visits
 from rulesift.reading.values.cleaning import Coded, clean_text
-from rulesift.reading.values.numbers import MISSING, matches
+from rulesift.reading.values.numbers import MISSING, matches, not_a_number
 
 # An order may run past midnight, but hardly for longer than this.
-_LONGEST_VISIT = 12 * 3600
+LONGEST_VISIT = 12 * 3600
 # Without a clock, an order past midnight looks like a number reused the next day. Only the first is rare.
 _MOST_OVERNIGHT = 1 / 3
-_NOBODY = rf"{MISSING}|(?i)^(?:guest|anonymous|unknown|none|cash|walk[- ]?in)(?: customer| sale)?$"
-# These stand for nobody only if they are far too common to be somebody.
-_PERHAPS_NOBODY = r"^(?:0+|-1|9{3,})$"
-_NOBODYS_SHARE = 0.1
+_NOBODY = rf"{MISSING}|(?i)^(?:-1|guest|anonymous|unknown|none|cash|walk[- ]?in)(?: customer| sale)?$"
+# The tally follows this many of the commonest ids, and estimates the number of all from this many hashes.
+_COMMONEST_IDS, _LOWEST_HASHES = 5_000, 1_000
+# Signs that have a code, so that € beside EUR is one currency.
+_CODES = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "JPY", "₹": "INR", "ZŁ": "PLN"}
 
 
 class ReusedKeyError(InputError):
@@ -37,9 +43,10 @@ class VisitTally:
     """Adds up over blocks, and stays small."""
 
     counts: Counter[str] = field(default_factory=Counter)
-    # How many baskets have each customer id that may stand for nobody.
-    nobodies: Counter[str] = field(default_factory=Counter)
-    # By role, a few ids of each block, or its labels. A set stops growing once it has more than MAX_LABELS.
+    # How many baskets have each of the commonest customer ids, and each id that is a word such as `guest`.
+    ids: Counter[str] = field(default_factory=Counter)
+    lowest_hashes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
+    # The labels of each role. A set stops growing once it has more than MAX_LABELS.
     values: dict[str, set[str]] = field(default_factory=dict)
     # A key that serves several visits, in words.
     example: str | None = None
@@ -48,7 +55,12 @@ class VisitTally:
 
     def add(self, other: "VisitTally") -> None:
         self.counts += other.counts
-        self.nobodies += other.nobodies
+        self.ids.update(other.ids)
+        if len(self.ids) > 2 * _COMMONEST_IDS:
+            self.ids = Counter(
+                {each: self.ids[each] for each in [*dict(self.ids.most_common(_COMMONEST_IDS)), *self._words]}
+            )
+        self.lowest_hashes = np.union1d(self.lowest_hashes, other.lowest_hashes)[:_LOWEST_HASHES]
         for role, values in other.values.items():
             own = self.values.setdefault(role, set())
             if len(own) <= MAX_LABELS:
@@ -57,17 +69,30 @@ class VisitTally:
         if days := self.days + other.days:
             self.days = [min(days), max(days)]
 
-    def guests(self, n: int) -> list[str]:
-        """The customer ids that stand for nobody."""
-        ids = list(self.nobodies)
-        is_word = matches(pa.array(ids, pa.string()), _NOBODY)
-        is_common = [self.nobodies[each] > _NOBODYS_SHARE * n for each in ids]
-        has_many_others = len(self.values.get(CUSTOMER, ())) >= FEW_CUSTOMERS
-        return [
-            each
-            for each, word, common in zip(ids, is_word, is_common, strict=True)
-            if word or each == "-1" or (common and has_many_others)
-        ]
+    @property
+    def n_ids(self) -> int:
+        """Exact up to _LOWEST_HASHES, and then to a few percent (Bar-Yossef and others 2002)."""
+        n = len(self.lowest_hashes)
+        return n if n < _LOWEST_HASHES else round((n - 1) * 2.0**64 / self.lowest_hashes[-1])
+
+    def guests(self) -> list[str]:
+        """The customer ids that stand for nobody: words that say so, and those with an outlying share.
+
+        An id is outlying if it has ten times the baskets of the average id below it, and that ratio times its
+        share of the baskets is 2 or more. So the smaller its share, the further out it must be.
+        """
+        words = self._words
+        n_baskets = self.counts[f"known {CUSTOMER}"] - sum(self.ids[each] for each in words)
+        others = sorted(self.ids.keys() - set(words), key=lambda each: (-self.ids[each], each))
+        counts = np.array([self.ids[each] for each in others])
+        n_below = self.n_ids - len(words) - np.arange(1, len(others) + 1)
+        ratios = counts * n_below / np.maximum(n_baskets - counts.cumsum(), n_below + 1e-9)
+        outlying = np.flatnonzero((ratios >= 10) & (ratios * counts >= 2 * n_baskets))
+        return words + others[: outlying.max(initial=-1) + 1]
+
+    @property
+    def _words(self) -> list[str]:
+        return sorted(compress(self.ids, matches(pa.array(list(self.ids), pa.string()), _NOBODY)))
 
 
 def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n: int) -> VisitTally:
@@ -88,7 +113,7 @@ def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n
     if is_dated.any():
         tally.days = [_day(first[is_dated].min()), _day(last[is_dated].max())]
     is_overnight = ~has_clock & (last - first == DAY_SECONDS)
-    is_long = (last - first > _LONGEST_VISIT) & ~is_overnight
+    is_long = (last - first > LONGEST_VISIT) & ~is_overnight
     in_two_places = np.zeros(n, bool)
     for role in places:
         in_two_places |= visits.labels[role].codes == MIXED
@@ -120,18 +145,53 @@ def tally_visits(visits: Visits, places: list[str], keys: dict[str, pa.Array], n
 def unfit_roles(roles: Roles, tally: VisitTally, n: int) -> dict[str, str]:
     """The found roles that are passed over, each with the reason."""
     reasons = {}
+    n_days = int(np.ptp(np.array(tally.days, "datetime64[D]")).astype(int)) + 1 if tally.days else None
     for role, name in roles.columns.items():
-        n_values = len(tally.values.get(role, ()))
+        n_known, n_values = tally.counts[f"known {role}"], len(tally.values.get(role, ()))
         if role == CUSTOMER:
-            n_values += len(tally.nobodies) - len(tally.guests(n))
-        counts = RoleCounts(
-            loosely(name), n, tally.counts[f"known {role}"], tally.counts[f"mixed {role}"], n_values
-        )
+            guests = tally.guests()
+            n_known, n_values = n_known - sum(tally.ids[each] for each in guests), tally.n_ids - len(guests)
+        counts = RoleCounts(name, n, n_known, tally.counts[f"mixed {role}"], n_values, n_days)
         if role in roles.found:
             reasons[role] = next(filter(None, (check(counts) for check in ROLES[role].checks)), "")
         elif ROLES[role].kind == "label" and n_values > MAX_LABELS:
             raise LimitError(f"--{role} has more than {MAX_LABELS:,} values. Name a coarser column.")
     return {role: reason for role, reason in reasons.items() if reason}
+
+
+def check_amounts(roles: Roles, tallies: Tallies, by: str | None) -> None:
+    """Raise if more than a few amounts could not be read, or if the money is in several currencies."""
+    for role, name in roles.columns.items():
+        n_allowed = max(3, tallies["rows"] // 1000) if role in roles.found else 0
+        if (n_unread := tallies[UNREAD + role]) > n_allowed:
+            cell = min(_named_in(tallies, f"{UNREAD}{role} "))
+            way_out = (
+                f"Such cells: {n_unread:,}. Correct them, name another column with --{role}, "
+                f"or give --ignore {shlex.quote(name)}."
+            )
+            raise not_a_number(name, cell, way_out)
+    currencies = sorted({_CODES.get(each, each) for each in _named_in(tallies, CURRENCY)})
+    # A dollar is the dollar that the log's own column names.
+    if (
+        "currency" in roles.columns
+        and tallies[f"{CURRENCY}$"]
+        and not tallies[f"{CURRENCY}USD"]
+        and len(currencies) == 2
+    ):
+        currencies.remove("USD")
+    column = roles.columns.get("currency")
+    if len(currencies) > 1 and (by is None or by != column):
+        [money] = (shlex.quote(name) for role, name in roles.columns.items() if role in MONEY_ROLES)
+        converted = f" If it is all converted already, give --ignore {shlex.quote(column)}." if column else ""
+        raise InputError(
+            f"The money in {money} is in several currencies ({listed(currencies, 5)}), which cannot be "
+            f"added. Keep one with --where, convert them, or rank without money by giving --ignore {money}."
+            f"{converted}"
+        )
+
+
+def _named_in(tallies: Tallies, start: str) -> list[str]:
+    return [key.removeprefix(start) for key in tallies if key.startswith(start)]
 
 
 def count_reused(tally: VisitTally, n: int, *, knows_customers: bool) -> int:
@@ -169,14 +229,15 @@ def _tally_customers(customers: Coded, tally: VisitTally) -> np.ndarray:
     """Gives the baskets that are surely somebody's."""
     ids = clean_text(customers.names)
     n_baskets = np.bincount(customers.codes[customers.codes >= 0], minlength=len(ids))
-    is_doubtful = matches(ids, f"{_PERHAPS_NOBODY}|{_NOBODY}")
-    tally.nobodies.update(
-        dict(zip(ids.filter(is_doubtful).to_pylist(), n_baskets[is_doubtful].tolist(), strict=True))
-    )
-    tally.nobodies = +tally.nobodies
-    tally.values[CUSTOMER] = set(ids.filter(~is_doubtful & (n_baskets > 0))[:FEW_CUSTOMERS].to_pylist())
+    is_nobody = matches(ids, _NOBODY)
+    commonest = np.argsort(-n_baskets, kind="stable")[:_COMMONEST_IDS]
+    followed = np.union1d(commonest, np.flatnonzero(is_nobody))
+    tally.ids = +Counter(dict(zip(ids.take(followed).to_pylist(), n_baskets[followed].tolist(), strict=True)))
+    tally.lowest_hashes = np.unique(hashed(ids.filter(n_baskets > 0)))[:_LOWEST_HASHES]
+    # An id that a tenth of the baskets share vouches for none of them.
+    is_somebody = ~is_nobody & (n_baskets <= max(len(customers.codes) / 10, FEW_CUSTOMERS))
     # The codes for an unknown and a mixed customer read the last two.
-    return np.append(~is_doubtful, [False, False])[customers.codes]
+    return np.append(is_somebody, [False, False])[customers.codes]
 
 
 def _in_words(key: dict[str, object], first: int, last: int, in_two_places: bool) -> str:

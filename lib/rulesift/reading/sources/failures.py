@@ -37,8 +37,8 @@ class ReadHints:
     backslashes: bool = False
     # A column that matters is only in some files, and not in the sampled one.
     lists_columns: bool = False
-    # The column that was found as the quantity is none.
-    quantity_unfit: bool = False
+    # The log spells one number with leading zeros and without, so a join must tell them apart.
+    keeps_zeros: bool = False
     # Arrow failed on a Parquet file, so Spark reads them all.
     without_arrow: bool = False
 
@@ -70,10 +70,10 @@ class UnsampledColumnError(RereadError):
     hint = "lists_columns"
 
 
-class UnfitQuantityError(RereadError):
-    """The quantity is zero or less on most lines."""
+class LeadingZerosError(RereadError):
+    """Two items differ only in their leading zeros."""
 
-    hint = "quantity_unfit"
+    hint = "keeps_zeros"
 
 
 class ArrowReadError(RereadError):

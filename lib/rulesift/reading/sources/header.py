@@ -1,14 +1,17 @@
 """Finding the header among a file's first rows, and taking columns by it."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_high
 
 import pyarrow as pa
 
 from rulesift.errors import InputError
+from rulesift.log.roles import bare_name
 from rulesift.reading.columns import listed, loosely
 from rulesift.reading.rows import DROP_CODES, DROP_REASON, LINE
 from rulesift.reading.sources.failures import UnsampledColumnError
@@ -88,6 +91,7 @@ def match_header(
     records: Sequence[ParsedRow], wanted: dict[str, str], file: str, tolerance: HeaderTolerance
 ) -> tuple[int, Header]:
     """The first record that has every wanted name (a field's column), in any order, and its place."""
+    records = _with_header_unquoted(records)
     for at, record in enumerate(records[:HEAD_LINES]):
         names = column_names(record.cells)
         exact = {name: position for position, name in enumerate(names)}
@@ -121,7 +125,7 @@ def find_columns(
     records: Sequence[ParsedRow], named: Sequence[str], trust_first: bool, file: str
 ) -> list[str]:
     """The column names: from the row that has the names that the user gave, or else by the rows' shapes."""
-    filled = [record for record in records if any(map(str.strip, record.cells))]
+    filled = [record for record in _with_header_unquoted(records) if any(map(str.strip, record.cells))]
     if not filled:
         raise InputError(f"{file} has no rows. Check that it is the input that you meant.")
     rows = [record.cells for record in filled]
@@ -158,6 +162,17 @@ def row_with(rows: Sequence[list[str]], names: Sequence[str]) -> int | None:
     return next(having, None) if wanted else None
 
 
+def _with_header_unquoted(records: Sequence[ParsedRow]) -> Sequence[ParsedRow]:
+    """A spreadsheet may have put the whole header into one cell, with its own quotes doubled."""
+    for at, (record, below) in enumerate(pairwise(records[:HEAD_LINES])):
+        for delimiter in (
+            ",;\t|" if len(record.cells) == 1 < len(below.cells) and '"' in record.cells[0] else ""
+        ):
+            if len(cells := next(csv.reader(record.cells, delimiter=delimiter))) == len(below.cells):
+                return [*records[:at], record._replace(cells=cells), *records[at + 1 :]]
+    return records
+
+
 def _unsampled(unwanted: list[str], tolerance: HeaderTolerance) -> tuple[str, ...]:
     if tolerance.watched is None:
         return ()
@@ -165,7 +180,7 @@ def _unsampled(unwanted: list[str], tolerance: HeaderTolerance) -> tuple[str, ..
     names = [
         name
         for name in unwanted
-        if re.fullmatch(tolerance.watched, loosely(name)) and loosely(name) not in known
+        if re.fullmatch(tolerance.watched, bare_name(name)) and loosely(name) not in known
     ]
     if names and not tolerance.is_listing:
         raise UnsampledColumnError()

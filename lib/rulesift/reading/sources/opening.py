@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from rulesift.errors import InputError
@@ -117,6 +118,11 @@ def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> 
         if pruning.condition is None
         else listing.spark.read.load(paths, "json", **options)
     )
+    if _BROKEN in whole.columns and _starts_an_array(listing):
+        options = {name: value for name, value in options.items() if name != "lineSep"} | {
+            "multiLine": "true"
+        }
+        whole = listing.load("json", None, **options)
     if _BROKEN in whole.columns:
         # Spark refuses a query of the broken lines alone.
         schema = StructType([StructField(name, StringType()) for name in ("_other", _BROKEN)])
@@ -137,3 +143,9 @@ def _json_lines(listing: Listing, pruning: Pruning, settings: TableSettings) -> 
         raise InputError(f"{listing.name} has no rows. Check that it is the input that you meant.")
     in_files = StructType([field for field in whole.schema if field.name not in listing.partitions])
     return listing.load("json", in_files, mode="FAILFAST", **options)
+
+
+def _starts_an_array(listing: Listing) -> bool:
+    """Whether every file does. Of any other, Spark would read the first object alone."""
+    texts = listing.load("text", None, wholetext="true")
+    return texts.where(~F.col("value").rlike(r"^[\s\uFEFF]*\[")).isEmpty()

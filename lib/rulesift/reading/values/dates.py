@@ -31,6 +31,7 @@ _COUNTS = (
     (1e4, 1e5, 86_400, 25_569 * 86_400),  # a spreadsheet's days since 1900
     (1e8, 2e9, 1, 0),
     (1e11, 2e12, 1e-3, 0),
+    (1e14, 2e15, 1e-6, 0),
 )
 
 
@@ -89,6 +90,11 @@ def _from_words(text: pa.Array, order: str | None, name: str | None) -> Datetime
     codes = np.asarray(days.indices)
     if name is not None and None in parsed:
         raise _not_a_date(text[int(np.argmax(codes == parsed.index(None)))].as_py(), order, name)
+    return np.array(parsed, "datetime64[s]")[codes] + seconds_of_day(text)
+
+
+def seconds_of_day(text: pa.Array) -> NDArray[np.int64]:
+    """0 where a cell shows no time of day."""
     clock = pc.extract_regex(text, _CLOCK)
     hour, minute, second = (
         np.asarray(pc.utf8_lpad(pc.struct_field(clock, part).fill_null(""), 1, "0").cast(pa.int64()))
@@ -96,7 +102,7 @@ def _from_words(text: pa.Array, order: str | None, name: str | None) -> Datetime
     )
     half = pc.struct_field(clock, "half")
     hour = np.where(matches(half, "."), hour % 12 + 12 * matches(half, "[pP]"), hour)
-    return np.array(parsed, "datetime64[s]")[codes] + (hour * 3600 + minute * 60 + second)
+    return hour * 3600 + minute * 60 + second
 
 
 @lru_cache(maxsize=1 << 16)

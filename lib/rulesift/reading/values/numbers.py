@@ -25,8 +25,12 @@ _SPELLINGS = {
     ".": rf"^[+-]?(?:{_POINT}|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+(?:\.\d+)?)$",
     ",": rf"^[+-]?(?:{_COMMA}|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+(?:,\d+)?)$",
 }
-_MONEY = r"[\s\pZ]*(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})?[\s\pZ]*"
-_CURRENCY = rf"^\s*([-−(]?){_MONEY}([-−]?[\d.,][\d.,' \pZ]*?){_MONEY}([-)]?)\s*$"
+# A sign, a code, or a short word such as zł, Rs. or руб. A lone letter may be an id's, or mean thousands.
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|\pL{2,3}\.?|[円元원R]"
+_AMOUNT = (
+    rf"^(?P<sign>[-−(]?)[\s\pZ]*(?P<before>{_CURRENCY})?[\s\pZ]*(?P<digits>[-−]?[\d.,][\d.,' \pZ]*?)"
+    rf"[\s\pZ]*(?P<after>{_CURRENCY})?[\s\pZ]*(?P<end>[-)]?)$"
+)
 _MARKS = (".", ",")
 
 
@@ -61,11 +65,15 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
     return Numbers(values[codes], text.take(codes[other[codes]]))
 
 
-def without_currency(cells: pa.Array) -> pa.Array:
-    """Amounts without a sign or a code of three letters at either end: $2.39, 1.234,50 €, EUR 5."""
-    if not pa.types.is_string(cells.type) or not matches(cells, r"\p{Sc}|[A-Z]{3}").any():
-        return cells
-    return pc.replace_substring_regex(cells, _CURRENCY, r"\1\2\3")
+def split_currency(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Amounts such as $2.39, 1.234,50 € or EUR 5 without their currency, and each one's currency or null."""
+    if not pa.types.is_string(cells.type) or not matches(cells, r"[^\d.,\-]").any():
+        return cells, pa.nulls(len(cells), pa.string())
+    coded = cells.dictionary_encode()
+    sign, before, digits, after, end = pc.extract_regex(clean_text(coded.dictionary), _AMOUNT).flatten()
+    numbers = pc.coalesce(pc.binary_join_element_wise(sign, digits, end, ""), coded.dictionary)
+    currencies = clean_text(pc.binary_join_element_wise(before, after, ""))
+    return numbers.take(coded.indices), currencies.take(coded.indices)
 
 
 def require_numbers(cells: pa.Array, decimal: str | None, name: str, way_out: str) -> Floats:
@@ -87,7 +95,7 @@ def not_a_number(name: str, value: str, way_out: str) -> InputError:
 def decimal_marks(sample: pa.Table, names: Iterable[str]) -> dict[str, str | None]:
     """Each column's decimal mark: the one that its own numbers show, or else the one that the others show."""
     texts = [name for name in sample.column_names if pa.types.is_string(sample[name].type)]
-    shown = {name: _mark_shown(_as_digits(without_currency(sample[name].unique()))) for name in texts}
+    shown = {name: _mark_shown(_as_digits(split_currency(sample[name].unique())[0])) for name in texts}
     marks = set(shown.values()) - {None}
     common = marks.pop() if len(marks) == 1 else None
     return {name: shown.get(name) or common for name in names}
