@@ -46,6 +46,8 @@ class InputFacts(TypedDict, total=False):
     roles: dict[str, str]
     passed_over: dict[str, str]
     period: str
+    # Of `day` and `hour`, those that the baskets have.
+    calendar: list[str]
     money: float
     # Of `inspect`, the options that it chose for want of any.
     suggested: list[str]

@@ -85,3 +85,73 @@ def with_local_tie(lines: pd.DataFrame, seed: int, stores: list[int]) -> pd.Data
     has_gin, has_tonic, is_tied = chance.random((3, len(baskets))) < [[0.06], [0.06], [0.7]]
     has_tonic = np.where(is_tied & baskets["store"].isin(stores), has_gin, has_tonic)
     return pd.concat([lines, baskets[has_gin].assign(item="gin"), baskets[has_tonic].assign(item="tonic")])
+
+
+def cafe_log(
+    seed: int, n_pairs: int = 0, n: int = 20_000
+) -> tuple[pd.DataFrame, list[frozenset[str]], list[frozenset[str]]]:
+    """Half a year's lines, the planted pairs, and the pairs that a multi-buy offer put together for a month.
+
+    A basket has about two of 60 items. Half of those belong to a time of day, and six sell on one day only.
+    """
+    chance, n_items, n_days = np.random.default_rng(seed), 60, 180
+    day, hour = chance.integers(n_days, size=n), chance.integers(7, 19, n)
+    weights = np.tile(1 / (np.arange(n_items) + 4), (n, 1))
+    daypart = chance.integers(6, size=n_items)
+    weights *= np.where(daypart > 2, 1, np.where(daypart == (hour[:, None] - 7) // 4, 3, 0.2))
+    events, offers, pairs, _ = np.split(6 + chance.permutation(n_items - 6), [6, 12, 12 + 2 * n_pairs])
+    for items in events.reshape(-1, 2):
+        weights[:, items] = 0.5 * (day == chance.integers(n_days))[:, None]
+    sizes = 1 + chance.poisson(1, n)
+    # The items with the largest keys are a sample by weight, without replacement.
+    keys = -chance.exponential(size=weights.shape) / np.maximum(weights, 1e-30)
+    held = keys >= np.sort(keys, axis=1)[np.arange(n), -sizes][:, None]
+    for one, other in pairs.reshape(-1, 2):
+        held[:, other] |= held[:, one] & (chance.random(n) < 0.35)
+    promoted = np.zeros_like(held)
+    for items in offers.reshape(-1, 2):
+        is_running = (day - chance.integers(n_days)) % n_days < 30
+        promoted[:, items] = (is_running & (chance.random(n) < 0.1))[:, None]
+    orders, items = np.nonzero(held | promoted)
+    moments = np.datetime64("2024-01-01T00") + (24 * day + hour)[orders]
+    lines = {
+        "order": orders,
+        "item": np.char.add("item ", items.astype(str)),
+        "time": moments.astype("M8[s]"),
+    }
+    planted, offered = (
+        [frozenset(f"item {item}" for item in pair) for pair in each.reshape(-1, 2)]
+        for each in (pairs, offers)
+    )
+    return pd.DataFrame(lines | {"on_promotion": promoted[orders, items]}), planted, offered
+
+
+def shuffled_log(seed: int, mean_size: float, n: int, n_items: int = 200) -> pd.DataFrame:
+    """Lines whose items were swapped between baskets, which keeps every basket's size and every item's count.
+
+    The commonest item is never bought alone.
+    """
+    chance = np.random.default_rng(seed)
+    sizes = np.minimum(1 + chance.negative_binomial(3, 3 / (2 + mean_size), n), n_items // 2)
+    orders, weights = np.arange(n).repeat(sizes), 1 / (np.arange(n_items) + 1.5)
+    keys = np.unique(orders * n_items + chance.choice(n_items, len(orders), p=weights / weights.sum()))
+    orders, items = np.divmod(keys, n_items)
+    is_alone = np.bincount(orders)[orders] == 1
+    items[is_alone & (items == 0)] = 1
+    held = np.zeros((n, n_items), bool)
+    held[orders, items] = True
+    starts, sizes = np.searchsorted(orders, np.arange(n)), np.bincount(orders)
+    for _ in range(20 * round(mean_size + 1)):
+        one, other = chance.permutation(n)[: n // 2 * 2].reshape(2, -1)
+        a, b = (starts[each] + chance.integers(sizes[each]) for each in (one, other))
+        is_valid = (
+            ~held[one, items[b]]
+            & ~held[other, items[a]]
+            & ~(is_alone[a] & (items[b] == 0))
+            & ~(is_alone[b] & (items[a] == 0))
+        )
+        lines = np.append(a[is_valid], b[is_valid])
+        held[orders[lines], items[lines]] = False
+        items[lines] = items[np.append(b[is_valid], a[is_valid])]
+        held[orders[lines], items[lines]] = True
+    return pd.DataFrame({"order": orders, "item": items})

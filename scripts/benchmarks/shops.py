@@ -5,14 +5,28 @@ Runs have default thresholds. The figures are in docs/sifting.md, docs/comparing
 
 import argparse
 from collections.abc import Iterator
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from miners import DATA, session
-from shop_logs import LINES, halves_by_customer, shop_log, with_local_tie, with_rivals, with_tie
+from shop_logs import (
+    LINES,
+    cafe_log,
+    halves_by_customer,
+    shop_log,
+    shuffled_log,
+    with_local_tie,
+    with_rivals,
+    with_tie,
+)
 
 import rulesift
+from rulesift.log.sides import Sides
+from rulesift.stats.questions import Questions
+from rulesift.stats.tester import RuleTester
 
 N_LOGS = 20
 
@@ -43,6 +57,43 @@ def planted(_: Path) -> Iterator[dict]:
             "found": found,
             "repeats": sum(hits) - found,
             "false rules": len(rules) - sum(hits),
+        }
+
+
+def cafes(_: Path) -> Iterator[dict]:
+    """Times of day, one-day events and multi-buy offers, with no affinity and with five planted pairs."""
+    for seed, n_pairs in product(range(N_LOGS), (0, 5)):
+        lines, pairs, offers = cafe_log(seed, n_pairs)
+        found = rulesift.run(lines, measures="confidence,lift", **LINES)
+        found.release()
+        shortlist = found.sifted.shortlist
+        listed, promoted = (
+            {frozenset(rule.antecedent + rule.consequent) for rule in rules.itertuples()}
+            for rules in (shortlist.to_pandas(), shortlist.promotions_to_pandas())
+        )
+        yield {
+            "log": f"{n_pairs} pairs",
+            "empty": int(not listed),
+            "found": len(listed & set(pairs)),
+            "false rules": len(listed - set(pairs)),
+            "offers found, of 3": len(promoted & set(offers)),
+        }
+
+
+def sizes(_: Path) -> Iterator[dict]:
+    """Shuffled logs. The lift is the median among the pairs of the 20 commonest items."""
+    for mean_size, n in product((1.5, 2, 4, 27), (20_000, 1_000_000)):
+        lines = shuffled_log(0, mean_size, n)
+        found = rulesift.run(lines, measures="confidence,lift", **LINES)
+        items = pa.array(lines["item"].value_counts().index[:20].astype(str), pa.string())
+        pairs = np.array(list(permutations(range(20), 2)), np.int32)
+        questions = Questions.about_rules(Sides(items, pairs[:, :1], pairs[:, 1:]))
+        lifts = RuleTester.of(found.mined.baskets, 200).evidence(items, questions).adjusted_lift
+        found.release()
+        yield {
+            "log": f"{n:,} baskets of {len(lines) / n:.1f}",
+            "median adjusted lift": np.median(lifts),
+            "false rules": len(found.sifted.shortlist.picks),
         }
 
 
@@ -129,6 +180,18 @@ def households(data: Path) -> Iterator[dict]:
         }
 
 
+def pairs_that_hold(data: Path) -> Iterator[dict]:
+    """Every sound pair rule of half of the Journey's households, and its adjusted lift in the other half."""
+    lines = pd.read_parquet(data / "logs/journey/transactions.parquet").query("quantity > 0")
+    lines = lines.rename(columns={"basket_id": "order"}).assign(item=lines["product_id"].astype(str))
+    mined, held_out = halves_by_customer(lines, 0, "household_id")
+    sound = rulesift.run(mined, max_length=2, **LINES).sifted.sound_rules.collect()
+    lifts = adjusted_lifts(
+        held_out, [(frozenset(rule.antecedent), frozenset(rule.consequent)) for rule in sound]
+    )
+    yield {"log": "Journey", "rules": len(lifts), "above 1.1": sum(lift > 1.1 for lift in lifts)}
+
+
 def adjusted_lifts(lines: pd.DataFrame, rules: list[tuple[frozenset[str], frozenset[str]]]) -> list[float]:
     """Computed here with pandas, apart from rulesift. It is 0 for a rule that never occurs."""
     by_basket = lines.groupby("order")
@@ -169,7 +232,21 @@ def crowded(_: Path) -> Iterator[dict]:
     }
 
 
-TRIALS = {each.__name__: each for each in (null, planted, changes, groups, substitutes, households, crowded)}
+TRIALS = {
+    each.__name__: each
+    for each in (
+        null,
+        planted,
+        cafes,
+        sizes,
+        changes,
+        groups,
+        substitutes,
+        households,
+        pairs_that_hold,
+        crowded,
+    )
+}
 
 
 def main() -> None:

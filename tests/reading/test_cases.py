@@ -60,16 +60,15 @@ def test_each_case_gives_the_log(read, shared, name, options, expected):
     ("name", "options", "marker", "kept"),
     [
         ("reused_receipts", "--basket receipt --item product", "give: ", "--item product"),
-        ("reused_receipts", "", ".csv ", ""),
         ("item_columns", "--layout lines", "give: ", ""),
-        ("item_columns", "", ".csv ", ""),
+        ("item_columns", "", "fits: ", ""),
     ],
 )
 def test_a_refusal_names_options_that_give_the_log(
     rulesift_cli, shared, tmp_path, name, options, marker, kept
 ):
     path = shared / "cases" / f"{name}.csv"
-    code, _, errors = rulesift_cli("inspect", path, *options.split())
+    code, _, errors = rulesift_cli("mine", path, *options.split(), "--out", tmp_path / "out")
     assert code == 2
     advice = errors.rpartition(marker)[2].splitlines()[0]
     found = mined_itemsets(rulesift_cli, tmp_path / "out", path, *shlex.split(advice), *kept.split())

@@ -269,3 +269,5 @@ def test_customers_are_no_groups_under_any_name(books, name):
 
 def test_a_window_uses_the_time_that_was_found(books):
     assert books(ORDERS, since="2024-03-01") == expected(ORDERS[ORDERS.date >= "2024-03-01"])
+    with pytest.raises(InputError, match="need --time"):
+        books(ORDERS.drop(columns="date"), since="2024-03-01")

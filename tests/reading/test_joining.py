@@ -97,7 +97,8 @@ def test_a_compound_key(either_way):
         ({"join": PRODUCTS.rename(columns={"sku": "id"})}, "shares no column with the log. Give --on"),
         ({"join": PRODUCTS, "on": "sku=skus"}, "Did you mean 'sku'"),
         ({"on": "sku=sku"}, "Give --join"),
-        ({"join": PRODUCTS.assign(sku=[1, 2, 3, 4]), "category": "type"}, "empty on every line"),
+        ({"join": PRODUCTS.assign(sku=[1, 2, 3, 4])}, "which is nearly all"),
+        ({"join": PRODUCTS.assign(type=""), "category": "type"}, "empty on every line"),
     ],
 )
 def test_mistakes_are_named(spark, options, message):

@@ -21,7 +21,6 @@ from rulesift.reading.settings import InputSettings
         ({"delimiter": "::"}, "one character"),
         ({"encoding": "klingon"}, "--encoding is 'klingon'"),
         ({"encoding": "base64"}, "--encoding is 'base64'"),
-        ({"since": "2024-01-01"}, "need --time"),
         ({"basket": "b", "item": "i", "value": "v", "price": "p"}, "only one"),
         ({"time": "t", "since": "01/02/2024"}, "Write 2024-02-01 or 2024-01-02"),
         ({"time": "t", "since": "2024-02"}, "not a whole date"),

@@ -11,7 +11,7 @@ from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import InputSettings
 
 ROOT = Path(__file__).resolve().parents[2]
-RETAIL = {"basket": "InvoiceNo", "item": "Description", "where": "Quantity > 0"}
+RETAIL = {"basket": "InvoiceNo", "item": "Description", "where": "Quantity > 0", "no_guess": True}
 
 
 @pytest.mark.parametrize(
@@ -35,28 +35,27 @@ def test_online_retail_needs_no_option_but_basket_and_item(shared, rulesift_cli,
     lines = pd.concat(
         pd.read_csv(file, dtype={"InvoiceNo": str, "StockCode": str}) for file in folder.glob("*.csv")
     )
-    bought = lines[lines.Quantity > 0].assign(code=lambda each: each.StockCode.str.upper())
+    bought = lines.query("Quantity > 0 and UnitPrice >= 0").assign(
+        code=lambda each: each.StockCode.str.upper()
+    )
     by_code = bought.assign(money=bought.Quantity * bought.UnitPrice).groupby("code")
 
     code, out, err = rulesift_cli(
         "run", folder, "--basket", "InvoiceNo", "--item", "StockCode", "--out", tmp_path / "out"
     )
     assert code == 0 and "Shortlist" in out
-    assert "Took Quantity as the quantity (10,624 returns left out), CustomerID as the customer" in err
+    assert f"money {by_code.money.sum().sum():,.2f} (UnitPrice times Quantity)" in err
     assert not {"DOT", "POST", "C2"} & set(out.split())
     items = pd.read_parquet(tmp_path / "out/items")
     items = items.set_index(items.code.str.upper())
     assert items.baskets.to_dict() == by_code.InvoiceNo.nunique().to_dict()
     assert items.value.to_dict() == pytest.approx(by_code.money.sum().to_dict())
-    voters = bought.CustomerID.astype(object).where(bought.CustomerID.notna(), "guest " + bought.InvoiceNo)
-    assert items.customers.to_dict() == voters.groupby(bought.code.to_numpy()).nunique().to_dict()
+    assert items.customers.to_dict() == by_code.CustomerID.nunique().to_dict()
 
 
 def test_inspect_prints_the_command_that_most_likely_fits(rulesift_cli):
-    code, _, err = rulesift_cli("inspect", ROOT / "examples/orders.csv")
-    assert code == 2
-    assert "order_id, date, store, product, quantity" in err
-    assert "orders.csv --basket order_id --item product" in err
+    code, out, _ = rulesift_cli("inspect", ROOT / "examples/orders.csv")
+    assert code == 0 and out.endswith("orders.csv --basket order_id --item product --out out\n")
 
 
 def test_the_example_is_what_its_script_writes(tmp_path):

@@ -43,14 +43,18 @@ def test_baskets_know_their_customer_store_month_and_money(spark, monkeypatch, b
     monkeypatch.setattr(sizing, "BLOCK_PURCHASES", block_items)
     lines = shop_lines(3)
     expected = defaultdict(list)
-    for order, basket in lines[~(lines.Qty <= 0)].groupby("order"):
-        money = (basket.Qty.fillna(1) * basket.UnitPrice).groupby(basket["item"].str.lower()).sum()
+    for order, basket in lines.groupby("order"):
+        signed = pd.DataFrame({"n": basket.Qty.fillna(1), "money": basket.Qty.fillna(1) * basket.UnitPrice})
+        net = signed.groupby(basket["item"]).sum().query("n > 0")
+        if net.empty:
+            continue
+        money, basket = net.money.groupby(net.index.str.lower()).sum(), basket[~(basket.Qty <= 0)]
         month = 12 * (2024 - 1970) + basket.order_date.min().month - 1
         customer = basket["Customer ID"].iloc[0]
         voter = order if pd.isna(customer) or customer == "guest" else customer
         expected[voter].append((sorted(money.items()), basket.shop.fillna("").iloc[0].lower(), month))
 
-    baskets = load_baskets(spark, lines, InputSettings(**LINES))
+    baskets = load_baskets(spark, lines, InputSettings(store="shop", **LINES))
     blocks = list(blocks_in(baskets.rows.collect().to_batches()))
     found = defaultdict(list)
     for number, block in enumerate(blocks):
@@ -82,7 +86,7 @@ def test_a_found_column_that_does_not_fit_is_passed_over(read, write):
         write("log.csv", "\n".join(["order,item,qty,customer,country,day,price", *rows])), **LINES
     )
     assert (found, record["roles"]) == ([["jam", "tea"]] * 20, {})
-    assert set(record["passed_over"]) == {"qty", "customer", "country"}
+    assert set(record["passed_over"]) == {"qty", "customer", "country", "price"}
 
 
 def test_amounts_and_returns_are_read_as_people_write_them(spark, write):

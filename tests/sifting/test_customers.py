@@ -65,8 +65,11 @@ def assert_equal_to_the_twin(lines, found):
     shapes = rules.groupby([rules.antecedent.map(len), rules.consequent.map(len)])
     assert len(shapes) >= 3
     for rule in shapes.head(3).itertuples():
-        *_, expected, customers = twin.evidence(log, set(), set(rule.antecedent), set(rule.consequent))
-        assert (rule.adjusted_lift, rule.customers) == (pytest.approx(rule.n_both / expected), customers)
+        *_, expected, voters, _, _, guests = twin.evidence(
+            log, set(), set(rule.antecedent), set(rule.consequent)
+        )
+        assert rule.adjusted_lift == pytest.approx(rule.n_both / expected)
+        assert (rule.customers, rule.guest_baskets) == (voters - guests, guests)
         assert rule.p_value == pytest.approx(twin.p_value(log, rule.antecedent, rule.consequent), rel=1e-6)
 
 

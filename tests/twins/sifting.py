@@ -1,11 +1,13 @@
 """The shortlist and the clusters' rules with sets, loops and full sorts."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import combinations
 
 from scipy.stats import binom
+
+from twins.voting import size_correction
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class Log:
             bands[one_band or max(j for j in range(40) if 1.25**j <= len(basket))].add(number)
             for item in basket:
                 self.with_item[item].add(number)
-        self.bands = list(bands.values())
+        self.bands, self.baskets, self.is_table = list(bands.values()), baskets, one_band
+        self.popularity = Counter(item for basket in baskets for item in basket)
 
     def holding(self, items, among=None):
         return (among or set(range(self.n))).intersection(*(self.with_item[item] for item in items))
@@ -64,7 +67,11 @@ class Log:
         total = 0
         for band in self.bands:
             if alike := self.holding(context, band):
-                total += len(self.holding(cause, alike)) * len(self.holding(effect, alike)) / len(alike)
+                rate = len(self.holding(effect, alike)) / len(alike)
+                if not self.is_table:
+                    own = [self.baskets[number] for number in band]
+                    rate *= size_correction(own, self.popularity, *map(set, (context, cause, effect)))
+                total += len(self.holding(cause, alike)) * min(rate, 1)
         return total
 
     def adjusted_lift(self, rule):

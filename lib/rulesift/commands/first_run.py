@@ -19,13 +19,13 @@ def compile_kernels() -> None:
 
     from rulesift.log.baskets import Baskets
     from rulesift.log.block import Block
+    from rulesift.log.counter import BasketCounter
     from rulesift.log.sides import Sides
     from rulesift.measures.tails import binomial_log_tails, hypergeometric_log_tails
     from rulesift.mining.finding import find_itemsets
     from rulesift.mining.rule_ids import rule_ids
     from rulesift.mining.settings import MiningSettings
     from rulesift.stats.questions import Questions
-    from rulesift.stats.stratified import StratifiedTest
     from rulesift.stats.tester import RuleTester
 
     items = pa.array(["a", "b"])
@@ -36,11 +36,11 @@ def compile_kernels() -> None:
     one = np.ones(1)
     binomial_log_tails(one, one, one / 2)
     hypergeometric_log_tails(one, one, one, 2 * one)
-    counter = RuleTester.of(baskets, len(items)).counter
+    counter = BasketCounter.of(baskets, len(items))
     sides = Sides(items, np.array([[0, 1]], np.int32), np.array([[1]], np.int32))
     questions = Questions.joined([Questions.about_rules(sides), Questions.about_item(sides, 0)])
-    for stratified in (None, StratifiedTest.of(counter, [])):
-        RuleTester(counter, stratified).evidence(items, questions)
+    for columns in (None, ()):
+        RuleTester.on(counter, items, columns).evidence(items, questions)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,11 @@ SIFT_IMPORTS = ("api.mining", "report.sift_report")
 _VARIANTS_SHOWN = 5
 _GROUPS_SHOWN = 20
 # A terminal has less room than a page.
-_SHORTER = {"Adjusted lift": "Adjusted", "Adjusted lift in the rest": "In the rest"}
+_SHORTER = {
+    "Guests' baskets": "Guests",
+    "Adjusted lift": "Adjusted",
+    "Adjusted lift in the rest": "In the rest",
+}
 _SHOWS: dict[str, Callable[[Any], str]] = {
     "items": " + ".join,
     "then": " + ".join,
@@ -106,7 +110,7 @@ def show_shortlist(sifted: "SiftResult") -> None:
 
 
 def _show_level(sifted: "SiftResult", by_level: str) -> None:
-    from rulesift.sifting.sifted import SHORTLIST, VARIANTS
+    from rulesift.sifting.sifted import PROMOTIONS, SHORTLIST, VARIANTS
 
     shortlist = sifted.shortlist
     picks, variants = shortlist.listed(SHORTLIST), shortlist.listed(VARIANTS)
@@ -120,6 +124,10 @@ def _show_level(sifted: "SiftResult", by_level: str) -> None:
         title = f"The first rule{by_level} of the largest groups"
         _show_picks(title, leading.slice(0, _GROUPS_SHOWN), shortlist.by, bool(by_level))
         _show_groups(sifted.groups, shortlist.by, len(leading))
+    if promoted := shortlist.listed(PROMOTIONS):
+        print_text(
+            f"\nRules{by_level} that hold only on promotion: {len(promoted):,}. They are in promotions.csv."
+        )
     if shortlist.why_short:
         heading = f"Shortlist{by_level}: " if by_level else ""
         print_text(f"\n{heading}{shortlist.why_short}")

@@ -107,15 +107,13 @@ class ChangeTest:
     ) -> pa.Table:
         """Those of the screened rules whose association changed, with CHANGE_SCHEMA."""
         sides = Sides.of(rules)
-        questions, counts = Questions.about_rules(sides), _shares(rules, "n_antecedent")
+        questions = Questions.about_rules(sides)
         old, new = (
             Association(
                 testers[side].evidence(sides.vocabulary, questions),
                 testers[side].evidence(sides.vocabulary, questions.reversed()),
-                n_antecedent,
-                n_both,
             )
-            for side, n_both, n_antecedent in zip(SIDES, counts[::2], counts[1::2], strict=True)
+            for side in SIDES
         )
         log_cost = self._log_cost(rules)
         log_p = log_p_of_confidences(old, new) + log_cost
@@ -133,9 +131,7 @@ class ChangeTest:
         }
         for side, association in zip(SIDES, (old, new), strict=True):
             is_unknown = np.full(len(rules), not has_customers[side])
-            columns[f"{side}_customers"] = pa.array(
-                association.forwards.supporters.astype(np.int64), mask=is_unknown
-            )
+            columns[f"{side}_customers"] = pa.array(association.forwards.customers, mask=is_unknown)
         for name, column in columns.items():
             rules = rules.append_column(name, column)
         is_sure = np.maximum(log_p, log_p_of_stronger(old, new) + log_cost) <= math.log(self.settings.alpha)

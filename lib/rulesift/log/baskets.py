@@ -16,7 +16,7 @@ from rulesift.engine.rows import HeldRows, Rows
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.log.block import BLOCK_SCHEMA, ITEM_COLUMNS, WHOLE_COLUMNS, Block, blocks_in
 from rulesift.log.labels import Categories, Labels
-from rulesift.log.roles import CUSTOMER, MONEY_ROLES, strata_of
+from rulesift.log.roles import CUSTOMER, MONEY_ROLES, PROMOTION, strata_of
 from rulesift.records import InputFacts
 
 
@@ -60,11 +60,15 @@ class Baskets:
 
     @property
     def has_context(self) -> bool:
-        return self.has_customers or bool(strata_of(self.roles))
+        return self.has_customers or bool(strata_of(self.facts))
 
     @property
     def has_money(self) -> bool:
         return any(role in self.roles for role in MONEY_ROLES)
+
+    @property
+    def has_promotions(self) -> bool:
+        return PROMOTION in self.roles
 
     def blocks(self, columns: Sequence[str] = WHOLE_COLUMNS) -> Parts[Block]:
         return Parts(self.rows.select(columns), blocks_in)

@@ -1,8 +1,8 @@
 """The compact form of baskets: many to a row, as integer codes into the row's own list of items."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +23,14 @@ from rulesift.log.block_kernels import (
 from rulesift.log.roles import CUSTOMER, GROUP
 
 BLOCK_SCHEMA = (
-    "items array<string>, counts array<long>, offsets binary, codes binary, context binary, values binary"
+    "items array<string>, counts array<long>, offsets binary, codes binary, context binary, values binary, "
+    "off_promotion binary"
 )
 ADDRESSED_SCHEMA = f"{BLOCK_SCHEMA}, task int"
-BLOCK_COLUMNS = ["items", "counts", "offsets", "codes", "context", "values"]
+BLOCK_COLUMNS = ["items", "counts", "offsets", "codes", "context", "values", "off_promotion"]
 # What a task needs of a block to see its items, and to see all that it knows.
 ITEM_COLUMNS = ["items", "offsets", "codes"]
-WHOLE_COLUMNS = [*ITEM_COLUMNS, "context", "values"]
+WHOLE_COLUMNS = [*ITEM_COLUMNS, "context", "values", "off_promotion"]
 
 # Money is held in whole parts of a unit, so that its sums do not depend on the order of the lines.
 VALUE_SCALE = 10_000
@@ -46,6 +47,8 @@ class Block:
     context: pa.Table | None = None
     # The money beside each code, if the log has money.
     values: Int64s | None = None
+    # Beside each code, 0 if all its lines were on promotion, if the log has promotions.
+    off_promotion: Int64s | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -123,8 +126,8 @@ class Block:
         merged = names.dictionary_encode()
         new_codes = np.array(merged.indices.fill_null(-1), np.int32)
         recoding = self.offsets, self.codes, new_codes, len(merged.dictionary)
-        values = None if self.values is None else recode_values(*recoding, self.values)
-        block = Block(merged.dictionary, *recode(*recoding), self.context, values)
+        amounts = self._amounts(partial(recode_values, *recoding))
+        block = Block(merged.dictionary, *recode(*recoding), self.context, *amounts)
         return block.take(np.flatnonzero(block.sizes)) if names.null_count else block
 
     def take(self, baskets: NDArray[np.int64]) -> "Block":
@@ -136,8 +139,19 @@ class Block:
             offsets,
             codes,
             None if self.context is None else self.context.take(baskets),
-            None if self.values is None else self.values[places],
+            *self._amounts(lambda each: each[places]),
         )
+
+    def with_only(self, *, promoted: bool) -> "Block":
+        """The purchases on promotion, or the others, in the baskets that have any."""
+        assert self.off_promotion is not None
+        is_kept = (self.off_promotion == 0) == promoted
+        offsets = np.append(0, np.cumsum(is_kept))[self.offsets].astype(np.int32)
+        block = Block(self.items, offsets, self.codes[is_kept], self.context)
+        return block.take(np.flatnonzero(block.sizes))
+
+    def _amounts(self, change: Callable[[Int64s], Int64s]) -> list[Int64s | None]:
+        return [None if each is None else change(each) for each in (self.values, self.off_promotion)]
 
     def by_group(self) -> Iterator[tuple[str, "Block"]]:
         """Each group's name and baskets."""
@@ -166,6 +180,7 @@ class Block:
                 _narrowed(codes, np.uint16),
                 None if values is None else _narrowed(values, np.int32),
             )
+        flags = None if self.off_promotion is None else (self.off_promotion > 0).view(np.uint8)
         whole = np.array([0, len(self.items)])
         return {
             "items": list_column(whole, self.items.cast(pa.string())),
@@ -174,6 +189,7 @@ class Block:
             "codes": binary_cell(codes),
             "context": pa.array([None if self.context is None else to_cell(self.context)], pa.binary()),
             "values": pa.nulls(1, pa.binary()) if values is None else binary_cell(values),
+            "off_promotion": pa.nulls(1, pa.binary()) if flags is None else binary_cell(flags),
         }
 
 
@@ -185,7 +201,7 @@ def hashed(values: pa.Array) -> NDArray[np.uint64]:
 
 
 def block_at(batch: pa.RecordBatch, row: int) -> Block:
-    """A block has a context and values only if those columns were selected."""
+    """Beside its items, a block has only the columns that were selected."""
     cells = {name: batch[name][row] for name in WHOLE_COLUMNS if name in batch.schema.names}
     cells = {name: cell for name, cell in cells.items() if cell.is_valid}
     offsets = cell_array(cells["offsets"], np.int32)
@@ -196,6 +212,7 @@ def block_at(batch: pa.RecordBatch, row: int) -> Block:
         _widened(cells["codes"], n_purchases, np.uint16, np.int32),
         from_cell(cells["context"]) if "context" in cells else None,
         _widened(cells["values"], n_purchases, np.int32, np.int64) if "values" in cells else None,
+        cell_array(cells["off_promotion"], np.uint8).astype(np.int64) if "off_promotion" in cells else None,
     )
 
 
@@ -238,11 +255,11 @@ def joined(blocks: Sequence[Block]) -> Block:
             n_customers += (pc.max(customers).as_py() or 0) + 1
         if block.context is not None:
             contexts.append(block.context)
-    values = [block.values for block in blocks if block.values is not None]
+    amounts = zip(*((block.values, block.off_promotion) for block in blocks), strict=True)
     return Block(
         names.dictionary,
         np.cumsum(np.concatenate([[0], *(block.sizes for block in blocks)])).astype(np.int32),
         np.concatenate([new[block.codes] for new, block in zip(new_codes, blocks, strict=False)]),
         pa.concat_tables(contexts).combine_chunks() if contexts else None,
-        np.concatenate(values) if values else None,
+        *(None if each[0] is None else np.concatenate(each) for each in amounts),
     )

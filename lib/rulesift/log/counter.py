@@ -21,6 +21,7 @@ from rulesift.log.block import (
 )
 from rulesift.log.block_kernels import Int32s, Int64s, group_lines
 from rulesift.log.counting_kernel import count_itemsets, sum_values
+from rulesift.log.roles import CUSTOMER
 from rulesift.log.sides import Sides
 from rulesift.measures.distinct import distinct_rows
 from rulesift.measures.tails import Floats
@@ -32,7 +33,7 @@ _BYTES_PER_CONTEXT = 16
 
 @dataclass(frozen=True)
 class BasketCounter:
-    # The blocks with their items and context, and the same with their money.
+    # The blocks with their items and context, and the same with their money and promotions.
     blocks: Parts[Block]
     priced_blocks: Parts[Block]
     # The least basket size in each band.
@@ -41,7 +42,11 @@ class BasketCounter:
     @classmethod
     def of(cls, baskets: Baskets, n_items: int, *, with_money: bool = False) -> "BasketCounter":
         """A small log is brought into this process."""
-        known = {"context": baskets.has_context or baskets.groups, "values": with_money}
+        known = {
+            "context": baskets.has_context or baskets.groups,
+            "values": with_money,
+            "off_promotion": baskets.has_promotions,
+        }
         rows = baskets.rows.select([*ITEM_COLUMNS, *(name for name, is_wanted in known.items() if is_wanted)])
         n_bytes = 4 * (baskets.n_purchases + baskets.n)
         n_bytes += _BYTES_PER_NAME * n_items + (_BYTES_PER_CONTEXT * baskets.n if baskets.has_context else 0)
@@ -53,13 +58,17 @@ class BasketCounter:
     @classmethod
     def of_rows(cls, rows: Rows, starts: Int64s) -> "BasketCounter":
         priced = Parts(rows, blocks_in)
-        unpriced = [name for name in rows.types if name != "values"]
+        unpriced = [name for name in rows.types if name not in ("values", "off_promotion")]
         return cls(priced if rows.is_held else Parts(rows.select(unpriced), blocks_in), priced, starts)
 
     @property
     def is_held(self) -> bool:
         """Whether the log is in this process, so that a task can be given this counter."""
         return self.blocks.rows.is_held
+
+    @property
+    def is_of_table(self) -> bool:
+        return not self.band_starts[0]
 
     def by_band(self, vocabulary: pa.Array, itemsets: Int32s) -> tuple[Int64s, Int32s]:
         """Counts with a row per band and a column per distinct itemset, and each itemset's column."""
@@ -78,11 +87,20 @@ class BasketCounter:
         )
         return counts[:, places]
 
-    def spent(self, vocabulary: pa.Array, itemsets: Int32s) -> Floats:
-        """For each itemset, the money spent on its items in the baskets that hold them all."""
-        distinct, places = distinct_itemsets(itemsets)
-        sums = self.priced_blocks.total(partial(_spent, vocabulary=vocabulary, itemsets=distinct))
-        return sums[places] / VALUE_SCALE
+    def spent(self, rules: Sides) -> tuple[Floats, Floats]:
+        """In the baskets that hold all of a rule's items, the money spent on them, and on its consequent."""
+        distinct, places = distinct_itemsets(rules.items)
+        sums = self.priced_blocks.total(partial(_spent, vocabulary=rules.vocabulary, itemsets=distinct))[
+            places
+        ]
+        is_consequent = (distinct[places][:, :, None] == rules.consequents[:, None, :]).any(axis=2)
+        return sums.sum(axis=1) / VALUE_SCALE, (sums * is_consequent).sum(axis=1) / VALUE_SCALE
+
+    def with_only(self, *, promoted: bool) -> "BasketCounter":
+        """For the purchases on promotion, or for the others."""
+        blocks = self.priced_blocks.map(partial(Block.with_only, promoted=promoted))
+        starts = np.array(band_starts(range(1, 2 * self.band_starts[-1])))
+        return BasketCounter(blocks, blocks, starts)
 
     def changed(self, change: Callable[[Block], Block], starts: Int64s) -> "BasketCounter":
         """For the log with that done to each block, and with bands that allow for it."""
@@ -104,6 +122,14 @@ def band_starts(sizes: Iterable[int]) -> list[int]:
 
 def bands_of(block: Block, starts: Int64s) -> Int64s:
     return np.searchsorted(starts, block.sizes, side="right") - 1
+
+
+def bands_with_guests(block: Block, starts: Int64s) -> Int64s:
+    """Guests have a second run of bands, since they are often another channel."""
+    customers = block.known(CUSTOMER)
+    return bands_of(block, starts) + (
+        0 if customers is None else len(starts) * np.asarray(customers.is_null())
+    )
 
 
 def distinct_itemsets(itemsets: Int32s) -> tuple[Int32s, Int32s]:

@@ -66,7 +66,7 @@ def count_itemsets(starts: Int32s, ends: Int32s, codes: Int32s, itemsets: Int32s
 def sum_values(
     offsets: Int32s, items: Int32s, values: Int64s, bounds: Int32s, holders: Int32s, itemsets: Int32s
 ) -> Int64s:
-    """For each row of `itemsets`, the sum of its items' values in the baskets that hold it.
+    """For each item of each row of `itemsets`, the sum of its values in the baskets that hold the row.
 
     Basket i holds items[offsets[i]:offsets[i + 1]], where -1 is one that nobody asks about, and `values`
     stands beside those. Item j is in the baskets holders[bounds[j]:bounds[j + 1]].
@@ -77,7 +77,7 @@ def sum_values(
         for at in range(offsets[basket], offsets[basket + 1]):
             of_baskets[basket] |= np.int64(items[at] >= 0) << (items[at] & 63)
     signatures = of_baskets[holders]
-    sums, last_row = np.zeros(len(itemsets), np.int64), np.full(len(bounds), -1, np.int32)
+    sums, last_row = np.zeros(itemsets.shape, np.int64), np.full(len(bounds), -1, np.int32)
     for row in range(len(itemsets)):
         rarest, signature, length = itemsets[row, 0], 0, 0
         for item in itemsets[row]:
@@ -87,9 +87,12 @@ def sum_values(
                     rarest = item
         for place in range(bounds[rarest], bounds[rarest + 1]):
             if signatures[np.uint32(place)] & signature == signature:
-                basket, n_held, spent = holders[place], 0, 0
+                basket, n_held = holders[place], 0
                 for at in range(offsets[basket], offsets[basket + 1]):
-                    is_asked = last_row[items[np.uint32(at)]] == row
-                    n_held, spent = n_held + is_asked, spent + is_asked * values[np.uint32(at)]
-                sums[row] += spent if n_held == length else 0
+                    n_held += last_row[items[np.uint32(at)]] == row
+                for at in range(offsets[basket], offsets[basket + 1] if n_held == length else 0):
+                    for column in range(length):
+                        sums[row, column] += values[np.uint32(at)] * (
+                            items[np.uint32(at)] == itemsets[row, column]
+                        )
     return sums

@@ -6,9 +6,11 @@ the test all follow from its declaration. Nothing here imports anything heavy.
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+from rulesift.records import InputFacts
 
 # The columns that a block's context may have, beside one for each role of kind "label".
 # A customer is a number from 0 that counts only within the block, which holds all of their baskets.
@@ -16,6 +18,7 @@ CUSTOMER, STORE = "customer", "store"
 # Months and days since the start of 1970, and the hour of the day.
 MONTH, DAY, HOUR = "period", "day", "hour"
 GROUP = "group"
+PROMOTION = "promotion"
 # Only baskets that keep their keys may have the customer's own id. They are never stored.
 WHO = "_who"
 
@@ -194,7 +197,7 @@ _DECLARED = (
         r"birth|dob|ship|deliver|due|expir|update|modif|signup|regist|cancel|refund"
         r"|join|first|last|launch|since",
         checks=(_dates_most_baskets,),
-        strata=((MONTH, "month"),),
+        strata=((MONTH, "month"), (DAY, "day"), (HOUR, "hour")),
     ),
     # The time of day, where the date has a column of its own.
     Role("clock", None, "clock", (rf"{_SALE}?time(ofday)?|uhrzeit|heure|hora",), is_stored=False),
@@ -230,6 +233,14 @@ _DECLARED = (
         (r".*currency(code)?",),
         is_stored=False,
     ),
+    Role(
+        PROMOTION,
+        "Whether the line was on promotion: a flag, or a discount.",
+        "mark",
+        (
+            r"(is|on|was|has|line|item)*(promo|promotion|promoted|deal|offer|aktion)(item)?(flag|yn|ind|applied)?",
+        ),
+    ),
     # Whether the line was voided.
     Role(
         "status",
@@ -250,9 +261,11 @@ def context_columns(role: str) -> list[str]:
     return [MONTH, DAY, HOUR] if ROLES[role].kind == "time" else [role]
 
 
-def strata_of(roles: Collection[str]) -> dict[str, str]:
-    """For a log with these roles, the columns of its context that stratify, each with its word."""
-    return dict(pair for name, role in ROLES.items() if name in roles for pair in role.strata)
+def strata_of(read: InputFacts) -> dict[str, str]:
+    """The columns of the context that stratify, each with its word. Formats 1 and 2 kept only the month."""
+    unknown = {DAY, HOUR} - set(read.get("calendar", []))
+    pairs = (pair for name, role in ROLES.items() if name in read.get("roles", {}) for pair in role.strata)
+    return {column: word for column, word in pairs if column not in unknown}
 
 
 QUANTITY_NAMES = "|".join(ROLES["quantity"].names)

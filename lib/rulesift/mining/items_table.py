@@ -15,6 +15,7 @@ from rulesift.engine.rows import SparkRows
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.log.baskets import Baskets, summed_by
 from rulesift.log.block import VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
+from rulesift.log.block_kernels import count_codes
 from rulesift.log.groups import GROUP_COLUMN
 from rulesift.log.labels import Categories, Labels
 from rulesift.log.roles import CUSTOMER
@@ -102,9 +103,10 @@ def item_sums(block: Block) -> dict[str, pa.Array]:
     """For each of the block's items, its `baskets`, `customers` and `value`, which add up across blocks."""
     n_items = len(block.items)
     customers = value = pa.nulls(n_items, pa.int64())
-    if block.known(CUSTOMER) is not None:
+    if (known := block.known(CUSTOMER)) is not None:
         items_bought, _ = block.purchases_by_voter()
-        customers = np.bincount(items_bought, minlength=n_items)
+        of_guests = block.codes[np.asarray(known.is_null()).repeat(block.sizes)]
+        customers = count_codes(items_bought, n_items) - count_codes(of_guests, n_items)
     if block.values is not None:
         value = np.zeros(n_items, np.int64)
         np.add.at(value, block.codes, block.values)

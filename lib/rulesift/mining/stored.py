@@ -53,7 +53,7 @@ def open_mined(spark: SparkSession, stored: StoredResult) -> Mined:
     rules, blocks = None, spark.createDataFrame([], BLOCK_SCHEMA)
     if stored.has("rules"):
         rules = with_spelling(stored.read_table(spark, "rules"), Spelling.recorded_in(facts))
-        # The first release's blocks lack the last columns.
+        # The blocks of formats 1 and 2 lack the last columns.
         blocks = stored.read_table(spark, "baskets")
         blocks = blocks.select(
             "*",

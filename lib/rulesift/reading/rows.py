@@ -28,10 +28,8 @@ def kept_rows(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
             counts = np.bincount(reasons, minlength=len(DROP_CODES) + 1)
             tallies.update({reason: int(counts[code]) for reason, code in DROP_CODES.items()})
             kept = kept.filter(pa.array(reasons == 0))
-        tallies.update(
-            {name: kept[name].true_count for name in kept.schema.names if name.startswith(UNMATCHED)}
-        )
-        tallies["chosen_rows"] += kept.num_rows
+        if marks := [name for name in kept.schema.names if name.startswith(UNMATCHED)]:
+            tallies.update({name: kept[name].true_count for name in marks}, joined_rows=kept.num_rows)
         if kept.num_rows:
             yield kept
 

@@ -14,6 +14,7 @@ from rulesift.relating.settings import RelatedSettings
 from rulesift.relating.view import View
 from rulesift.results.columns import Columns, ResultColumn
 from rulesift.results.rule_columns import RULE_COLUMNS
+from rulesift.stats.promotions import PART_OF_ALPHA, PromotionEvidence
 from rulesift.stats.questions import Questions
 from rulesift.stats.substitutes import substitutes_among
 from rulesift.stats.tester import reaches
@@ -36,7 +37,7 @@ COMPANION_COLUMNS = Columns(
         "extra_baskets", "double", "The baskets with both, less those expected.", "Extra baskets", "count"
     ),
     ResultColumn("p_value", "double", "Before the correction for the number of items."),
-    RULE_COLUMNS["value"],
+    *RULE_COLUMNS.only("value", "guest_baskets"),
 )
 SUBSTITUTE_COLUMNS = Columns(
     *_ITEM_COLUMNS,
@@ -54,9 +55,16 @@ def find_companions(view: View, settings: RelatedSettings) -> pa.Table:
         return COMPANION_COLUMNS.empty()
     sides, n_both = view.rules_to(met), met["n_both"].to_numpy()
     evidence = view.tester.evidence(sides.vocabulary, Questions.about_rules(sides))
-    lifts, log_p = n_both / evidence.expected_count, evidence.log_p()
+    lifts, log_p = evidence.adjusted_lift, evidence.log_p()
     is_strong = reaches(lifts, settings.min_adjusted_lift)
     rows = np.flatnonzero(is_strong & (log_p <= math.log(settings.alpha / len(view.others))))
+    if view.promotions is not None and len(rows):
+        passed, whole = sides.take(rows), evidence.take(rows)
+        off = view.promotions.off_promotion.evidence(sides.vocabulary, Questions.about_rules(passed))
+        is_sure = off.log_p() <= math.log(PART_OF_ALPHA * settings.alpha)
+        shows_tie = reaches(off.adjusted_lift, settings.min_adjusted_lift) & is_sure
+        shown = PromotionEvidence(view.promotions.n_promoted(passed), off, shows_tie)
+        rows = rows[~shown.is_promotional(whole) & ~shown.is_refuted(whole)]
     columns = _described(view, met["item"].take(rows).combine_chunks()) | {
         "n_both": n_both[rows],
         "confidence": n_both[rows] / view.n_subject,
@@ -65,9 +73,11 @@ def find_companions(view: View, settings: RelatedSettings) -> pa.Table:
         "p_value": np.exp(log_p[rows]),
     }
     if view.baskets.has_customers:
-        columns["customers"] = evidence.supporters[rows].astype(np.int64)
+        columns["customers"] = evidence.customers[rows]
+        columns["guest_baskets"] = evidence.guest_hits[rows].astype(np.int64)
     if view.baskets.has_money and len(rows):
-        columns["value"] = view.tester.value(sides.take(rows), lifts[rows])
+        _, leading = view.tester.leading(sides.take(rows), evidence.take(rows), met["n"].to_numpy()[rows])
+        columns["value"], _ = view.tester.value(sides.take(rows), leading)
     return COMPANION_COLUMNS.filled(pa.table(columns)).sort_by(
         [("extra_baskets", "descending"), ("code", "ascending")]
     )

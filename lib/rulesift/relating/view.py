@@ -16,7 +16,9 @@ from rulesift.log.sides import Sides
 from rulesift.mining.typed_items import find_categories, find_items, suggestion
 from rulesift.reading.values.cleaning import SEPARATOR, clean_cell
 from rulesift.reading.values.spelling import Spelling
-from rulesift.stats.tester import RuleTester
+from rulesift.stats.promotions import PromotionTester
+from rulesift.stats.size_correction import COMMON_ITEMS
+from rulesift.stats.tester import RuleTester, strata_columns
 
 _LISTED = 20
 # A part of a name is looked for among this many of the commonest items.
@@ -83,6 +85,7 @@ class View:
     n_subject: int
     # Every other `item` of the level, with its baskets `n`, and those `n_both` that hold the subject too.
     others: pa.Table
+    promotions: PromotionTester | None
 
     @classmethod
     def of(cls, baskets: Baskets, counter: BasketCounter, subject: Subject, level: str | None) -> "View":
@@ -96,7 +99,10 @@ class View:
         counts = counter.blocks.total(_counts, summed_by_item).sort_by("item")
         n_subject = counts.filter(pc.equal(counts["item"], SUBJECT))["n"][0].as_py()
         others = counts.filter(pc.invert(pc.starts_with(counts["item"], SUBJECT))).combine_chunks()
-        return cls(baskets, subject, level, RuleTester.on(counter, baskets), n_subject, others)
+        common = counts.sort_by([("n", "descending"), ("item", "ascending")])["item"][:COMMON_ITEMS]
+        of_log = counter, common.combine_chunks(), strata_columns(baskets)
+        promotions = PromotionTester.of(*of_log) if baskets.has_promotions else None
+        return cls(baskets, subject, level, RuleTester.on(*of_log), n_subject, others, promotions)
 
     def rules_to(self, others: pa.Table) -> Sides:
         """A rule from the subject to each of those."""

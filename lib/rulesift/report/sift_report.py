@@ -134,7 +134,7 @@ def _about_the_run(record: Record, sifted: Sifted) -> dict[str, Any]:
         "has_customers": CUSTOMER in read.get("roles", {}),
         "money": money_source(read.get("roles", {})),
         "caveat": caveat_on_customers(read),
-        "likeness": _likeness(read, sifted.shortlist.n_bands),
+        "likeness": _likeness(read),
         "row_counts": _row_counts(read),
         "left_out": _left_out(read),
         "read_facts": {
@@ -152,9 +152,9 @@ def _about_the_run(record: Record, sifted: Sifted) -> dict[str, Any]:
     }
 
 
-def _likeness(read: InputFacts, n_bands: int) -> str:
+def _likeness(read: InputFacts) -> str:
     """What a basket is compared with others by, such as "size, store and month". It may be nothing."""
-    ways = [*(["size"] if n_bands > 1 else []), *strata_of(read.get("roles", {})).values()]
+    ways = [*([] if read.get("layout") == "table" else ["size"]), *strata_of(read).values()]
     return " and ".join(", ".join(ways).rsplit(", ", 1))
 
 

@@ -19,6 +19,7 @@ from rulesift.sifting.sifted import (
     BENEATH,
     GROUP_COLUMNS,
     LISTED_COLUMNS,
+    PROMOTIONS,
     RELATED,
     UNCONFIRMED,
     Groups,
@@ -90,6 +91,10 @@ class SiftTables:
         rules = self.shortlist.listed(UNCONFIRMED).slice(0, n)
         tests = LISTED_COLUMNS.only("p_value", "critical_value")
         return self._shown(rules, replace(_RULE, heading="Unconfirmed rule"), *self._figures, *tests)
+
+    def promotions(self, shortlist: Shortlist, n: int) -> ShownTable:
+        rules, off = shortlist.listed(PROMOTIONS).slice(0, n), RULE_COLUMNS["lift_off_promotion"]
+        return self._shown(rules, *self._group, _RULE, *self._figures, replace(off, is_optional=False))
 
     def cluster_list(self, rules: pa.Table, heading: str) -> ShownTable:
         value = replace(CLUSTER_RULE_COLUMNS["value"], heading=heading)

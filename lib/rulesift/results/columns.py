@@ -99,12 +99,14 @@ class ShownTable(NamedTuple):
 
 
 def shown_table(rows: pa.Table, columns: Iterable[ResultColumn], unit: str = "basket") -> ShownTable:
-    """For a page or the terminal, without the columns that are empty. A table's `unit` is "row"."""
+    """For a page or the terminal, without the columns that say nothing. A table's `unit` is "row"."""
     headings, cells = [], []
     for column in columns if len(rows) else ():
         values = column.among(rows)
         values = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
-        if values is not None and any(value is not None for value in values):
+        if values is not None and any(
+            value or (value is not None and not column.is_optional) for value in values
+        ):
             heading = column.heading.replace("Baskets", f"{unit.capitalize()}s")
             headings.append((heading, column.format, column.meaning.replace("basket", unit)))
             cells.append(values.tolist() if hasattr(values, "tolist") else values)

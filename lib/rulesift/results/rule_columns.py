@@ -13,11 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.log.sides import Sides
 from rulesift.measures.counts import COUNT_COLUMNS, Floats
 from rulesift.results.columns import Columns, Format, ResultColumn
+from rulesift.stats.promotions import PromotionEvidence
 from rulesift.stats.questions import Evidence
-from rulesift.stats.tester import RuleTester
 
 # Stands between the items of one side, where they are written out for a reader.
 AND = " + "
@@ -25,16 +24,14 @@ AND = " + "
 
 @dataclass(frozen=True)
 class TestedRules:
-    """What the test has found of some rules, and the log for anything more."""
+    """What the test has found of some rules."""
 
-    sides: Sides
     evidence: Evidence
-    adjusted_lifts: Floats
     log_p: Floats
-    is_sound: NDArray[np.bool_]
-    tester: RuleTester
     has_customers: bool
-    has_money: bool
+    # Each rule's value, and its consequent's part of that. None without money.
+    values: tuple[Floats, Floats] | None = None
+    promotions: PromotionEvidence | None = None
 
 
 _declared: list[ResultColumn] = []
@@ -98,7 +95,7 @@ def lift(rules: pa.Table) -> Floats:
 @assessed("double", "Adjusted lift", "number", is_figure=True)
 def adjusted_lift(found: TestedRules) -> Floats:
     """The baskets that have both sides, over the number that like baskets lead one to expect."""
-    return found.adjusted_lifts
+    return found.evidence.adjusted_lift
 
 
 @assessed("double", "p", "p_value")
@@ -112,17 +109,14 @@ given("chosen_by", "string", "What ranks the list, or the measure whose turn it 
 
 @assessed("long", "Customers", "count", is_figure=True, is_optional=True)
 def customers(found: TestedRules) -> NDArray[np.int64] | None:
-    """Those who bought all the items together. Null without a customer column."""
-    return found.evidence.supporters.astype(np.int64) if found.has_customers else None
+    """The known customers who bought all the items together. Null without a customer column."""
+    return found.evidence.customers if found.has_customers else None
 
 
 @assessed("double", "Value", "money", is_figure=True, is_optional=True)
-def value(found: TestedRules) -> Floats:
+def value(found: TestedRules) -> Floats | None:
     """What was spent on the items in the baskets with both sides, beyond chance. Null without money."""
-    values, rows = np.full(len(found.sides), np.nan), found.is_sound
-    if found.has_money and rows.any():
-        values[rows] = found.tester.value(found.sides.take(rows), found.adjusted_lifts[rows])
-    return values
+    return None if found.values is None else found.values[0]
 
 
 @derived("string")
@@ -135,6 +129,30 @@ def if_items(rules: pa.Table) -> pa.Array:
 def then_items(rules: pa.Table) -> pa.Array:
     """The right side as plain text."""
     return pc.binary_join(rules["consequent"], AND)
+
+
+@assessed("long", "Guests' baskets", "count", is_figure=True, is_optional=True)
+def guest_baskets(found: TestedRules) -> NDArray[np.int64] | None:
+    """The baskets with both sides that have no known customer. Null without a customer column."""
+    return found.evidence.guest_hits.astype(np.int64) if found.has_customers else None
+
+
+@assessed("double", "Added value", "money", is_optional=True)
+def added_value(found: TestedRules) -> Floats | None:
+    """The right side's part of `value`."""
+    return None if found.values is None else found.values[1]
+
+
+@assessed("double", "On promotion", "percent", is_figure=True, is_optional=True)
+def promoted_share(found: TestedRules) -> Floats | None:
+    """Of the baskets with both sides, the share with all the items on promotion. Null without promotions."""
+    return None if found.promotions is None else found.promotions.n_promoted / found.evidence.hits
+
+
+@assessed("double", "Lift off promotion", "number", is_optional=True)
+def lift_off_promotion(found: TestedRules) -> Floats | None:
+    """The adjusted lift where only the lines off promotion count."""
+    return None if found.promotions is None else found.promotions.off_promotion.adjusted_lift
 
 
 RULE_COLUMNS = Columns(*_declared)

@@ -40,8 +40,7 @@ from rulesift.stats import vote_kernels as vote_kernels
 from rulesift.stats.contrasts import Association
 from rulesift.stats.corrections import log_correction_factor
 from rulesift.stats.questions import Evidence, Questions
-from rulesift.stats.stratified import StratifiedTest
-from rulesift.stats.tester import rounded
+from rulesift.stats.tester import RuleTester, common_items, rounded
 
 # At most this many pairs of a rule and a group are tested.
 MAX_TESTS = 5_000_000
@@ -122,7 +121,9 @@ class _Comparison:
         self, mined: Mined, counter: BasketCounter, groups: list[str], settings: SiftSettings
     ) -> None:
         self._mined, self._groups, self._settings = mined, pa.array(groups, pa.string()), settings
-        self._test = StratifiedTest.of(counter, [GROUP, *strata_of(mined.baskets.roles)])
+        tester = RuleTester.on(counter, common_items(mined.baskets), [GROUP, *strata_of(mined.baskets.facts)])
+        assert tester.stratified is not None
+        self._test = tester.stratified
         strata = self._test.strata
         # The groups that are too small share the last number. They are only part of the rest.
         group_of = np.zeros(len(strata), np.int32)
@@ -166,25 +167,26 @@ class _Comparison:
             rounded(
                 np.round(self._test.among_all(sides.vocabulary, each, self._vote)[:, : len(self._groups)], 9)
             )
-            .reshape(-1, 2, vote_kernels.N_GROUP_ANSWERS)
+            .reshape(-1, 2, vote_kernels.N_ANSWERS)
             .transpose(1, 2, 0)
             .copy()
             for each in (questions, questions.reversed())
         )
         own, rest = (
-            Association(Evidence(*one_way[:-2]), Evidence(*other_way[:-2]), *one_way[-2:])
+            Association(Evidence(*one_way), Evidence(*other_way))
             for one_way, other_way in zip(forwards, backwards, strict=True)
         )
         return own, rest
 
     def _cells(self, found: Association, rows: np.ndarray, prefix: str) -> dict[str, Any]:
         lacks_customers = np.full(len(rows), not self._mined.baskets.has_customers)
+        own = found.forwards.take(rows)
         cells = {
-            "n_antecedent": found.n_antecedent[rows].astype(np.int64),
-            "n_both": found.n_both[rows].astype(np.int64),
-            "confidence": found.n_both[rows] / found.n_antecedent[rows],
-            "adjusted_lift": found.adjusted_lift[rows],
-            "customers": pa.array(found.forwards.supporters[rows].astype(np.int64), mask=lacks_customers),
+            "n_antecedent": own.trials.astype(np.int64),
+            "n_both": own.hits.astype(np.int64),
+            "confidence": own.hits / own.trials,
+            "adjusted_lift": own.adjusted_lift,
+            "customers": pa.array(own.customers, mask=lacks_customers),
         }
         return {prefix + name: column for name, column in cells.items()}
 

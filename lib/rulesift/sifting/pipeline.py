@@ -22,11 +22,12 @@ from rulesift.sifting.clustering.survey import survey_rules
 from rulesift.sifting.ranking import Scorer
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.candidates import RankingMeasures
-from rulesift.sifting.shortlist.picking import Picker, unconfirmed, why_short
+from rulesift.sifting.shortlist.picking import Picker, on_list, unconfirmed, why_short
 from rulesift.sifting.shortlist.soundness import SoundnessTest
 from rulesift.sifting.shortlist.testing import find_sound_rules
-from rulesift.sifting.sifted import SHORTLIST, VARIANTS, Funnel
-from rulesift.stats.tester import RuleTester
+from rulesift.sifting.sifted import PROMOTIONS, SHORTLIST, VARIANTS, Funnel
+from rulesift.stats.promotions import PromotionTester
+from rulesift.stats.tester import RuleTester, common_items, strata_columns
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ class SiftPlan:
         """Its tables are the `sound` rules, and the same as `placed` on the shortlist."""
         tester = RuleTester.of(baskets, summary.n_items, with_money=baskets.has_money)
         test = SoundnessTest.of(baskets, summary, self.settings, self.categories)
-        sound, tested = find_sound_rules(rules, test, tester)
+        promotions = None
+        if baskets.has_promotions:
+            promotions = PromotionTester.of(tester.counter, common_items(baskets), strata_columns(baskets))
+        sound, tested = find_sound_rules(rules, test, tester, promotions)
         funnel, lists, picks = tested.funnel, [], None
         if funnel.n_sound:
             picker = Picker(
@@ -95,10 +99,18 @@ class SiftPlan:
                 lists += picker.among(sound.where("is_variant", True), VARIANTS)
         n_picks = len(picks or ())
         reason = why_short(funnel, n_picks, test, tester) if n_picks < self.settings.top else None
+        if tested.promotional and not funnel.n_sound:
+            reason = "No rule is sound. Some items go together, but only while they are on promotion."
         if summary.min_count > summary.n:
             reason = too_few_baskets(summary)
         if reason and tested.misses and self.is_detailed:
             lists.append(unconfirmed(tested.misses, picks, self.exempt))
+        if tested.promotional:
+            lists.append(
+                on_list(
+                    tested.promotional.slice(0, None if self.is_detailed else self.settings.top), PROMOTIONS
+                )
+            )
         placed = sound.map(
             partial(map, partial(_placed, picks)), StructType([*sound.schema, *_PLACES.schema])
         )

@@ -25,19 +25,16 @@ from rulesift.sifting.clustering.branches import Branch, Correlation
 from rulesift.sifting.settings import SiftSettings
 
 # The lists that a rule can be on.
-SHORTLIST, VARIANTS, RELATED, BENEATH, UNCONFIRMED = (
-    "shortlist",
-    "variants",
-    "related",
-    "beneath",
-    "unconfirmed",
-)
+SHORTLIST, VARIANTS, PROMOTIONS, UNCONFIRMED = "shortlist", "variants", "promotions", "unconfirmed"
+RELATED, BENEATH = "related", "beneath"
 
 # What listed_rules/ has beside the columns of the shortlist.
 DETAIL_COLUMNS = Columns(
     ResultColumn("group", "string", "With `--by`, the group."),
     ResultColumn(
-        "list", "string", "`shortlist`, `variants`, `unconfirmed`, or under a pick `related` or `beneath`."
+        "list",
+        "string",
+        "`shortlist`, `variants`, `promotions`, `unconfirmed`, or under a pick `related` or `beneath`.",
     ),
     ResultColumn("under", "string", "The `rule_id` of that pick."),
     ResultColumn("resemblance", "string", "What a related rule has in common with its pick."),
@@ -159,6 +156,10 @@ class Shortlist:
     def variants_to_pandas(self) -> pd.DataFrame:
         """The same for variants.csv."""
         return self.columns.to_pandas(self._by_public_name(VARIANTS))
+
+    def promotions_to_pandas(self) -> pd.DataFrame:
+        """The same for promotions.csv."""
+        return self.columns.to_pandas(self._by_public_name(PROMOTIONS))
 
     def to_frame(self, spark: SparkSession | None = None) -> DataFrame:
         """The picks as a Spark DataFrame, by default in the active session."""

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from rulesift.engine.sessions.starting import session_for
 from rulesift.engine.transfer import with_columns
+from rulesift.log.roles import PROMOTION
 from rulesift.results.opening import StoredResult
 from rulesift.results.rule_columns import counts
 from rulesift.results.writing import ResultWriter
@@ -59,6 +60,8 @@ def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
     result.write_csv("shortlist.csv", shortlist.to_pandas())
     if shortlist.across:
         result.write_csv("variants.csv", shortlist.variants_to_pandas())
+    if PROMOTION in result.record["input"].get("roles", {}):
+        result.write_csv("promotions.csv", shortlist.promotions_to_pandas())
     if sifted.groups is None:
         result.write_csv("cluster_rules.csv", CLUSTER_RULE_COLUMNS.to_pandas(sifted.cluster_rules))
     else:

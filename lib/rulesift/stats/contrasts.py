@@ -21,13 +21,10 @@ class Association(NamedTuple):
     forwards: Evidence
     # That the consequent raises the antecedent's rate.
     backwards: Evidence
-    n_antecedent: Floats
-    n_both: Floats
 
     @property
     def adjusted_lift(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.n_both / self.forwards.expected_count
+        return self.forwards.adjusted_lift
 
 
 def log_p_of_confidences(old: Association, new: Association) -> Floats:
@@ -44,7 +41,7 @@ def moved_together(old: Association, new: Association, min_ratio: float) -> NDAr
     with np.errstate(divide="ignore", invalid="ignore"):
         by_baskets = np.log(new.adjusted_lift / old.adjusted_lift)
         by_votes = np.log(after.votes * before.expected_votes / (before.votes * after.expected_votes))
-    counts = old.n_both, old.n_antecedent, new.n_both, new.n_antecedent
+    counts = before.hits, before.trials, after.hits, after.trials
     shares = _votes(before, after), _votes(old.backwards, new.backwards), counts
     return agree(min_ratio, by_baskets, by_votes, *(log_odds_ratio(*each) for each in shares))
 

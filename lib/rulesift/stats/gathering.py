@@ -1,15 +1,15 @@
 """Bringing the baskets that a question is fitted to together, on one task."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from rulesift.engine.rows import Rows
+from rulesift.engine.parts import Parts
 from rulesift.engine.transfer import VALUE_SCHEMA, Batches, value_batch, values_in
 from rulesift.log.block import ADDRESSED_SCHEMA, Block, blocks_in, joined
 from rulesift.log.block_kernels import Int32s, Int64s, group_lines
@@ -17,6 +17,7 @@ from rulesift.log.sides import NO_ITEM
 from rulesift.measures.tails import Floats
 from rulesift.stats.basket_index import BasketIndex
 from rulesift.stats.questions import Questions
+from rulesift.stats.size_correction import SizeCorrection
 from rulesift.stats.strata import Strata
 from rulesift.stats.vote_kernels import N_ANSWERS
 
@@ -29,6 +30,7 @@ class Gathering:
     """A question goes to the task of its *key*, the rarest item given. So does every basket with that key."""
 
     strata: Strata
+    correction: SizeCorrection
     vocabulary: pa.Array
     questions: Questions
     keys: Int32s
@@ -37,26 +39,44 @@ class Gathering:
 
     @classmethod
     def of(
-        cls, strata: Strata, vocabulary: pa.Array, questions: Questions, loads: Int64s, cores: int
+        cls,
+        strata: Strata,
+        correction: SizeCorrection,
+        vocabulary: pa.Array,
+        questions: Questions,
+        loads: Int64s,
+        cores: int,
     ) -> "Gathering":
         """`loads` has the purchases in each item's baskets."""
         keys = keys_of(questions, loads)
         distinct, key_of = np.unique(keys, return_inverse=True)
         ends = np.cumsum(loads[distinct] + 1)
         n_tasks = max(math.ceil(ends[-1] / _TASK_PURCHASES), cores)
-        return cls(strata, vocabulary, questions, keys, ((ends - 1) * n_tasks // ends[-1])[key_of], n_tasks)
+        return cls(
+            strata,
+            correction,
+            vocabulary,
+            questions,
+            keys,
+            ((ends - 1) * n_tasks // ends[-1])[key_of],
+            n_tasks,
+        )
 
-    def answers(self, blocks: Rows) -> Floats:
-        pieces = blocks.map(self._cut, ADDRESSED_SCHEMA).placed("task", self.n_tasks)
+    def answers(self, blocks: Parts[Block]) -> Floats:
+        pieces = blocks.rows.map(partial(self._cut, blocks.decode), ADDRESSED_SCHEMA).placed(
+            "task", self.n_tasks
+        )
         answered = pieces.map(self._answer, VALUE_SCHEMA)
         answers = np.zeros((len(self.questions), N_ANSWERS))
-        # Five numbers for each question.
+        # A few numbers for each question.
         for rows, found in values_in(answered.collect().to_batches()):
             answers[rows] = found
         return answers
 
-    def _cut(self, batches: Batches) -> Iterator[pa.RecordBatch]:
-        for block in map(self.strata.look_up, blocks_in(batches)):
+    def _cut(
+        self, decode: Callable[[Batches], Iterable[Block]], batches: Batches
+    ) -> Iterator[pa.RecordBatch]:
+        for block in map(self.strata.look_up, decode(batches)):
             offsets, codes = block.restricted_to(self.vocabulary)
             known = Block(self.vocabulary, offsets, codes, block.context)
             bounds, holders = group_lines(codes, known.owners.astype(np.int32), len(self.vocabulary))
@@ -73,8 +93,12 @@ class Gathering:
         received = filter(len, batches)
         if (first := next(received, None)) is not None:
             rows = np.flatnonzero(self.tasks == first["task"][0].as_py())
-            index = BasketIndex.of(joined(list(blocks_in(chain([first], received)))))
-            found = index.vote_among_some(self.vocabulary, self.questions.take(rows), len(self.strata))
+            index = BasketIndex.of(
+                len(self.strata.band_starts), joined(list(blocks_in(chain([first], received))))
+            )
+            found = index.vote_among_some(
+                self.vocabulary, self.questions.take(rows), self.correction, len(self.strata)
+            )
             yield value_batch((rows, found))
 
     @cached_property

@@ -74,6 +74,23 @@ class Evidence(NamedTuple):
     expected_count: Floats
     # The voters with a trial that holds the effect.
     supporters: Floats
+    # The trials, those of them that hold the effect, and those of them that are guests'.
+    trials: Floats
+    hits: Floats
+    guest_hits: Floats
+
+    @property
+    def adjusted_lift(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.hits / self.expected_count
+
+    @property
+    def customers(self) -> NDArray[np.int64]:
+        """The known customers among the supporters."""
+        return (self.supporters - self.guest_hits).astype(np.int64)
+
+    def take(self, rows: NDArray) -> "Evidence":
+        return Evidence(*(each[rows] for each in self))
 
     def log_p(self) -> Floats:
         """The binomial tail of the votes. Votes lie in [0, 1], so they vary no more than coin flips do."""

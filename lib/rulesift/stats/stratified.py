@@ -6,7 +6,6 @@ items is fitted to those alone, so in a large log they are first brought togethe
 Where they are too many for that, the fitting takes a pass for each of its steps.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,7 +24,8 @@ from rulesift.stats import gathering
 from rulesift.stats import vote_kernels as kernels
 from rulesift.stats.basket_index import BasketIndex, VoteKernel
 from rulesift.stats.questions import Questions
-from rulesift.stats.strata import Strata
+from rulesift.stats.size_correction import SizeCorrection
+from rulesift.stats.strata import Crosstabs, Strata
 from rulesift.stats.vote_kernels import N_ANSWERS
 
 
@@ -34,12 +34,13 @@ class StratifiedTest:
     counter: BasketCounter
     strata: Strata
     indexes: Parts[BasketIndex]
+    correction: SizeCorrection
 
     @classmethod
-    def of(cls, counter: BasketCounter, columns: Sequence[str]) -> "StratifiedTest":
-        """`columns` are those of the blocks' context that stratify."""
-        strata = Strata.of(counter, columns)
-        return cls(counter, strata, counter.blocks.map(strata.look_up).map(BasketIndex.of))
+    def of(cls, counter: BasketCounter, crosstabs: Crosstabs, correction: SizeCorrection) -> "StratifiedTest":
+        strata = Strata.of(counter.band_starts, len(correction.sums), crosstabs)
+        indexes = counter.blocks.map(strata.look_up).map(partial(BasketIndex.of, len(counter.band_starts)))
+        return cls(counter, strata, indexes, correction)
 
     def ask(self, vocabulary: pa.Array, questions: Questions) -> Floats:
         """A row for each field of an Evidence."""
@@ -51,26 +52,35 @@ class StratifiedTest:
             answers[~among_all] = self._among_some(vocabulary, questions.take(~among_all))
         return np.ascontiguousarray(answers.T)
 
-    def among_all(self, vocabulary: pa.Array, questions: Questions, vote: VoteKernel) -> Floats:
+    def among_all(
+        self, vocabulary: pa.Array, questions: Questions, vote: VoteKernel, *, is_corrected: bool = True
+    ) -> Floats:
         """The kernel's sums for one or more questions in which nothing is given."""
         effects, effect_of = distinct_itemsets(questions.effects)
-        causes, cause_of = distinct_itemsets(questions.causes)
         order = np.argsort(effect_of, kind="stable")
         answers = []
         for first in range(0, len(effects), self._effects_at_a_time):
             some = effects[first : first + self._effects_at_a_time]
             rows = order[slice(*np.searchsorted(effect_of[order], [first, first + len(some)]))]
             counts = self._counts_by_stratum(vocabulary, some)
-            factors = kernels.fit_factors(self.strata.cells, self.strata.cell_sizes, counts)
+            factors = kernels.fit_factors(self.strata.margins, counts)
             answers.append(
-                self._vote(vote, vocabulary, causes[cause_of[rows]], effect_of[rows] - first, some, factors)
+                self._vote(
+                    vote,
+                    vocabulary,
+                    questions.take(rows),
+                    effect_of[rows] - first,
+                    some,
+                    factors,
+                    is_corrected,
+                )
             )
         return np.concatenate(answers)[np.argsort(order)]
 
     def _among_some(self, vocabulary: pa.Array, questions: Questions) -> Floats:
         if self.counter.is_held:
             return self.indexes.total(
-                lambda index: index.vote_among_some(vocabulary, questions, len(self.strata))
+                lambda index: index.vote_among_some(vocabulary, questions, self.correction, len(self.strata))
             )
         blocks = self.counter.blocks
         loads = blocks.total(partial(gathering.purchases_beside, vocabulary))
@@ -78,8 +88,8 @@ class StratifiedTest:
         answers = np.zeros((len(questions), N_ANSWERS))
         if not is_heavy.all():
             light, cores = questions.take(~is_heavy), blocks.rows.count_tasks()
-            gathered = gathering.Gathering.of(self.strata, vocabulary, light, loads, cores)
-            answers[~is_heavy] = gathered.answers(blocks.rows)
+            gathered = gathering.Gathering.of(self.strata, self.correction, vocabulary, light, loads, cores)
+            answers[~is_heavy] = gathered.answers(blocks)
         by_given = np.argsort(distinct_itemsets(questions.given)[1], kind="stable")
         heavy = by_given[is_heavy[by_given]]
         for first in range(0, len(heavy), self._effects_at_a_time):
@@ -91,15 +101,17 @@ class StratifiedTest:
         """Where the baskets that hold what is given are too many for one task, each step is a pass."""
         given = padded_last(questions.given)
         # No two of the three have an item in the same column.
-        causes = padded_last(np.maximum(questions.given, questions.causes))
         effects = padded_last(np.maximum(questions.given, questions.effects))
         counts = self._counts_by_stratum(vocabulary, effects)
         factors = np.ones_like(counts)
-        expect = partial(BasketIndex.expect_by_stratum, vocabulary=vocabulary, given=given)
-        for kind, name in [*enumerate(self.strata.values)] * kernels.N_ROUNDS:
-            expected = self.indexes.total(partial(expect, factors=factors, kind=kind))
-            kernels.rescale(self.strata.numbers_of(name), counts.T, expected.T, factors.T)
-        return self._vote(_plain_vote, vocabulary, causes, np.arange(len(causes)), effects, factors)
+        fit = partial(BasketIndex.fitted_by_stratum, vocabulary=vocabulary, given=given)
+        kinds = list(self.strata.values)
+        for step, kind in enumerate(kernels.fitting_steps(len(kinds)).tolist()):
+            fitted = self.indexes.total(partial(fit, factors=factors, kind=kind))
+            kernels.rescale(
+                self.strata.numbers_of(kinds[kind]), step, kind > 0, counts.T, fitted.T, factors.T
+            )
+        return self._vote(_plain_vote, vocabulary, questions, np.arange(len(given)), effects, factors, True)
 
     @property
     def _effects_at_a_time(self) -> int:
@@ -119,12 +131,19 @@ class StratifiedTest:
         self,
         vote: VoteKernel,
         vocabulary: pa.Array,
-        causes: Int32s,
+        questions: Questions,
         effect_of: NDArray,
         effects: Int32s,
         factors: Floats,
+        is_corrected: bool,
     ) -> Floats:
-        asked = causes, effect_of.astype(np.int32), effects, factors
+        asked = (
+            questions,
+            effect_of.astype(np.int32),
+            effects,
+            factors,
+            self.correction if is_corrected else None,
+        )
         return self.indexes.total(lambda index: index.vote_among_all(vote, vocabulary, *asked))
 
 

@@ -21,7 +21,9 @@ def substitutes_among(stratified: StratifiedTest, pairs: Sides, critical_p: Floa
     """Those pairs whose `other` item, the consequent, is bought instead of their `item`."""
     sums = np.zeros((0, 5))
     if len(pairs):
-        sums = stratified.among_all(pairs.vocabulary, Questions.about_rules(pairs), _count_meetings)
+        sums = stratified.among_all(
+            pairs.vocabulary, Questions.about_rules(pairs), _count_meetings, is_corrected=False
+        )
     customers, met, expected, votes, expected_votes = rounded(sums).T
     # The lower tail of Poisson's distribution, for votes that are no whole number.
     p = gammaincc(votes + 1, expected_votes)

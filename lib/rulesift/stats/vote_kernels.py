@@ -1,8 +1,9 @@
 """One customer, one vote, against what a basket's strata lead one to expect.
 
-A basket's chance of an effect is the product of a factor for each of its strata, capped at 1. The factors
-come from iterative proportional fitting (Deming and Stephan 1940) to the effect's counts. Crossing the kinds
-of strata would leave most cells with one basket, and nothing to compare it with.
+A basket's chance of an effect is the product of a factor for each of its strata, and of one for the places
+that the cause has filled, capped at 1. The strata's factors come from iterative proportional fitting (Deming
+and Stephan 1940) to the effect's counts. Crossing the kinds of strata would leave most cells with one basket,
+and nothing to compare it with.
 """
 
 from typing import NamedTuple
@@ -18,12 +19,12 @@ Int32s = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
 # A round of the fitting rescales each kind of stratum in turn.
-N_ROUNDS = 2
+_N_ROUNDS = 2
+_TINY = 1e-150
 # So many effects are fitted side by side, which the processor does with one instruction for several.
 _EFFECTS_AT_ONCE = 32
-N_ANSWERS = 5
-# Those of an Evidence, and then the trials and those of them that hold the effect.
-N_GROUP_ANSWERS = N_ANSWERS + 2
+# The fields of an Evidence.
+N_ANSWERS = 8
 
 # With no counting of references, which would cost more than such a function's work.
 _innermost = register_jitable(_nrt=False, error_model="numpy")
@@ -44,6 +45,22 @@ class Index(NamedTuple):
     # For each basket, one of each kind.
     strata: Int32s
     voters: Int32s
+    # Guests are in this band and those after it.
+    first_guest_band: int
+
+
+class Margins(NamedTuple):
+    """How the baskets of each stratum are shared among the strata of each other kind."""
+
+    # The strata of kind k are numbered from starts[k]. The factors of the first few kinds are not shrunk.
+    starts: Int32s
+    n_unshrunk: int
+    # The baskets of each stratum.
+    sizes: Floats
+    # With i = stratum * kinds + kind, others[bounds[i]:bounds[i + 1]] have those `shares` of its baskets.
+    bounds: Int32s
+    others: Int32s
+    shares: Floats
 
 
 @kernel
@@ -66,58 +83,108 @@ def count_by_stratum(index: Index, itemsets: Int32s, n_strata: int) -> Floats:
 
 
 @kernel
-def fit_factors(cells: Int32s, cell_sizes: Floats, counts: Floats) -> Floats:
-    """For each row of counts by stratum, a factor for each stratum."""
-    factors = np.ones_like(counts)
-    used = _strata_of(cells, np.zeros(counts.shape[1], np.bool_))
+def fitting_steps(n_kinds: int) -> Int32s:
+    """The kind that each step rescales. The bands come last too, since their counts matter most."""
+    return (np.arange(_N_ROUNDS * n_kinds + 1) % n_kinds).astype(np.int32)
+
+
+@kernel
+def rescale(
+    strata: Int32s, step: int, is_shrunk: bool, counts: Floats, fitted: Floats, factors: Floats
+) -> None:
+    """One step of the fitting, for the strata of one kind. Each array is by stratum and effect.
+
+    `fitted` has the counts that the factors now give. It is left with what each factor was multiplied by.
+    A rare item's own purchases would decide a plain factor, and explain every tie away. So it is shrunk by
+    the variance between the strata that exceeds Poisson's, as the mean of a gamma posterior.
+    """
+    for effect in range(factors.shape[1]):
+        n_observed = n_fitted = n_expected = 0.0
+        for stratum in strata:
+            n_observed += counts[stratum, effect]
+            n_fitted += fitted[stratum, effect]
+            # From here on, the count that the other kinds alone give.
+            fitted[stratum, effect] /= max(factors[stratum, effect], _TINY)
+            n_expected += fitted[stratum, effect]
+        scale, excess, squares = n_observed / max(n_expected, _TINY), 0.0, 0.0
+        for stratum in strata:
+            observed, expected = counts[stratum, effect], scale * fitted[stratum, effect]
+            excess, squares = excess + (observed - expected) ** 2 - observed, squares + expected**2
+        weight, prior = (max(excess, 0.0) / max(squares, _TINY), 1.0) if is_shrunk else (1.0, 0.0)
+        total = 0.0
+        for stratum in strata:
+            expected = scale * fitted[stratum, effect]
+            total += fitted[stratum, effect] * _posterior(counts[stratum, effect], expected, weight, prior)
+        # After the first step, a step only moves counts between its strata.
+        level = (n_fitted if step else n_observed) / max(total, _TINY)
+        for stratum in strata:
+            new = level * _posterior(counts[stratum, effect], scale * fitted[stratum, effect], weight, prior)
+            fitted[stratum, effect] = new / max(factors[stratum, effect], _TINY)
+            factors[stratum, effect] = new
+
+
+@kernel
+def fit_factors(margins: Margins, counts: Floats) -> Floats:
+    """For each row of counts by stratum, a factor for each stratum.
+
+    Within a stratum, the other kinds are taken as independent. The work then does not grow with the baskets.
+    """
+    factors, n_kinds = np.ones_like(counts), len(margins.starts) - 1
     for first in range(0, len(counts), _EFFECTS_AT_ONCE):
         some = counts[first : first + _EFFECTS_AT_ONCE].T.copy()
-        own = np.ones_like(some)
-        _fit(cells, cell_sizes, used, some, np.zeros_like(some), own)
+        own, fitted, means = np.ones_like(some), np.empty_like(some), np.empty(some.shape[1])
+        for step, kind in enumerate(fitting_steps(n_kinds)):
+            strata = np.arange(margins.starts[kind], margins.starts[kind + 1]).astype(np.int32)
+            for stratum in strata:
+                for effect in range(len(means)):
+                    fitted[stratum, effect] = margins.sizes[stratum] * own[stratum, effect]
+                # Kinds that have had no step yet have factors of 1.
+                for other in range(min(step, n_kinds)):
+                    if other != kind:
+                        _mean_factors(margins, int(stratum) * n_kinds + other, own, means)
+                        for effect in range(len(means)):
+                            fitted[stratum, effect] *= means[effect]
+            rescale(strata, step, kind >= margins.n_unshrunk, some, fitted, own)
         factors[first : first + _EFFECTS_AT_ONCE] = own.T
     return factors
 
 
 @kernel
-def expect_by_stratum(index: Index, given: Int32s, factors: Floats, kind: int) -> Floats:
+def fitted_by_stratum(index: Index, given: Int32s, factors: Floats, kind: int) -> Floats:
     """One step's sums over the baskets that hold given[i]. Equal rows of `given` stand together."""
-    expected, ones = np.zeros_like(factors), np.ones(len(index.voters))
-    room, cells = np.empty(len(index.voters), np.int32), index.strata[:0]
+    fitted, room = np.zeros_like(factors), np.empty(len(index.voters), np.int32)
+    members = room[:0]
     for row in range(len(given)):
         if row == 0 or _differ(given[row], given[row - 1]):
-            cells = _cells_of(index.strata, _holding(index, given[row], room))
-        _add_expected(cells, ones, kind, factors[row].reshape(-1, 1), expected[row].reshape(-1, 1))
-    return expected
-
-
-@kernel
-def rescale(strata: Int32s, counts: Floats, expected: Floats, factors: Floats) -> None:
-    """One step of the fitting, for the strata of one kind. Each array is by stratum and effect."""
-    for stratum in strata:
-        for effect in range(factors.shape[1]):
-            without_own = expected[stratum, effect]
-            factors[stratum, effect] = counts[stratum, effect] / without_own if without_own > 0 else 0.0
+            members = _holding(index, given[row], room)
+        own = factors[row]
+        for basket in members:
+            fitted[row, index.strata[basket, kind]] += _product(index.strata, basket, own)
+    return fitted
 
 
 @kernel
 def vote_among_all(
-    index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats
+    index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats, by_band: Floats
 ) -> Floats:
     """The evidence that causes[i] raises effects[effect_of[i]], whose factors are given.
 
-    Questions with one effect stand together.
+    by_band[i] has the question's size correction. Questions with one effect stand together.
     """
     answers = np.zeros((len(causes), N_ANSWERS))
     found = np.empty(len(index.voters), np.int32)
     marks = np.full(len(index.voters), -1, np.int32)
     for row in range(len(causes)):
         effect = _marked_effect(index, row, effect_of, effects, marks, found)
-        _vote(index, _holding(index, causes[row], found), marks, effect, factors[effect], answers[row])
+        trials = _holding(index, causes[row], found)
+        _vote(index, trials, marks, effect, factors[effect], by_band[row], answers[row])
     return answers
 
 
 @kernel
-def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s, n_strata: int) -> Floats:
+def vote_among_some(
+    index: Index, given: Int32s, causes: Int32s, effects: Int32s, by_band: Floats, n_strata: int
+) -> Floats:
     """The same among the baskets that hold given[i], to which the factors are fitted.
 
     Questions stand in order of what is given, and then of their effect.
@@ -126,10 +193,9 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
     answers = np.zeros((len(causes), N_ANSWERS))
     room, found = np.empty(n, np.int32), np.empty(n, np.int32)
     member_marks, effect_marks = np.full(n, -1, np.int32), np.full(n, -1, np.int32)
-    counts, expected, factors = np.zeros(n_strata), np.zeros(n_strata), np.zeros(n_strata)
-    as_columns = counts.reshape(-1, 1), expected.reshape(-1, 1), factors.reshape(-1, 1)
-    is_used, ones = np.zeros(n_strata, np.bool_), np.ones(n)
-    members, cells = room[:0], index.strata[:0]
+    counts, fitted, factors = np.zeros(n_strata), np.zeros(n_strata), np.zeros(n_strata)
+    is_used, weights, steps = np.zeros(n_strata, np.bool_), np.empty(n), fitting_steps(index.strata.shape[1])
+    members, cells = room[:0], _cells_of(index.strata, room[:0])
     used = _strata_of(cells, is_used)
     member_mark = effect_mark = np.int32(-1)
     for row in range(len(causes)):
@@ -146,17 +212,23 @@ def vote_among_some(index: Index, given: Int32s, causes: Int32s, effects: Int32s
             for basket in hits:
                 effect_marks[basket] = effect_mark
             for stratum in used[0]:
-                counts[stratum] = 0
+                counts[stratum], factors[stratum] = 0, 1
             _tally(index.strata, hits, counts)
-            _fit(cells, ones, used, *as_columns)
+            _fit_to_baskets(cells, used, steps, weights[: len(members)], counts, fitted, factors)
         trials = _members_holding(index, members, member_marks, member_mark, causes[row], found)
-        _vote(index, trials, effect_marks, effect_mark, factors, answers[row])
+        _vote(index, trials, effect_marks, effect_mark, factors, by_band[row], answers[row])
     return answers
 
 
 @kernel
 def vote_by_group(
-    group_of: Int32s, index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats
+    group_of: Int32s,
+    index: Index,
+    causes: Int32s,
+    effect_of: Int32s,
+    effects: Int32s,
+    factors: Floats,
+    by_band: Floats,
 ) -> Floats:
     """As `vote_among_all`, for each group and for the rest beside it: answers[question, group, 0 or 1].
 
@@ -164,7 +236,7 @@ def vote_by_group(
     several groups has one vote in the rest.
     """
     n_groups = group_of.max() + 1
-    answers = np.zeros((len(causes), n_groups, 2, N_GROUP_ANSWERS))
+    answers = np.zeros((len(causes), n_groups, 2, N_ANSWERS))
     found = np.empty(len(index.voters), np.int32)
     marks = np.full(len(index.voters), -1, np.int32)
     # The trials, hits and chances of one customer in each group, and the groups that they have been in.
@@ -172,12 +244,12 @@ def vote_by_group(
     for row in range(len(causes)):
         effect = _marked_effect(index, row, effect_of, effects, marks, found)
         trials = _holding(index, causes[row], found)
-        strata, rates, whole = index.strata, factors[effect], np.zeros(N_GROUP_ANSWERS)
+        strata, rates, corrections, whole = index.strata, factors[effect], by_band[row], np.zeros(N_ANSWERS)
         n_visited = 0
         n_trials = n_hits = chances = 0.0
         for at in range(len(trials)):
             basket = trials[at]
-            group, chance = group_of[strata[basket, 1]], _chance(strata, basket, rates)
+            group, chance = group_of[strata[basket, 1]], _chance(strata, basket, rates, corrections)
             is_hit = marks[basket] == effect
             if own[group, 0] == 0:
                 visited[n_visited] = group
@@ -188,18 +260,26 @@ def vote_by_group(
             n_trials, n_hits, chances = n_trials + 1, n_hits + is_hit, chances + chance
             if at + 1 < len(trials) and index.voters[trials[at + 1]] == index.voters[basket]:
                 continue
-            _cast(whole, 1.0, n_trials, n_hits, chances)
+            is_guest = strata[basket, 0] >= index.first_guest_band
+            _cast(whole, 1.0, is_guest, n_trials, n_hits, chances)
             for group in visited[:n_visited]:
-                _cast(answers[row, group, 0], 1.0, own[group, 0], own[group, 1], own[group, 2])
+                _cast(answers[row, group, 0], 1.0, is_guest, own[group, 0], own[group, 1], own[group, 2])
                 # The rest is the whole, with this customer's vote replaced by that of their other baskets.
                 rest = answers[row, group, 1]
-                _cast(rest, -1.0, n_trials, n_hits, chances)
-                _cast(rest, 1.0, n_trials - own[group, 0], n_hits - own[group, 1], chances - own[group, 2])
+                _cast(rest, -1.0, is_guest, n_trials, n_hits, chances)
+                _cast(
+                    rest,
+                    1.0,
+                    is_guest,
+                    n_trials - own[group, 0],
+                    n_hits - own[group, 1],
+                    chances - own[group, 2],
+                )
                 own[group] = 0
             n_visited = 0
             n_trials = n_hits = chances = 0.0
         for other in range(n_groups):
-            for place in range(N_GROUP_ANSWERS):
+            for place in range(N_ANSWERS):
                 answers[row, other, 1, place] += whole[place]
     return answers
 
@@ -234,7 +314,7 @@ def count_meetings(
                 if last_bought[voter] != effect:
                     last_bought[voter], n_bought[voter], all_chances[voter] = effect, 0, 0.0
                     for other in range(firsts[voter], firsts[voter + 1]):
-                        all_chances[voter] += _chance(strata, other, rates)
+                        all_chances[voter] += min(_product(strata, other, rates), 1.0)
                 n_bought[voter] += 1
         with_cause, end = _holding(index, causes[row], found), 0
         while end < len(with_cause):
@@ -248,11 +328,13 @@ def count_meetings(
             in_all, met, expected = all_chances[voter], 0.0, 0.0
             for at in range(start, end):
                 basket = with_cause[at]
-                in_all -= _chance(strata, basket, rates) / (offsets[basket + 1] - offsets[basket])
+                in_all -= min(_product(strata, basket, rates), 1.0) / (offsets[basket + 1] - offsets[basket])
             for at in range(start, end):
                 basket = with_cause[at]
                 # The cause has taken one of the basket's places.
-                chance = _chance(strata, basket, rates) * (1 - 1 / (offsets[basket + 1] - offsets[basket]))
+                chance = min(_product(strata, basket, rates), 1.0) * (
+                    1 - 1 / (offsets[basket + 1] - offsets[basket])
+                )
                 expected += min(n_bought[voter] * chance / in_all, 1.0) if chance > 0 else 0.0
                 met += marks[basket] == effect
             answers[row, 0] += 1
@@ -276,16 +358,23 @@ def _marked_effect(
 
 
 @_innermost
-def _chance(strata: Int32s, basket: int, factors: Floats) -> float:
-    chance = 1.0
+def _product(strata: Int32s, basket: int, factors: Floats) -> float:
+    product = 1.0
     for kind in range(strata.shape[1]):
-        chance *= factors[np.uint32(strata[np.uint32(basket), kind])]
-    return min(chance, 1.0)
+        product *= factors[np.uint32(strata[np.uint32(basket), kind])]
+    return product
 
 
 @_innermost
-def _cast(answer: Floats, sign: float, n_trials: float, n_hits: float, chances: float) -> None:
-    """Add one customer's vote to a group's answers, or take it away."""
+def _chance(strata: Int32s, basket: int, factors: Floats, by_band: Floats) -> float:
+    return min(_product(strata, basket, factors) * by_band[np.uint32(strata[np.uint32(basket), 0])], 1.0)
+
+
+@_innermost
+def _cast(
+    answer: Floats, sign: float, is_guest: bool, n_trials: float, n_hits: float, chances: float
+) -> None:
+    """Add one customer's vote to the fields of an Evidence, or take it away."""
     if n_trials > 0:
         answer[0] += sign
         answer[1] += sign * n_hits / n_trials
@@ -294,104 +383,96 @@ def _cast(answer: Floats, sign: float, n_trials: float, n_hits: float, chances: 
         answer[4] += sign * (n_hits > 0)
         answer[5] += sign * n_trials
         answer[6] += sign * n_hits
+        answer[7] += sign * n_hits * is_guest
 
 
 @_innermost
 def _vote(
-    index: Index, trials: Int32s, marks: Int32s, mark: np.int32, factors: Floats, answer: Floats
+    index: Index,
+    trials: Int32s,
+    marks: Int32s,
+    mark: np.int32,
+    factors: Floats,
+    by_band: Floats,
+    answer: Floats,
 ) -> None:
     """Fill in the fields of an Evidence. A trial holds the effect where it has the mark."""
-    n_trials = n_hits = n_voters = n_supporters = 0
-    chances = votes = expected_votes = expected_count = 0.0
+    n_trials = n_hits = 0
+    chances = 0.0
     for at in range(len(trials)):
         basket = np.uint32(trials[at])
-        chances += _chance(index.strata, trials[at], factors)
+        chances += _chance(index.strata, trials[at], factors, by_band)
         n_trials += 1
         n_hits += marks[basket] == mark
         if at + 1 == len(trials) or index.voters[np.uint32(trials[at + 1])] != index.voters[basket]:
-            n_voters, n_supporters = n_voters + 1, n_supporters + (n_hits > 0)
-            votes += n_hits / n_trials
-            expected_votes += chances / n_trials
-            expected_count += chances
+            _cast(answer, 1.0, index.strata[basket, 0] >= index.first_guest_band, n_trials, n_hits, chances)
             n_trials = n_hits = 0
             chances = 0.0
-    answer[0], answer[1], answer[2] = n_voters, votes, expected_votes
-    answer[3], answer[4] = expected_count, n_supporters
-
-
-@register_jitable
-def _fit(
-    cells: Int32s,
-    sizes: Floats,
-    used: tuple[Int32s, Int32s],
-    counts: Floats,
-    expected: Floats,
-    factors: Floats,
-) -> None:
-    """Fit the factors of the strata that are used. The last three arrays are by stratum and effect."""
-    strata, starts = used
-    _fill(factors, strata, 1.0)
-    for step in range(N_ROUNDS * cells.shape[1]):
-        kind = step % cells.shape[1]
-        own = strata[starts[kind] : starts[kind + 1]]
-        # After any step the total is right, and so is a kind that has one stratum.
-        if step == 0 or len(own) > 1:
-            _fill(expected, own, 0.0)
-            _add_expected(cells, sizes, kind, factors, expected)
-            rescale(own, counts, expected, factors)
 
 
 @_innermost
-def _fill(values: Floats, strata: Int32s, value: float) -> None:
-    for stratum in strata:
-        for effect in range(values.shape[1]):
-            values[stratum, effect] = value
+def _posterior(observed: float, expected: float, weight: float, prior: float) -> float:
+    return (weight * observed + prior) / max(weight * expected + prior, _TINY)
+
+
+@_innermost
+def _mean_factors(margins: Margins, row: int, factors: Floats, means: Floats) -> None:
+    for effect in range(len(means)):
+        means[effect] = 0.0
+    for at in range(margins.bounds[row], margins.bounds[row + 1]):
+        other, share = np.uint32(margins.others[at]), margins.shares[at]
+        for effect in range(len(means)):
+            means[effect] += share * factors[other, effect]
 
 
 @register_jitable
-def _add_expected(cells: Int32s, sizes: Floats, kind: int, factors: Floats, expected: Floats) -> None:
-    """For each stratum of one kind, the count that the factors of the other kinds alone would give."""
-    n_kinds, n_effects = cells.shape[1], factors.shape[1]
-    if n_effects == 1:
-        # Loops over one effect would cost more than their work.
-        for at in range(len(cells)):
-            weight = sizes[at]
-            for other in range(n_kinds):
-                weight *= 1.0 if other == kind else factors[np.uint32(cells[at, other]), 0]
-            expected[np.uint32(cells[at, kind]), 0] += weight
-        return
-    weights = np.empty(n_effects)
-    for at in range(len(cells)):
-        for effect in range(n_effects):
-            weights[effect] = sizes[at]
-        for other in range(n_kinds):
-            stratum = np.uint32(cells[at, other])
-            for effect in range(n_effects if other != kind else 0):
-                weights[effect] *= factors[stratum, effect]
-        stratum = np.uint32(cells[at, kind])
-        for effect in range(n_effects):
-            expected[stratum, effect] += weights[effect]
+def _fit_to_baskets(
+    cells: Int32s,
+    used: tuple[Int32s, Int32s],
+    steps: Int32s,
+    weights: Floats,
+    counts: Floats,
+    fitted: Floats,
+    factors: Floats,
+) -> None:
+    """Fit one effect's factors of the strata that are used. `weights` is room for each basket's product."""
+    strata, starts = used
+    as_columns = counts.reshape(-1, 1), fitted.reshape(-1, 1), factors.reshape(-1, 1)
+    weights[:] = 1
+    for step, kind in enumerate(steps):
+        own = strata[starts[kind] : starts[kind + 1]]
+        # After any step the total is right, and so is a kind that has one stratum.
+        if step and len(own) == 1:
+            continue
+        for stratum in own:
+            fitted[stratum] = 0
+        for at in range(len(weights)):
+            fitted[np.uint32(cells[kind, at])] += weights[at]
+        rescale(own, step, kind > 0, *as_columns)
+        for at in range(len(weights)):
+            weights[at] *= fitted[np.uint32(cells[kind, at])]
 
 
 @register_jitable
 def _cells_of(strata: Int32s, baskets: Int32s) -> Int32s:
-    cells = np.empty((len(baskets), strata.shape[1]), np.int32)
+    """Their strata, by kind and basket."""
+    cells = np.empty((strata.shape[1], len(baskets)), np.int32)
     for at in range(len(baskets)):
         for kind in range(strata.shape[1]):
-            cells[at, kind] = strata[np.uint32(baskets[at]), kind]
+            cells[kind, at] = strata[np.uint32(baskets[at]), kind]
     return cells
 
 
 @register_jitable
 def _strata_of(cells: Int32s, is_used: NDArray[np.bool_]) -> tuple[Int32s, Int32s]:
     """The strata that occur, by kind, and where each kind starts. `is_used` is False before and after."""
-    strata, starts = np.empty(len(is_used), np.int32), np.zeros(cells.shape[1] + 1, np.int32)
+    strata, starts = np.empty(len(is_used), np.int32), np.zeros(len(cells) + 1, np.int32)
     size = 0
-    for kind in range(cells.shape[1]):
-        for at in range(len(cells)):
-            if not is_used[cells[at, kind]]:
-                is_used[cells[at, kind]] = True
-                strata[size] = cells[at, kind]
+    for kind in range(len(cells)):
+        for stratum in cells[kind]:
+            if not is_used[stratum]:
+                is_used[stratum] = True
+                strata[size] = stratum
                 size += 1
         starts[kind + 1] = size
     for stratum in strata[:size]:

@@ -44,7 +44,7 @@ def count_unmatched(facts: InputFacts, tallies: Mapping[str, int]) -> list[str]:
     notices = []
     for number, join in enumerate(facts.get("joins", []), 1):
         join["unmatched"] = tallies.get(f"{UNMATCHED}{number}", 0)
-        if join["unmatched"] > _MOST_UNMATCHED * tallies["chosen_rows"]:
+        if join["unmatched"] > _MOST_UNMATCHED * tallies.get("joined_rows", 0):
             raise InputError(
                 f"--join {join['table']} has no row for {join['unmatched']:,} of the lines, which is nearly "
                 f"all, matched on {' and '.join(join['on'])}. Check how both spell that, or give "

@@ -13,14 +13,12 @@ from rulesift.errors import InputError
 from rulesift.reading.values.cleaning import SEPARATOR, Coded, clean_text
 from rulesift.reading.values.histogram import range_labels
 from rulesift.reading.values.lists import parse_list
-from rulesift.reading.values.numbers import matches, parse_numbers, require_numbers
+from rulesift.reading.values.numbers import NO, YES, matches, parse_numbers, require_numbers
 
-_YES = r"(?i)^(?:true|t|yes|y|x|✓|✔)$"
 # Unlike NA, None and a dash, these are never a category.
 _UNKNOWN = r"(?i)^(?:\?|n/a|nan|<na>|null|\\N|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!)$"
 # Not in `6 x 330ml` or `2 x 4 timber`.
 _COUNT_IN_FRONT = r"^\s*\d+(?:\.\d+)? ?[x×] +(\D)"
-_NO = r"(?i)^(?:false|f|no|n)$"
 
 
 @dataclass(frozen=True)
@@ -119,8 +117,8 @@ def is_present(values: pa.Array, cells: ItemColumn) -> NDArray[np.bool_]:
         return parse_numbers(values, None).values > 0
     coded = Coded.of(values)
     text = clean_text(coded.names)
-    yes = matches(text, _YES)
-    numbers = parse_numbers(pc.if_else(pa.array(yes | matches(text, _NO)), None, text), cells.decimal)
+    yes = matches(text, YES)
+    numbers = parse_numbers(pc.if_else(pa.array(yes | matches(text, NO)), None, text), cells.decimal)
     if len(numbers.others):
         raise InputError(
             f"Column {cells.name!r} holds {numbers.others[0].as_py()[:60]!r}, which is neither a flag nor a "

@@ -13,6 +13,7 @@ from rulesift.log.roles import (
     CUSTOMER,
     FEW_CUSTOMERS,
     MONEY_ROLES,
+    PROMOTION,
     QUANTITY_NAMES,
     ROLES,
 )
@@ -37,7 +38,9 @@ from rulesift.reading.values.numbers import matches
 from rulesift.records import InputFacts
 
 # The roles that an input can have where each row is a basket. Its money only tells refunds from purchases.
-_OF_WHOLE_BASKETS = [role for role in ROLES if role not in ("till", "quantity", "price", "currency")]
+_OF_WHOLE_BASKETS = [
+    role for role in ROLES if role not in ("till", "quantity", "price", "currency", PROMOTION)
+]
 # Groups of --by that are mostly smaller than this, and more than this many, are people.
 _FEW_BASKETS = 30
 

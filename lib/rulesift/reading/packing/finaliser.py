@@ -10,7 +10,7 @@ from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import VALUE_SCALE
 from rulesift.log.labels import Categories
-from rulesift.log.roles import CUSTOMER, MONEY_ROLES, STORE, context_columns
+from rulesift.log.roles import CUSTOMER, DAY, HOUR, MONEY_ROLES, STORE, context_columns
 from rulesift.reading.accounting import account
 from rulesift.reading.joining.joined import count_unmatched
 from rulesift.reading.layouts.descriptions import Descriptions, LevelNames, distinct_labels
@@ -163,6 +163,7 @@ class Finaliser:
         if self._roles.keys() & MONEY_ROLES:
             facts["money"] = self._summary.money / VALUE_SCALE
         if "time" in self._roles and self._summary.visits.days:
+            facts["calendar"] = [DAY, HOUR] if self._summary.visits.counts["clocked"] else [DAY]
             facts["period"] = " to ".join(dict.fromkeys(self._summary.visits.days))
         if STORE in self._roles:
             facts["counts"]["stores"] = len(self._summary.visits.values[STORE])

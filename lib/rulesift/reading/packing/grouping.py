@@ -23,7 +23,7 @@ from rulesift.log.block import hashed
 from rulesift.log.block_kernels import Int32s, Int64s, group_lines, renumbered
 from rulesift.reading.packing.packer import NO_BASKETS, PACKED_SCHEMA, Lists, Packer, packed_row
 from rulesift.reading.packing.returns import ITEM, net_of
-from rulesift.reading.roles.cells import KIND, QUANTITY, VALUE, without_returns
+from rulesift.reading.roles.cells import AMOUNTS, KIND, QUANTITY, VALUE, without_returns
 from rulesift.reading.roles.sample import LineSampler, merged_samples
 from rulesift.reading.roles.visits import FIELDS, MOMENT, Visits
 from rulesift.reading.values.cleaning import Coded, code_ids, code_tuples
@@ -46,7 +46,7 @@ def group_into_blocks(
 def _cut_into_pieces(
     item: str, packer: Packer, n_tasks: int, sampler: LineSampler | None, batches: Batches, tallies: Tallies
 ) -> Iterator[pa.RecordBatch]:
-    wanted = {item, VALUE, QUANTITY, KIND, *packer.key_names, *FIELDS.values(), MOMENT}
+    wanted = {item, *AMOUNTS, KIND, *packer.key_names, *FIELDS.values(), MOMENT}
     sampler = copy(sampler)
 
     def narrowed(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -100,7 +100,7 @@ def _pieces_of(item: str, packer: Packer, n_tasks: int, tallies: Tallies, lines:
     lists = _grouped(
         baskets,
         packer.code(lines[item].combine_chunks()),
-        {name: lines[name].to_numpy() for name in (VALUE, QUANTITY) if name in lines.column_names},
+        {name: lines[name].to_numpy() for name in AMOUNTS if name in lines.column_names},
         [key.take(order) for key in keys],
         Visits.of(lines).by_basket(baskets, len(order)),
         packer,
@@ -140,11 +140,7 @@ def _joined(pieces: Sequence[pa.Table], packer: Packer, tallies: Tallies) -> Lis
     return _grouped(
         baskets.repeat(sizes),
         Coded(np.concatenate(codes), names.names),
-        {
-            name: pc.list_flatten(table[name]).to_numpy()
-            for name in (VALUE, QUANTITY)
-            if name in table.column_names
-        },
+        {name: pc.list_flatten(table[name]).to_numpy() for name in AMOUNTS if name in table.column_names},
         keys,
         Visits.of(table).by_basket(baskets, len(keys[0])),
         packer,

@@ -15,7 +15,7 @@ from rulesift.errors import LimitError
 from rulesift.log.block import BLOCK_SCHEMA, Block
 from rulesift.log.block_kernels import Int32s, Int64s, recode, recode_values
 from rulesift.log.roles import CUSTOMER, GROUP, ROLES, WHO
-from rulesift.reading.roles.cells import VALUE, without_returns
+from rulesift.reading.roles.cells import OFF_PROMOTION, VALUE, without_returns
 from rulesift.reading.roles.judging import VisitTally, tally_visits
 from rulesift.reading.roles.sample import merged_samples
 from rulesift.reading.roles.visits import Visits
@@ -112,7 +112,7 @@ class Lists:
     items: Coded
     keys: dict[str, pa.Array]
     visits: Visits
-    # Any VALUE and QUANTITY beside each of the items' codes.
+    # Any AMOUNTS beside each of the items' codes.
     amounts: dict[str, Int64s] = field(default_factory=dict)
 
 
@@ -210,6 +210,7 @@ class Packer:
             lists.items.codes,
             pa.table(context) if context else None,
             lists.amounts.get(VALUE),
+            lists.amounts.get(OFF_PROMOTION),
         )
         if not block.item_counts.all():
             # An item that only lines without a key hold is no item.

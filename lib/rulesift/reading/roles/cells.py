@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rulesift.engine.rows import Tallies
 from rulesift.engine.transfer import ArrowRows, Batches, with_columns
 from rulesift.log.block import VALUE_SCALE
-from rulesift.log.roles import BASKET_ROLES, LINE_ROLES, MONEY_ROLES, ROLES
+from rulesift.log.roles import BASKET_ROLES, LINE_ROLES, MONEY_ROLES, PROMOTION, ROLES
 from rulesift.measures.counts import Floats
 from rulesift.reading.filters.time_filter import TIME_TYPES, date_order
 from rulesift.reading.roles.finding import Roles, void_pattern
@@ -22,11 +22,15 @@ from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.cleaning import Coded, clean_text
 from rulesift.reading.values.dates import parse_moments, seconds_of_day
-from rulesift.reading.values.numbers import matches, parse_numbers, split_currency
+from rulesift.reading.values.numbers import MISSING, NO, matches, parse_numbers, split_currency
 
 # A line's money and its quantity, in parts of VALUE_SCALE, and what kind of line it is.
 VALUE, QUANTITY, KIND = "_value", "_quantity", "_kind"
 PURCHASE, RETURN, REFUND, VOID_LINE, VOID_BASKET = range(5)
+# 1 for a line that was not on promotion.
+OFF_PROMOTION = "_off_promotion"
+# Those that add up over the lines of one item in a basket.
+AMOUNTS = (VALUE, QUANTITY, OFF_PROMOTION)
 # Under `--reused-keys split`, the fields that join the key.
 SPLIT_BY = {role: f"_key_{role}" for role in BASKET_ROLES}
 # How the tallies start that name a currency, and a cell that is no amount.
@@ -35,6 +39,10 @@ _REASON_OF = {RETURN: "quantity", REFUND: "refund", VOID_LINE: "void", VOID_BASK
 # A line's amount past this is a barcode in the wrong column, and would overflow the sums.
 _LARGEST_AMOUNT = 1e12
 _CURRENCIES_NAMED = 5
+# Any other cell is a flag that is set, a discount, or the name of a promotion.
+_NO_PROMOTION = (
+    rf"{MISSING}|{NO}|(?i)^(?:none|no promo.*|regular|[^\pL\pN]*[0.,]*0(?:[^\pL\pN]*| \pL{{2,3}}))$"
+)
 
 
 @dataclass(frozen=True)
@@ -136,6 +144,11 @@ class RoleReader:
             marks = Coded.of(batch[self.fields["status"]]).cleaned()
             is_void = np.append(matches(marks.names, void_pattern(self.roles.columns["status"])), False)
             kinds[is_void[marks.codes]] = VOID_BASKET if self.roles.voids_baskets else VOID_LINE
+        if PROMOTION in self.fields:
+            marks = Coded.of(batch[self.fields[PROMOTION]]).cleaned()
+            known[OFF_PROMOTION] = np.append(matches(marks.names, _NO_PROMOTION), True).astype(np.int64)[
+                marks.codes
+            ]
         quantities: Floats | float = 1.0
         if self.quantities:
             quantities = reduce(_or_else, (each.read(batch, tallies) for each in self.quantities))

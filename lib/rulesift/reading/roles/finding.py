@@ -11,16 +11,24 @@ from numpy.typing import NDArray
 from pyspark.sql.types import BinaryType
 
 from rulesift.engine.transfer import with_columns
-from rulesift.log.roles import BASKET_ROLES, CUSTOMER, LASTING_KEY, LINE_ROLES, MONEY_ROLES, ROLES, bare_name
+from rulesift.log.roles import (
+    BASKET_ROLES,
+    CUSTOMER,
+    LASTING_KEY,
+    LINE_ROLES,
+    MONEY_ROLES,
+    PROMOTION,
+    ROLES,
+    bare_name,
+)
 from rulesift.reading.roles.money import AmountFinder
 from rulesift.reading.roles.sample import NEARLY_ALL, Sample, Spread
 from rulesift.reading.settings import InputSettings
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.dates import seconds_of_day
-from rulesift.reading.values.numbers import matches
+from rulesift.reading.values.numbers import NO, YES, matches
 
 _VOID = r"(?i)^(?:void(?:ed)?|cancell?ed|storniert|storno)$"
-_YES = r"(?i)^(?:1|true|t|yes|y|x)$"
 _CLOCK = r"(?i)^\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?$"
 # Lines of one key that are further apart than this may be of two visits.
 _LONGEST_CHECKOUT = np.timedelta64(10, "m")
@@ -155,6 +163,7 @@ class RoleFinder:
             )
             visits = self._by_visit(sample, columns)
         take("currency", _best("currency", sample, free("currency"), trusted))
+        take(PROMOTION, _promotion(sample, free(PROMOTION)))
         take("status", _status(sample, free("status")))
         named = {role: name for role, name in self._named.items() if role in LINE_ROLES}
         candidates = {
@@ -209,7 +218,7 @@ def is_lasting_key(keys: list[str]) -> bool:
 
 def void_pattern(status: str) -> str:
     """For the cells of a line that was not sold."""
-    return f"{_VOID}|{_YES}" if ROLES["status"].rank_of(status) == 0 else _VOID
+    return f"{_VOID}|{YES}|^1$" if ROLES["status"].rank_of(status) == 0 else _VOID
 
 
 def _marks_visit(role: str, name: str, is_named: bool) -> bool:
@@ -288,6 +297,12 @@ def _status(sample: Sample, names: list[str]) -> str | None:
         if (n or ROLES["status"].is_named_by(name)) and 2 * n <= len(sample.cells)
     ]
     return min(able, key=lambda name: (-n_void[name], name), default=None)
+
+
+def _promotion(sample: Sample, names: list[str]) -> str | None:
+    """Only a flag is taken for its name."""
+    cells = {name: sample.text(name).drop_null() for name in names if ROLES[PROMOTION].is_named_by(name)}
+    return min((name for name in cells if matches(cells[name], f"{YES}|{NO}|^[01]$").all()), default=None)
 
 
 def _is_on_one_line(sample: Sample, name: str) -> bool:

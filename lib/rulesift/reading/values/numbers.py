@@ -18,6 +18,7 @@ MISSING = (
     r"^(?:None|(?i:\?|na|n/a|n\.a\.|nan|<na>|null|\\N|--?|\."
     r"|#n/a|#div/0!|#value!|#ref!|#num!|#name\?|#null!))$"
 )
+YES, NO = r"(?i)^(?:true|t|yes|y|x|✓|✔)$", r"(?i)^(?:false|f|no|n)$"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _POINT = rf"(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity)"
 _COMMA = rf"(?:\d+,?\d*|,\d+){_EXPONENT}|(?i:inf|infinity)"

@@ -20,6 +20,8 @@ from rulesift.sifting.shortlist.repeats import Anchor, Repeats
 
 # A measure of fewer customers, or baskets, than this is mostly luck, and the luckiest would top every list.
 WELL_BACKED = 20
+# Below any finite merit.
+_LOW = -1e200
 # Picks the shortlist when no measure varies, and so there is no medoid.
 _ONLY_MEASURE = "lift"
 
@@ -53,13 +55,25 @@ class RankingMeasures(Scorer):
             f"{listed(scorer.names, 50)}. --measures adds others."
         )
 
-    def rule_merits(self, rules: pa.Table) -> Floats:
-        """In turns, a rule with little behind it has no merit, and so comes last."""
+    def scores(self, rules: pa.Table) -> Floats:
+        """The merits as they are shown. In turns, a rule with little behind it has none."""
         merits = super().rule_merits(rules)
-        if not self.take_turns:
-            return merits
+        return np.where(self._is_poorly_backed(rules), np.nan, merits) if self.take_turns else merits
+
+    def rule_merits(self, rules: pa.Table) -> Floats:
+        """A rule with little behind it comes after the others, and a pair's lesser direction last."""
+        merits = super().rule_merits(rules)
+        # Under one figure, those rules keep their order among themselves.
+        lowered = _LOW * (1000 - (0 if self.take_turns else np.arcsinh(merits.clip(-1e300, 1e300))))
+        merits = np.where(self._is_poorly_backed(rules), lowered, merits)
+        return np.where(rules["is_reversed"].to_numpy(), np.nan, merits)
+
+    def _is_poorly_backed(self, rules: pa.Table) -> NDArray[np.bool_]:
+        """Under one figure, only a rule that rests mostly on guests is."""
         backers = pc.coalesce(rules["customers"], rules["n_both"]).to_numpy()
-        return np.where(backers < WELL_BACKED, np.nan, merits)
+        return (backers < WELL_BACKED) & (
+            self.take_turns | (rules["guest_baskets"].fill_null(0).to_numpy() > backers)
+        )
 
 
 @dataclass(frozen=True)

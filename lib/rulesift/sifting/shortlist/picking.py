@@ -72,9 +72,11 @@ class Picker:
         ranking, (picked, others) = self.ranking, np.split(ranked, [len(state.rows)])
         turn_of = np.arange(len(picked)) % len(ranking.names)
         # A measure's score is for the rule that it chose, which may be a longer form of the pick.
-        merits = turns.merits[turn_of, state.chosen if ranking.take_turns else picked]
+        scores = ranking.scores(pool.take(state.chosen if ranking.take_turns else picked))[
+            turn_of, np.arange(len(picked))
+        ]
         names = [ranking.names[turn] for turn in turn_of]
-        columns = {"chosen_by": names, "score": pa.array(map(ranking.value, names, merits), pa.float64())}
+        columns = {"chosen_by": names, "score": pa.array(map(ranking.value, names, scores), pa.float64())}
         related = []
         if self.lists_related:
             passed_over = others[~state.free[others]]
@@ -91,7 +93,10 @@ class Picker:
         picks = with_columns(pool.take(picked), columns)
         # A sub-rule that took a longer rule's place may have another merit.
         return [
-            on_list(picks if ranking.take_turns else picks.take(best(merits, len(picks) + 1)), name),
+            on_list(
+                picks if ranking.take_turns else picks.take(best(turns.merits[0, picked], len(picks) + 1)),
+                name,
+            ),
             *related,
         ]
 

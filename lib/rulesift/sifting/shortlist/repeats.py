@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.log.block_kernels import Int64s
+from rulesift.log.block_kernels import Int32s, Int64s
 from rulesift.log.sides import NO_ITEM, Sides
 
 # The closest first.
@@ -40,10 +40,16 @@ class Repeats:
         return Anchor(self.sides.names(row), int(self._n_both[row]))
 
     def within(self, row: int) -> NDArray[np.bool_]:
-        """That rule and its sub-rules, whose sides lie within its sides."""
+        """That rule and its sub-rules, whose sides lie within its sides. A pair may go either way."""
         antecedents, consequents = self.sides.antecedents, self.sides.consequents
-        on_left = np.isin(antecedents, [*antecedents[row], NO_ITEM]).all(axis=1)
-        return np.logical_and(on_left, np.isin(consequents, [*consequents[row], NO_ITEM]).all(axis=1))
+
+        def lie_within(left: Int32s, right: Int32s) -> NDArray[np.bool_]:
+            on_left = np.isin(left, [*antecedents[row], NO_ITEM]).all(axis=1)
+            return np.logical_and(on_left, np.isin(right, [*consequents[row], NO_ITEM]).all(axis=1))
+
+        return lie_within(antecedents, consequents) | (
+            (self.lengths == 2) & lie_within(consequents, antecedents)
+        )
 
     def same_items(self, pick: Anchor) -> NDArray[np.bool_]:
         """Most of the shorter rule's items are in the other."""

@@ -1,8 +1,8 @@
 """Testing all the rules. A small log is sent to the rules' tasks, and the rules are sent to a large log."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -16,13 +16,15 @@ from rulesift.engine import sizing
 from rulesift.engine.rows import Rows, in_chunks
 from rulesift.engine.transfer import Batches, collect_arrow
 from rulesift.sifting.ranking import best, in_tie_order, lengths
-from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, SoundnessTest
+from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, Assessed, SoundnessTest
 from rulesift.sifting.sifted import Funnel
+from rulesift.stats.promotions import PromotionTester
 from rulesift.stats.tester import RuleTester
 
 # In a large log, only this many rules of three or more items are tested: the best in a plain test.
 MAX_LONGER_RULES = 100_000
 _NEAR_MISSES = 2_000
+MAX_PROMOTIONAL = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,29 @@ class Tested:
     funnel: Funnel = field(default_factory=Funnel)
     # The rules across categories that came nearest to passing, the nearest first. None if none was tested.
     misses: pa.Table | None = None
+    # The commonest of the rules that hold only on promotion.
+    promotional: pa.Table | None = None
 
     def __add__(self, other: "Tested") -> "Tested":
-        misses = [each for each in (self.misses, other.misses) if each is not None]
-        return Tested(self.funnel + other.funnel, _nearest(pa.concat_tables(misses)) if misses else None)
+        funnel = self.funnel + other.funnel
+        if self.misses is None or other.misses is None:
+            return replace(other if self.misses is None else self, funnel=funnel)
+        misses, promotional = (
+            pa.concat_tables([self.misses, other.misses]),
+            [self.promotional, other.promotional],
+        )
+        return Tested(funnel, _nearest(misses), _commonest(pa.concat_tables(promotional)))
 
 
-def find_sound_rules(rules: Rows, test: SoundnessTest, tester: RuleTester) -> tuple[Rows, Tested]:
+def find_sound_rules(
+    rules: Rows, test: SoundnessTest, tester: RuleTester, promotions: PromotionTester | None
+) -> tuple[Rows, Tested]:
     """The sound rules, which are cached, have ASSESSMENT_COLUMNS too."""
     schema = StructType([*rules.schema, *ASSESSMENT_COLUMNS.schema])
+    assess = partial(test.assess, tester=tester, promotions=promotions)
     if tester.counter.is_held:
-        # One summary for each task, with at most _NEAR_MISSES rules.
-        sound, of_tasks = rules.map_and_summarise(partial(_test_batches, test, tester), schema)
+        # One summary for each task, with at most _NEAR_MISSES and MAX_PROMOTIONAL rules.
+        sound, of_tasks = rules.map_and_summarise(partial(_test_batches, test, assess), schema)
         return sound, sum(of_tasks, Tested())
     screened = rules.fold(
         partial(_screen_batches, test, MAX_LONGER_RULES), partial(_merged, test, MAX_LONGER_RULES)
@@ -56,30 +69,38 @@ def find_sound_rules(rules: Rows, test: SoundnessTest, tester: RuleTester) -> tu
     parts = (pairs.where(F.pmod(F.xxhash64("consequent"), F.lit(n_parts)) == part) for part in range(n_parts))
     found, tested = [], Tested(screened.funnel)
     for some in chain([screened.longer], map(collect_arrow, parts)):
-        passed, own = _test(test, tester, some)
+        passed, own = _summarised(some, assess)
         found.append(rules.beside(passed, schema))
         tested += own
     return reduce(lambda one, other: one.union(other), found).cached(), tested
 
 
-def _test_batches(test: SoundnessTest, tester: RuleTester, batches: Batches) -> Iterator[Any]:
+def _test_batches(
+    test: SoundnessTest, assess: Callable[[pa.Table], Assessed], batches: Batches
+) -> Iterator[Any]:
     tested = Tested()
     for rules in in_chunks(batches):
         screened = rules.filter(test.screen(rules)[0])
         tested += Tested(Funnel(len(rules), len(screened)))
         if len(screened):
-            sound, own = _test(test, tester, screened)
+            sound, own = _summarised(screened, assess)
             tested += own
             yield from sound.to_batches()
     yield tested
 
 
-def _test(test: SoundnessTest, tester: RuleTester, rules: pa.Table) -> tuple[pa.Table, Tested]:
-    sound, misses = test.assess(rules, tester)
+def _summarised(rules: pa.Table, assess: Callable[[pa.Table], Assessed]) -> tuple[pa.Table, Tested]:
+    sound, misses, promotional = assess(rules)
     funnel = Funnel(
         n_tested=len(rules), n_sound=len(sound), n_variants=pc.sum(sound["is_variant"], min_count=0).as_py()
     )
-    return sound, Tested(funnel, _nearest(misses.filter(pc.invert(misses["is_variant"]))))
+    return sound, Tested(
+        funnel, _nearest(misses.filter(pc.invert(misses["is_variant"]))), _commonest(promotional)
+    )
+
+
+def _commonest(rules: pa.Table) -> pa.Table:
+    return in_tie_order(rules).slice(0, MAX_PROMOTIONAL)
 
 
 def _nearest(misses: pa.Table) -> pa.Table:
