@@ -33,6 +33,7 @@ setup(
         "scipy>=1.10",
         "sqlglot>=28",
         "tomli>=2",
+        "xlsxwriter>=3.1",
     ],
     extras_require={
         "connect": ["pyspark[connect]"],
@@ -51,6 +52,6 @@ setup(
             "ruff",
             "xlwt",
         ],
-        "benchmark": ["imodels", "psutil", "pyfim", "rusket"],
+        "benchmark": ["duckdb", "imodels", "psutil", "pyfim", "rusket"],
     },
 )

@@ -77,6 +77,23 @@ class Workloads:
         """rulesift run with its defaults on real logs, beside a bare script"""
         whole_jobs.real_jobs(self.data)
 
+    def chain(self) -> None:
+        """rulesift run and related on a chain's daily folders, beside a pair count in SQL"""
+        whole_jobs.chain_jobs(self.work)
+
+    def chain_at_scale(self) -> None:
+        """The same run on 10 and 100 million lines"""
+        whole_jobs.chain_at_scale(self.work)
+
+    def chain_on_stores(self) -> None:
+        """The same run from each --store"""
+        for store in self.stores:
+            whole_jobs.chain_on_store(self.work, store)
+
+    def table(self) -> None:
+        """rulesift train and predict on a million rows"""
+        whole_jobs.table_jobs(self.work)
+
     def groups(self) -> None:
         """rulesift mine with --item-name, and with --by for 100 to 10,000 groups"""
         whole_jobs.group_jobs(self.data, self.work)

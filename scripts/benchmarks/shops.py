@@ -82,7 +82,7 @@ def cafes(_: Path) -> Iterator[dict]:
 
 def sizes(_: Path) -> Iterator[dict]:
     """Shuffled logs. The lift is the median among the pairs of the 20 commonest items."""
-    for mean_size, n in product((1.5, 2, 4, 27), (20_000, 1_000_000)):
+    for mean_size, n in product((1.5, 2, 4, 27), (50_000, 1_000_000)):
         lines = shuffled_log(0, mean_size, n)
         found = rulesift.run(lines, measures="confidence,lift", **LINES)
         items = pa.array(lines["item"].value_counts().index[:20].astype(str), pa.string())
@@ -189,7 +189,13 @@ def pairs_that_hold(data: Path) -> Iterator[dict]:
     lifts = adjusted_lifts(
         held_out, [(frozenset(rule.antecedent), frozenset(rule.consequent)) for rule in sound]
     )
-    yield {"log": "Journey", "rules": len(lifts), "above 1.1": sum(lift > 1.1 for lift in lifts)}
+    n_baskets = held_out.groupby("item").order.nunique()
+    for rule, lift in zip(sound, lifts, strict=True):
+        is_common = n_baskets.reindex([*rule.antecedent, *rule.consequent], fill_value=0).min() >= 10
+        yield {
+            "log": f"{'10 or more' if is_common else 'fewer'} baskets of each",
+            "above 1.1": int(lift > 1.1),
+        }
 
 
 def adjusted_lifts(lines: pd.DataFrame, rules: list[tuple[frozenset[str], frozenset[str]]]) -> list[float]:

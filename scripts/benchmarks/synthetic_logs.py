@@ -55,6 +55,75 @@ def tiny_files(folder: Path, n_files: int) -> Path:
     return path
 
 
+def labelled_table(folder: Path, n_rows: int) -> Path:
+    """15 columns of numbers, 5 of eight categories, and a `label` whose rare class follows from a few."""
+
+    def part(seed: int) -> pa.Table:
+        chance, n = np.random.default_rng(seed), n_rows // 4
+        numbers, kinds = chance.normal(size=(15, n)), chance.integers(8, size=(5, n))
+        risk = (
+            numbers[0]
+            + numbers[1] * numbers[2]
+            - np.abs(numbers[3])
+            + 1.5 * (kinds[0] < 2) * (numbers[4] > 0)
+        )
+        columns = {f"number_{at}": each for at, each in enumerate(numbers)}
+        columns |= {f"kind_{at}": np.array(list("abcdefgh"))[each] for at, each in enumerate(kinds)}
+        return pa.table(columns | {"label": np.where(risk + chance.logistic(size=n) > 3.5, "rare", "usual")})
+
+    return _written(folder / f"labelled-{n_rows}", map(part, range(4)))
+
+
+def chain_log(folder: Path, n_baskets: int) -> tuple[Path, Path]:
+    """A year's order lines as a chain keeps them, in a folder for each day, and its product table.
+
+    A basket has about 11 of 30,000 items. A fifth of the lines are among a customer's twelve favourites, and
+    3,000 items draw a partner 15% of the time. There are 200 stores, and a customer for every 15 baskets.
+    """
+    path, products, n_items = folder / f"chain-{n_baskets}", folder / "chain-products.parquet", 30_000
+    if (path / "_SUCCESS").exists():
+        return path, products
+    chance, n_customers = np.random.default_rng(0), n_baskets // 15
+    popularity = np.cumsum(1 / (np.arange(n_items) + 20))
+
+    def drawn(sums: NDArray, size: int | tuple[int, int]) -> NDArray:
+        return np.searchsorted(sums, chance.random(size) * sums[-1])
+
+    prices, types = chance.integers(50, 1500, n_items) / 100, chance.integers(1_500, size=n_items)
+    partners = np.where(chance.random(n_items) < 0.1, drawn(popularity, n_items), -1)
+    loyalty, favourites = (
+        np.cumsum(chance.lognormal(0, 1.2, n_customers)),
+        drawn(popularity, (n_customers, 12)),
+    )
+    homes, n = chance.integers(200, size=n_customers), n_baskets // 364
+    for day in range(364):
+        customers, seconds = drawn(loyalty, n), chance.integers(8 * 3600, 21 * 3600, n)
+        baskets = np.arange(n).repeat(1 + chance.negative_binomial(2, 2 / 11.7, n))
+        own = favourites[customers[baskets], chance.integers(12, size=len(baskets))]
+        items = np.where(chance.random(len(baskets)) < 0.2, own, drawn(popularity, len(baskets)))
+        draws = (partners[items] >= 0) & (chance.random(len(items)) < 0.15)
+        keys = np.sort(
+            np.append(baskets * n_items + items, baskets[draws] * n_items + partners[items[draws]])
+        )
+        (baskets, items), date = np.divmod(keys, n_items), np.datetime64("2024-01-01") + day
+        lines = {
+            "basket_id": day * n + baskets,
+            "product_id": 100_000 + items,
+            "customer_id": customers[baskets],
+            "store_id": homes[customers[baskets]],
+            "timestamp": (date + seconds[baskets].astype("m8[s]")).astype("M8[us]"),
+            "quantity": chance.geometric(0.75, len(items)),
+            "price": prices[items],
+        }
+        (path / f"day={date}").mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(lines), path / f"day={date}" / "lines.parquet")
+    names = {"name": np.arange(n_items), "type": types, "aisle": types % 100}
+    columns = {name: np.char.add(f"{name} ", numbers.astype(str)) for name, numbers in names.items()}
+    pq.write_table(pa.table({"product_id": 100_000 + np.arange(n_items), **columns}), products)
+    (path / "_SUCCESS").touch()
+    return path, products
+
+
 def _written(path: Path, tables: Iterator[pa.Table]) -> Path:
     if not (path / "_SUCCESS").exists():
         path.mkdir(parents=True, exist_ok=True)

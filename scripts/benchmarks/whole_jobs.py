@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from synthetic_logs import click_log, dense_table, order_lines, tiny_files
+from synthetic_logs import chain_log, click_log, dense_table, labelled_table, order_lines, tiny_files
 from trials import Peaks
 
 _BARE_SCRIPT = """
@@ -30,6 +30,97 @@ def halve(numbers: pd.Series) -> pd.Series:
 spark.range(1000).select(halve("id").alias("half")).write.parquet(sys.argv[1], mode="overwrite")
 spark.stop()
 """
+
+# What a team would write without rulesift. It finds no longer rule, and tests nothing.
+_PAIR_COUNT = """
+with items as (select product_id, count(*) as n_item from lines group by product_id),
+pairs as (
+    select a.product_id as x, b.product_id as y, count(*) as n_both
+    from lines a join lines b on a.basket_id = b.basket_id and a.product_id <> b.product_id
+    group by a.product_id, b.product_id having count(*) >= 10
+)
+select x, y, n_both, n_both / a.n_item as confidence,
+    n_both / a.n_item / b.n_item * (select count(distinct basket_id) from lines) as lift
+from pairs join items a on x = a.product_id join items b on y = b.product_id
+"""
+_STOCK_SESSION = """
+import sys
+from pyspark.sql import SparkSession
+
+settings = {"spark.ui.enabled": "false", "spark.driver.memory": "8g", "spark.sql.shuffle.partitions": "16"}
+spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+rows = spark.read.parquet(sys.argv[1])
+"""
+_SPARK_PAIRS = f"""{_STOCK_SESSION}
+rows.select("basket_id", "product_id").distinct().cache().createTempView("lines")
+spark.sql({_PAIR_COUNT!r}).write.parquet(sys.argv[2], mode="overwrite")
+"""
+_DUCKDB_PAIRS = f"""
+import sys, duckdb
+duckdb.sql(f"create table lines as select distinct basket_id, product_id from '{{sys.argv[1]}}/*/*.parquet'")
+duckdb.sql({_PAIR_COUNT!r}).write_parquet(sys.argv[2])
+"""
+_SPARK_COPY = f'{_STOCK_SESSION}rows.write.parquet(sys.argv[2], mode="overwrite")'
+_CHAIN = ["--basket", "basket_id", "--item", "product_id"]
+
+
+def chain_jobs(work: Path) -> None:
+    """Each job once, on a million baskets."""
+    log, products = chain_log(work, 10**6)
+    levels = ["--join", products, "--item-name", "name", "--category", "type", "--category", "aisle"]
+    with tempfile.TemporaryDirectory() as folder:
+        out = ["--out", f"{folder}/out", "--overwrite"]
+        jobs = {
+            "the last 28 days": ["run", log, *_CHAIN, "--time", "day", "--since", "2024-12-02", *out],
+            "run": ["run", log, *_CHAIN, *out],
+            "with names and two levels": ["run", log, *_CHAIN, *levels, *out],
+            "related": ["related", f"{folder}/out", 100_050],
+        }
+        peer, duckdb = (
+            _timed([sys.executable, "-c", script, str(log), f"{folder}/{at}"])[0]
+            for at, script in enumerate((_SPARK_PAIRS, _DUCKDB_PAIRS))
+        )
+        print(f"  the pair count: {peer:.1f} s in Spark SQL, and {duckdb:.1f} s in DuckDB")
+        for name, arguments in jobs.items():
+            seconds, peaks = timed_command(*arguments, "--driver-memory", "2g")
+            print(f"  {name}: {seconds:.1f} s ({peaks}), Spark SQL over ours {peer / seconds:.2f}")
+
+
+def chain_on_store(work: Path, store: str) -> None:
+    """Under scripts/test-bed, whose servers share the cores."""
+    log, uri = chain_log(work, 10**6)[0], f"{store.rstrip('/')}/chain"
+    copy = f'{_STOCK_SESSION}rows.repartition("day").write.parquet(sys.argv[2], "overwrite", "day")'
+    _timed([sys.executable, "-c", copy, str(log), uri])
+    with tempfile.TemporaryDirectory() as folder:
+        peer, _ = _timed([sys.executable, "-c", _SPARK_PAIRS, uri, f"{folder}/pairs"])
+    print(f"  Spark SQL: {peer:.1f} s, over ours {peer / _large_job(uri, 'run', uri, *_CHAIN):.2f}")
+
+
+def chain_at_scale(work: Path) -> None:
+    small, large = (
+        _large_job(f"{n:,} baskets", "run", chain_log(work, n)[0], *_CHAIN) for n in (10**6, 10**7)
+    )
+    print(f"  ten times the lines cost {large / small:.1f} times the time")
+
+
+def table_jobs(work: Path) -> None:
+    """`train` and `predict` on a million rows."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    table = labelled_table(work, 10**6)
+    with tempfile.TemporaryDirectory() as folder:
+        timed_command("train", table, "--label", "label", "--out", f"{folder}/model")
+        stages = json.loads(Path(folder, "model/run.json").read_text())["stages"]
+        train = sum(stage["seconds"] for stage in stages if stage["name"] != "Starting Spark")
+        rows = pd.read_parquet(table)
+        rows = rows.astype({name: "category" for name in rows if name.startswith("kind")})
+        started = time.perf_counter()
+        HistGradientBoostingClassifier(random_state=0).fit(rows.drop(columns="label"), rows["label"])
+        fit = time.perf_counter() - started
+        print(f"  train: {train:.1f} s, HistGradientBoosting's fit {fit:.1f} s: {train / fit:.2f}")
+        predict, _ = timed_command("predict", f"{folder}/model", table, "--out", f"{folder}/out")
+        copy, _ = _timed([sys.executable, "-c", _SPARK_COPY, str(table), f"{folder}/copy"])
+        print(f"  predict: {predict:.1f} s, Spark's copy {copy:.1f} s: {predict / copy:.2f}")
 
 
 def real_jobs(data: Path) -> None:

@@ -30,7 +30,7 @@ def test_moves_too_sure_for_a_double_are_still_ranked():
 @given(*[st.tuples(st.integers(1, 200), st.integers(1, 200), st.floats(0.01, 0.5))] * 2)
 def test_the_p_value_of_two_lifts_is_the_likelihood_ratio_tests(old, new):
     logs = [(votes + others, votes, (votes + others) * chance) for votes, others, chance in (old, new)]
-    [log_p] = log_p_of_lifts(*(Evidence(*np.array([[*log, 0, 0]], float).T) for log in logs))
+    [log_p] = log_p_of_lifts(*(Evidence(*np.array([[*log, 0, 0, 0, 0, 0]], float).T) for log in logs))
     assert math.exp(log_p) == pytest.approx(p_of_lifts(*logs), rel=1e-4, abs=1e-200)
 
 

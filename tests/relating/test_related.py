@@ -38,7 +38,8 @@ def test_a_tie_that_is_spread_over_many_products_shows_at_their_level(shop):
     row = found.companions.iloc[-2]
     by_kind = lines.assign(item=lines["kind"])
     log = log_of(by_kind)
-    *_, expected, customers = twin.evidence(log, set(), {"sauce"}, {"pasta"})
+    *_, expected, voters, _, _, guests = twin.evidence(log, set(), {"sauce"}, {"pasta"})
+    customers = voters - guests
     spent = (by_kind.price * by_kind.quantity).groupby([by_kind["order"], by_kind["item"]]).sum().unstack()
     together = spent[["sauce", "pasta"]].dropna()
     assert (row.n_both, row.customers, row.confidence) == (len(together), customers, len(together) / 100)

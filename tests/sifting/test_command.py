@@ -27,7 +27,7 @@ def test_mushroom_meets_the_independent_figures(rulesift_cli, shared, tmp_path):
     shortlist = pd.read_csv(out / "shortlist.csv")
     assert " ".join(shortlist.columns) == (
         "rank rule_id antecedent consequent n_both support confidence lift adjusted_lift p_value chosen_by"
-        " customers value if_items then_items"
+        " customers value if_items then_items guest_baskets added_value promoted_share lift_off_promotion"
     )
     assert list(shortlist["rank"]) == list(range(1, 21))
     assert json.loads(shortlist.consequent[0])[0] in printed
@@ -58,6 +58,6 @@ def test_no_rules_give_every_file_and_a_hint(rulesift_cli, tmp_path):
     code, printed, _ = rulesift_cli("run", tmp_path / "log.dat", "--min-count", 2, "--out", tmp_path / "out")
     assert code == 0
     assert "Lower --min-support" in printed and "repeat buyers could not be allowed for" in printed
-    assert pd.read_parquet(tmp_path / "out" / "sound_rules").shape == (0, 15)
+    assert pd.read_parquet(tmp_path / "out" / "sound_rules").shape == (0, 19)
     assert {path.name for path in (tmp_path / "out").iterdir()} >= FILES
-    assert pd.read_csv(tmp_path / "out" / "shortlist.csv").shape == (0, 15)
+    assert pd.read_csv(tmp_path / "out" / "shortlist.csv").shape == (0, 19)

@@ -1,12 +1,13 @@
 """A shortlist for a shop, whose customers come back and whose stores and months differ."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import rulesift
 from rulesift.engine import sizing
-from rulesift.sifting.shortlist import testing
 from twins import voting as twin
 from twins.shops import LINES, SHOPS, assert_same_rows, log_of
 
@@ -36,7 +37,7 @@ def test_each_planted_pattern_is_picked_once_by_a_pair(planted):
     assert [sum(items <= pattern for items in picks) for pattern in patterns] == [1] * len(picks)
     assert set(map(len, picks)) == {2}
     led = [pick for pick in found.sifted.shortlist.picks if pick.related[0].resemblance == "longer"]
-    assert led and all(set(pick.rule.antecedent) <= set(pick.related[0].antecedent) for pick in led)
+    assert led and all({*chain(*pick.rule.sides)} < {*chain(*pick.related[0].sides)} for pick in led)
 
 
 def test_sound_rules_equal_the_slow_twin(planted):
@@ -89,16 +90,6 @@ def test_an_item_with_too_many_baskets_for_one_task_gives_the_same_evidence(plan
     monkeypatch.setattr(sizing, "HELD_LOG_BYTES", 0)
     monkeypatch.setattr(sizing, "GATHERED_PURCHASES", 0)
     pd.testing.assert_frame_equal(table_of(rulesift.sift(found)), table_of(found.sifted), rtol=1e-8)
-
-
-def test_past_the_limit_on_longer_rules_every_pair_is_still_tested(planted, monkeypatch, caplog):
-    monkeypatch.setattr(sizing, "HELD_LOG_BYTES", 0)
-    monkeypatch.setattr(testing, "MAX_LONGER_RULES", 5)
-    every = table_of(planted[2].sifted)
-    pairs = every.rule_id[every.antecedent.map(len) + every.consequent.map(len) == 2]
-    found = set(table_of(rulesift.sift(planted[2])).rule_id)
-    assert set(pairs) <= found <= set(every.rule_id) and len(found) <= len(pairs) + 5 < len(every)
-    assert "may be sound too" in caplog.text
 
 
 def test_long_baskets_give_their_planted_pairs_by_default(spark):

@@ -106,9 +106,11 @@ def test_a_differences_figures_equal_the_slow_twin(chain):
     log = log_of(lines)
     row = found.sifted.differences.toPandas().iloc[0]
     cause, effect = set(row.antecedent_codes), set(row.consequent_codes)
+    chances = twin.chances([(*basket[:3], *basket[2:]) for basket in log], effect, n_unshrunk=2)
+    corrections = twin.corrections_in(log, set(), cause, effect)
     trials = [
-        (basket, chance)
-        for basket, chance in zip(log, twin.chances(log, effect), strict=True)
+        (basket, corrections[twin.band_of(basket)](chance))
+        for basket, chance in zip(log, chances, strict=True)
         if cause <= basket[0]
     ]
     for prefix, is_own in (("", True), ("rest_", False)):
@@ -116,7 +118,7 @@ def test_a_differences_figures_equal_the_slow_twin(chain):
         hits = [basket[1] for basket, _ in own if effect <= basket[0]]
         assert (row[f"{prefix}n_antecedent"], row[f"{prefix}n_both"]) == (len(own), len(hits))
         assert row[f"{prefix}adjusted_lift"] == pytest.approx(len(hits) / sum(chance for _, chance in own))
-        assert row[f"{prefix}customers"] == len(set(hits) - {None}) + hits.count(None)
+        assert row[f"{prefix}customers"] == len(set(hits) - {None})
 
 
 @pytest.mark.slow

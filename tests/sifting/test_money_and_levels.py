@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import rulesift
 from rulesift.log.block import VALUE_SCALE, Block
+from rulesift.log.sides import Sides
 from rulesift.sifting.sifted import rules_in
 from twins.held import counter_for
 from twins.shops import LINES, SHOPS, assert_same_rows, priced, table_of
@@ -51,7 +52,9 @@ def test_spending_equals_a_loop(baskets, itemsets):
     expected = [
         sum(each[item] for each in baskets if items <= set(each) for item in items) for items in itemsets
     ]
-    assert counter_for(block).spent(pa.array(list("abcdef")), padded).tolist() == expected
+    rules = Sides(pa.array(list("abcdef")), padded[:, 1:], padded[:, :1])
+    on_first = [sum(each[next(iter(items))] for each in baskets if items <= set(each)) for items in itemsets]
+    assert np.array(counter_for(block).spent(rules)).tolist() == [expected, on_first]
 
 
 def test_values_equal_pandas(shop):
@@ -61,9 +64,12 @@ def test_values_equal_pandas(shop):
     )
     rules = found.sifted.sound_rules.toPandas()
     assert set(rules.antecedent.map(len)) == {1, 2}
-    for rule in rules.itertuples():
-        together = spent[[*rule.antecedent_codes, *rule.consequent_codes]].dropna()
-        assert rule.value == pytest.approx(together.to_numpy().sum() * (1 - 1 / rule.adjusted_lift))
+    lifts = {}
+    # A pair's value comes from its direction of higher confidence.
+    for rule in rules.sort_values("confidence", ascending=False).itertuples():
+        items = [*rule.antecedent_codes, *rule.consequent_codes]
+        lift = lifts.setdefault(frozenset(items) if len(items) == 2 else rule.rule_id, rule.adjusted_lift)
+        assert rule.value == pytest.approx(spent[items].dropna().to_numpy().sum() * (1 - 1 / lift))
 
 
 def test_the_shortlist_crosses_categories_in_order_of_value_and_variants_have_their_own(shop):

@@ -67,7 +67,7 @@ def sifted(rules, top=20, k=6, n_bands=9, unconfirmed=(), n_measures=40):
         listed += [vars(rule) | related for rule in rules[top : top + 8]]
     why_short = None if len(rules) >= top else "Too few rules passed the test."
     shortlist = found.Shortlist(
-        table_of(listed), found.Funnel(90_000, 20_000, 9_000, len(rules)), why_short, n_bands
+        table_of(listed), found.Funnel(90_000, 20_000, len(rules)), why_short, n_bands
     )
     matrix = np.corrcoef(np.random.default_rng(0).random((n_measures, 6))).tolist()
     matrix[0][1] = matrix[1][0] = None

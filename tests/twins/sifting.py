@@ -70,8 +70,8 @@ class Log:
                 rate = len(self.holding(effect, alike)) / len(alike)
                 if not self.is_table:
                     own = [self.baskets[number] for number in band]
-                    rate *= size_correction(own, self.popularity, *map(set, (context, cause, effect)))
-                total += len(self.holding(cause, alike)) * min(rate, 1)
+                    rate = size_correction(own, self.popularity, *map(set, (context, cause, effect)))(rate)
+                total += len(self.holding(cause, alike)) * rate
         return total
 
     def adjusted_lift(self, rule):
@@ -100,6 +100,14 @@ class Log:
         is_worth_testing = len(items_of(rule)) == 2 or plain <= math.sqrt(critical)
         return is_worth_testing and self.adjusted_lift(rule) >= 1.1 and self.p_value(rule) <= critical
 
+    def is_reversed(self, rule):
+        """Whether it is a pair that is sound and surer the other way round."""
+        reverse = Rule(
+            "", rule.consequent, rule.antecedent, rule.n, rule.n_consequent, rule.n_antecedent, rule.n_both
+        )
+        is_lesser = (rule.n_antecedent, rule.antecedent) > (rule.n_consequent, rule.consequent)
+        return len(items_of(rule)) == 2 and is_lesser and self.is_sound(reverse)
+
     def resemble(self, one, other):
         ours, theirs = items_of(one), items_of(other)
         a, b = self.holding(ours), self.holding(theirs)
@@ -115,16 +123,19 @@ class Log:
 
     def picks(self, sound, merits, top):
         """`merits` holds, for each chooser, a merit by rule."""
-        picks, all_sound = [], sound
+        picks, all_sound, reversed_pairs = [], sound, set(filter(self.is_reversed, sound))
         while sound and len(picks) < top:
             merit = merits[len(picks) % len(merits)]
-            merit = {rule: merit[rule] if rule.n_both >= 20 else math.nan for rule in all_sound}
+            merit = {rule: merit[rule] if rule.n_both >= 20 else -1e300 for rule in all_sound}
+            merit |= dict.fromkeys(reversed_pairs, math.nan)
             chosen = in_order(sound, merit)[0]
             simpler = [
                 rule
                 for rule in in_order(all_sound, merit)
-                if set(rule.antecedent) <= set(chosen.antecedent)
-                and set(rule.consequent) <= set(chosen.consequent)
+                for left, right in [(rule.antecedent, rule.consequent), (rule.consequent, rule.antecedent)][
+                    : 1 + (len(items_of(rule)) == 2)
+                ]
+                if set(left) <= set(chosen.antecedent) and set(right) <= set(chosen.consequent)
             ]
             if not set(simpler) <= set(sound):
                 sound = [rule for rule in sound if rule != chosen]

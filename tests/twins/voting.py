@@ -14,7 +14,7 @@ def band_of(basket):
     return max(j for j in range(40) if 1.25**j <= len(basket[0])), basket[1] is None
 
 
-def chances(baskets, effect, by_margins):
+def chances(baskets, effect, by_margins=True, n_unshrunk=1):
     """Baskets that agree in one kind are taken as independent in the others if `by_margins`."""
     strata = [tuple(enumerate([band_of(basket), *basket[2:]])) for basket in baskets]
     members = defaultdict(list)
@@ -41,7 +41,7 @@ def chances(baskets, effect, by_margins):
         excess = sum((counts[each] - e) ** 2 - counts[each] for each, e in expected.items())
         spread = max(excess, 0) / sum(e**2 for e in expected.values())
         new = {
-            each: (spread * counts[each] + 1) / (spread * e + 1) if kind else counts[each] / e
+            each: (spread * counts[each] + 1) / (spread * e + 1) if kind >= n_unshrunk else counts[each] / e
             for each, e in expected.items()
         }
         total = sum(raw[each] * factors[each] for each in raw) if step else n
@@ -51,10 +51,10 @@ def chances(baskets, effect, by_margins):
 
 
 def size_correction(band, popularity, given, cause, effect):
-    """Hájek's, for the item sets of one band, by taking items out of the band one by one."""
+    """Hájek's, for the item sets of one band, by taking items out one by one. It is a function."""
     sizes, counts = list(map(len, band)), Counter(item for basket in band for item in basket)
     if len(set(sizes)) == 1 and sizes[0] < len(given | cause | effect):
-        return 0
+        return lambda _: 0
 
     def commonest_first(items):
         return sorted(items, key=lambda item: (-popularity[item], item))
@@ -71,23 +71,30 @@ def size_correction(band, popularity, given, cause, effect):
             if (d := sum(rate * (1 - rate) for rate in rates.values())) > 1e-9:
                 apart = (1 - rates.get(x, 0)) * (1 - rates.get(y, 0))
                 factor *= max(1 - apart * (d - pvariance(sizes)) / d**2, 0)
-    return max(factor, 0.01)
+    scale = max(mean(sizes) - len(given), 0) / max(
+        sum(n for item, n in counts.items() if item not in given), 1e-9
+    )
+    rate = prod(scale * counts[y] for y in effect)
+    slope = (1 - factor) / (1 - rate) if rate < 1 - 1e-9 else 0
+    return lambda chance: min(chance * max(1 - (1 - chance) * slope, 0.01), 1)
+
+
+def corrections_in(baskets, given, cause, effect):
+    bands, popularity = defaultdict(list), Counter(item for basket in baskets for item in basket[0])
+    for basket in baskets:
+        bands[band_of(basket)].append(basket[0])
+    return {band: size_correction(own, popularity, given, cause, effect) for band, own in bands.items()}
 
 
 def evidence(baskets, given, cause, effect):
     """The fields of an Evidence."""
-    bands, popularity = defaultdict(list), Counter(item for basket in baskets for item in basket[0])
-    for basket in baskets:
-        bands[band_of(basket)].append(basket[0])
-    corrections = {
-        band: size_correction(own, popularity, given, cause, effect) for band, own in bands.items()
-    }
+    corrections = corrections_in(baskets, given, cause, effect)
     among = [basket for basket in baskets if given <= basket[0]]
     trials = defaultdict(list)
     for number, (basket, chance) in enumerate(zip(among, chances(among, effect, not given), strict=True)):
         if cause <= basket[0]:
             voter = ("guest", number) if basket[1] is None else ("customer", basket[1])
-            trials[voter].append((effect <= basket[0], min(chance * corrections[band_of(basket)], 1)))
+            trials[voter].append((effect <= basket[0], corrections[band_of(basket)](min(chance, 1))))
     return (
         len(trials),
         sum(mean(hit for hit, _ in own) for own in trials.values()),

@@ -1,5 +1,6 @@
 """`related`: what goes with one product, and what is bought instead of it."""
 
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from rulesift.relating.relations import (
     find_substitutes,
 )
 from rulesift.relating.settings import RelatedSettings
-from rulesift.relating.view import View, find_subject
+from rulesift.relating.view import View, categories_of, exclusive_share, find_subject
 from rulesift.report.related_report import Section, render_related_report, sections_of
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
@@ -97,14 +98,18 @@ def related(
             companions = []
             for level in [None, *baskets.levels]:
                 view = View.of(baskets, counter, subject, level)
-                companions.append(find_companions(view, settings))
-                if level == subject.level:
-                    substitutes = find_substitutes(view, settings)
+                with closing(view):
+                    companions.append(find_companions(view, settings))
+                    if level == subject.level:
+                        substitutes = find_substitutes(view, settings)
+            exclusive = exclusive_share(baskets, counter, subject)
         record["input"] = found.record["input"]
         record["related"] = {
             "code": subject.code,
             "name": subject.name,
             "level": subject.level,
             "baskets": view.n_subject,
+            "categories": categories_of(baskets, subject),
+            "exclusive_share": exclusive,
         }
     return Relations(pa.concat_tables(companions), substitutes, record)

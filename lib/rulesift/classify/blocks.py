@@ -98,6 +98,17 @@ class RawRows:
         return self.tables.rows.frame()
 
     @contextmanager
+    def cached(self) -> Iterator["RawRows"]:
+        """For several passes. Spark's rows then become Arrow's only once."""
+        rows = self.tables.rows
+        kept = rows.cached_in_cells() if isinstance(rows, SparkRows) else None
+        try:
+            yield self if kept is None else RawRows(Parts(kept, _tables), self.class_counts)
+        finally:
+            if kept is not None:
+                kept.release()
+
+    @contextmanager
     def binned(self, encode: Callable[[pa.Table], BinnedBlock]) -> Iterator[Parts[BinnedBlock]]:
         rows = self.tables.rows
         if rows.is_held:

@@ -19,10 +19,14 @@ def related(job: Job, mined: str, item: str) -> None:
         relations = rulesift.related(mined, item, **job.options)
         if write is not None:
             write(relations)
+    from rulesift.report.related_report import remark_on_loyalty
+
     subject = relations.record["related"]
     print_text(
         f"{subject['name']} is in {subject['baskets']:,} of the {relations.record['input']['n']:,} baskets."
     )
+    if remark := remark_on_loyalty(subject):
+        print_text(remark)
     for section in relations.sections():
         if section.rows:
             print_table(section.title, [heading for heading, *_ in section.columns], section.rows_as_text())

@@ -27,8 +27,8 @@ HELD_GROUP_ITEMSETS = 1_000_000
 
 # Testing. A log that packs into this many bytes is sent to the rules. Otherwise rules are sent to the log.
 HELD_LOG_BYTES = 40_000_000
-# The driver then holds about this many pair rules at a time.
-PAIRS_AT_A_TIME = 1_000_000
+# The driver then holds about this many rules at a time.
+RULES_AT_A_TIME = 1_000_000
 # The most purchases that are gathered on one task for the questions about one item.
 GATHERED_PURCHASES = 8_000_000
 # How many fitted factors, counts of itemsets, and tests of a rule in a group are held at a time.

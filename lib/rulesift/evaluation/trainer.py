@@ -55,12 +55,12 @@ def train_and_assess(
     table: TrainingTable, sampler: SamplerSettings | None
 ) -> tuple[RuleClassifier, dict[str, Any]]:
     """The model, and its figures on the rows that it was given."""
-    rows = table.rows()
-    model, by_length, n_resampled = Trainer(table.layout, table.settings, sampler).train(rows)
-    model = table.finish(model)
-    if sampler:
-        check_resampling(table, [n_resampled], sampler)
-    metrics = assess(model, by_length, table.layout, rows).metrics(model.classes, model.class_counts)
+    with table.rows().cached() as rows:
+        model, by_length, n_resampled = Trainer(table.layout, table.settings, sampler).train(rows)
+        model = table.finish(model)
+        if sampler:
+            check_resampling(table, [n_resampled], sampler)
+        metrics = assess(model, by_length, table.layout, rows).metrics(model.classes, model.class_counts)
     return model, overall_figures(model.confusion) | {"oversample": sampler and sampler.method} | metrics
 
 

@@ -105,7 +105,11 @@ class BasketCounter:
     def changed(self, change: Callable[[Block], Block], starts: Int64s) -> "BasketCounter":
         """For the log with that done to each block, and with bands that allow for it."""
         rows = changed_blocks(self.priced_blocks.rows, change).select(WHOLE_COLUMNS)
-        return self.of_rows(rows.cached() if self.is_held else rows, starts)
+        return self.of_rows(rows.cached(), starts)
+
+    def release(self) -> None:
+        """Only for one that `changed` gave."""
+        self.priced_blocks.rows.release()
 
 
 def band_starts_of(baskets: Baskets) -> list[int]:

@@ -10,9 +10,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, LongType, StringType
 
 from rulesift.engine import sizing
-from rulesift.engine.quoting import column
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import Batches
 from rulesift.log.baskets import Baskets, summed_by
 from rulesift.log.block import VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
 from rulesift.log.block_kernels import count_codes
@@ -50,14 +49,11 @@ def items_table(baskets: Baskets) -> DataFrame:
 
 
 def descriptions_in(
-    items: DataFrame, has_names: bool, levels: list[str]
+    items: pa.Table, has_names: bool, levels: list[str]
 ) -> tuple[Labels | None, Categories | None]:
     """The names and categories in such a table."""
-    if not has_names and not levels:
-        return None, None
-    # Reading held them on the driver too.
-    described = items.select("code", "name", *(column(free_name(level)) for level in levels))
-    table = collect_arrow(described.distinct()).sort_by("code")
+    described = ["code", "name", *map(free_name, levels)]
+    table = items.group_by(described, use_threads=False).aggregate([]).select(described).sort_by("code")
     codes, names, *columns = (each.combine_chunks().cast(pa.string()) for each in table.columns)
     categories = Categories(codes, dict(zip(levels, columns, strict=True))) if levels else None
     return Labels(codes, names) if has_names else None, categories

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from rulesift.engine.rows import SparkRows
+from rulesift.engine.transfer import collect_arrow
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import BLOCK_COLUMNS, BLOCK_SCHEMA
 from rulesift.log.groups import GROUP_COLUMN
@@ -48,8 +49,16 @@ def open_mined(spark: SparkSession, stored: StoredResult) -> Mined:
     facts = stored.record["input"]
     items = stored.read_table(spark, "items") if stored.has("items") else None
     labels = categories = None
-    if items is not None:
-        labels, categories = descriptions_in(items, bool(facts.get("item_name")), facts.get("categories", []))
+    if items is not None and (facts.get("item_name") or facts.get("categories")):
+        # Reading held the names on the driver too. With groups, each item has a row in each.
+        described = (
+            collect_arrow(items.dropDuplicates(["code"]))
+            if stored.has("groups")
+            else stored.read_arrow("items")
+        )
+        labels, categories = descriptions_in(
+            described, bool(facts.get("item_name")), facts.get("categories", [])
+        )
     rules, blocks = None, spark.createDataFrame([], BLOCK_SCHEMA)
     if stored.has("rules"):
         rules = with_spelling(stored.read_table(spark, "rules"), Spelling.recorded_in(facts))

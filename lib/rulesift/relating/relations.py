@@ -51,6 +51,13 @@ SUBSTITUTE_COLUMNS = Columns(
 def find_companions(view: View, settings: RelatedSettings) -> pa.Table:
     """What the subject's baskets hold more often than like baskets do, by the most baskets beyond chance."""
     met = view.others.filter(pc.greater(view.others["n_both"], 1))
+    if view.tester.stratified is not None and len(met):
+        # Counting by size alone is far cheaper, and a companion passes that test with room to spare.
+        sides = view.rules_to(met)
+        by_size = view.tester.by_size.evidence(
+            sides.vocabulary, Questions.about_rules(sides), met["n_both"].to_numpy()
+        )
+        met = met.filter(by_size.log_p() <= math.log(settings.alpha))
     if not len(met):
         return COMPANION_COLUMNS.empty()
     sides, n_both = view.rules_to(met), met["n_both"].to_numpy()

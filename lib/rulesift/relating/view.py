@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets, summed_by_item
 from rulesift.log.block import Block
+from rulesift.log.block_kernels import Int64s
 from rulesift.log.counter import BasketCounter, band_starts_of
 from rulesift.log.labels import Categories
+from rulesift.log.roles import CUSTOMER
 from rulesift.log.sides import Sides
 from rulesift.mining.typed_items import find_categories, find_items, suggestion
 from rulesift.reading.values.cleaning import SEPARATOR, clean_cell
@@ -104,6 +106,9 @@ class View:
         promotions = PromotionTester.of(*of_log) if baskets.has_promotions else None
         return cls(baskets, subject, level, RuleTester.on(*of_log), n_subject, others, promotions)
 
+    def close(self) -> None:
+        self.tester.counter.release()
+
     def rules_to(self, others: pa.Table) -> Sides:
         """A rule from the subject to each of those."""
         vocabulary = pa.concat_arrays([pa.array([SUBJECT]), others["item"].combine_chunks()])
@@ -123,3 +128,35 @@ def _counts(block: Block) -> pa.Table:
     has_subject[owners[block.codes == block.items.index(SUBJECT).as_py()]] = True
     n_both = np.bincount(block.codes[has_subject[owners]], minlength=len(block.items))
     return pa.table({"item": block.items, "n": block.item_counts, "n_both": n_both})
+
+
+def categories_of(baskets: Baskets, subject: Subject) -> list[str]:
+    """From the finest to the coarsest."""
+    above = (baskets if subject.level is None else baskets.levels[subject.level]).categories
+    found = (above.of(level, pa.array([subject.code]))[0].as_py() for level in above.columns) if above else ()
+    return list(filter(None, found))
+
+
+def exclusive_share(baskets: Baskets, counter: BasketCounter, subject: Subject) -> float | None:
+    """Of its sales to known customers, the share to those who buy nothing else in its category.
+
+    Sales are money, or else baskets. None without customers or a category.
+    """
+    above = (baskets if subject.level is None else baskets.levels[subject.level]).categories
+    category = above.of(above.finest, pa.array([subject.code]))[0].as_py() if above else None
+    if above is None or baskets.categories is None or category is None or not baskets.has_customers:
+        return None
+    family = baskets.categories.members(above.finest, [category])
+    own, others = (
+        pa.array(each, pa.string()) for each in (subject.members, sorted({*family} - {*subject.members}))
+    )
+    exclusive, whole = counter.priced_blocks.total(partial(_sales_by_loyalty, own, others))
+    return float(exclusive / whole) if whole else None
+
+
+def _sales_by_loyalty(own: pa.Array, others: pa.Array, block: Block) -> Int64s:
+    customers = np.asarray(block.known(CUSTOMER).fill_null(-1)).repeat(block.sizes)  # type: ignore[union-attr]
+    is_own, is_other = (block.positions_in(each)[block.codes] >= 0 for each in (own, others))
+    rows = np.flatnonzero(is_own & (customers >= 0))
+    sales = np.ones(len(rows), np.int64) if block.values is None else block.values[rows]
+    return np.array([sales[~np.isin(customers[rows], customers[is_other])].sum(), sales.sum()])

@@ -1,6 +1,6 @@
 """What `related` shows, in the terminal and in report.html."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,13 +47,25 @@ def sections_of(companions: pa.Table, substitutes: pa.Table, record: Record) -> 
     return [*sections, _section("Bought instead of it", substitutes, _OF_SUBSTITUTES, top, nothing)]
 
 
+def remark_on_loyalty(subject: dict[str, Any]) -> str:
+    if (share := subject.get("exclusive_share")) is None:
+        return ""
+    return f"{share:.0%} of its sales to known customers go to those who buy nothing else in {subject['categories'][0]}."
+
+
 def render_related_report(sections: list[Section], record: Record) -> str:
     # Bokeh takes a second to load, which the terminal need not wait for.
     from rulesift.report.page import render_page
 
     money = any(role in MONEY_ROLES for role in record["input"].get("roles", {}))
     return render_page(
-        "related.html", sections=sections, subject=record["related"], n=record["input"]["n"], money=money
+        "related.html",
+        sections=sections,
+        subject=record["related"],
+        read=record["input"],
+        source=formats.source_name(record["input"]),
+        loyalty=remark_on_loyalty(record["related"]),
+        money=money,
     )
 
 

@@ -11,7 +11,7 @@ from rulesift.log.counter import band_starts_of
 from rulesift.log.groups import GROUP_COLUMN, run_by_group
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import named, with_names
-from rulesift.progress import log, stage
+from rulesift.progress import stage
 from rulesift.results.rule_columns import RULE_COLUMNS
 from rulesift.sifting.clustering.branches import clustered
 from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS, with_rule_lists
@@ -21,7 +21,6 @@ from rulesift.sifting.pipeline import Outcome, SiftPlan
 from rulesift.sifting.ranking import RULE_KEYS
 from rulesift.sifting.report_tables import report_tables
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.shortlist import testing
 from rulesift.sifting.sifted import Funnel, Shortlist, Sifted, as_listed, table_columns
 
 
@@ -46,11 +45,6 @@ def sift(mined: Mined, settings: SiftSettings | None = None) -> Sifted:
         else:
             found = run_by_group(baskets, plan.with_medoids(strong), {None: mined.summary}, rules)
     shortlist, sound = _shortlist(found.summary, plan, mined), found.tables["sound"]
-    if n_untested := shortlist.funnel.n_screened - shortlist.funnel.n_tested:
-        log.warning(
-            f"Every pair rule was tested, but only the {testing.MAX_LONGER_RULES:,} likeliest of the longer "
-            f"rules. Another {n_untested:,} may be sound too, and are not in sound_rules/."
-        )
     groups, tester = None, next(iter(found.summary.values())).tester
     if mined.groups:
         with stage("Comparing the groups"):

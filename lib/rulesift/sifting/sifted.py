@@ -104,8 +104,6 @@ class Funnel:
     n_rules: int = 0
     # Those whose own four counts made them worth testing.
     n_screened: int = 0
-    # Below n_screened when a large log has more longer rules than are tested.
-    n_tested: int = 0
     n_sound: int = 0
     # Those of them that stay inside a category.
     n_variants: int = 0

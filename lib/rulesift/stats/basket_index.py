@@ -87,7 +87,7 @@ class BasketIndex:
                     causes[rows],
                     effect_of[rows],
                     *fitted,
-                    correction.factors(vocabulary, questions.take(rows)),
+                    correction.slopes(vocabulary, questions.take(rows)),
                 )
                 for rows in _runs(len(questions))
             ]
@@ -101,10 +101,10 @@ class BasketIndex:
         coded = [self.coded(vocabulary, distinct[places[order]]) for distinct, places in parts]
         answers = np.empty((len(questions), N_ANSWERS))
         for rows in _runs(len(questions)):
-            by_band = correction.factors(vocabulary, questions.take(order[rows]))
+            slopes = correction.slopes(vocabulary, questions.take(order[rows]))
             given, causes, effects = (each[rows] for each in coded)
             answers[order[rows]] = kernels.vote_among_some(
-                self.index, given, causes, effects, by_band, n_strata
+                self.index, given, causes, effects, slopes, n_strata
             )
         return answers
 

@@ -4,6 +4,9 @@ Hájek (1964) approximates how often two units are both in a sample of a fixed s
 the rate πᵢ, let d = Σ πᵢ(1 − πᵢ), and let v be the variance of the sizes. X then multiplies Y's chance by
 1 − (1 − π_X)(1 − π_Y)(d − v) / d². Further items are taken one by one, the commonest first, and each leaves
 the rates of the rest scaled to one place less.
+
+Where the strata make Y likelier than its band does, it gives way less. So the factor is kept as a slope k,
+and a basket's own chance p becomes p(1 − (1 − p)k).
 """
 
 from dataclasses import dataclass, replace
@@ -20,11 +23,10 @@ from rulesift.log.roles import CUSTOMER
 from rulesift.log.sides import NO_ITEM
 from rulesift.measures.counts import Floats
 from rulesift.stats.questions import Questions
+from rulesift.stats.vote_kernels import NO_ROOM
 
 # Any rarer item is taken to have a rate of 0, which is out by less than a part in so many.
 COMMON_ITEMS = 2_000
-# Where a basket has room, the approximation must not rule a meeting out.
-_LEAST_FACTOR = 0.01
 _N_MOMENTS = 3
 
 
@@ -38,17 +40,17 @@ class SizeCorrection:
     def with_guests_merged(self, n_bands: int) -> "SizeCorrection":
         return replace(self, sums=self.sums.reshape(-1, n_bands, self.sums.shape[1]).sum(axis=0))
 
-    def factors(self, vocabulary: pa.Array, questions: Questions) -> Floats:
-        """For each question and band, what the cause's places do to the chance of the effect."""
+    def slopes(self, vocabulary: pa.Array, questions: Questions) -> Floats:
+        """For each question and band. NO_ROOM where the baskets are too small to hold all its items."""
         if self.items is None:
-            return np.ones((len(questions), len(self.sums)))
+            return np.zeros((len(questions), len(self.sums)))
         # The last row is that of the rarer items.
         shares = np.vstack([self.sums.T / np.maximum(self.sums[:, 0], 1), np.zeros(len(self.sums))])
         (_, means, squares), rates = shares[:_N_MOMENTS], shares[_N_MOMENTS:]
         ranks = pc.index_in(vocabulary, value_set=self.items).fill_null(len(self.items))
         ranks = np.append(ranks, NO_ITEM).astype(np.int32)
         given, causes, effects = (np.sort(ranks[each], axis=1) for each in vars(questions).values())
-        return hajek_factors(
+        return hajek_slopes(
             np.ascontiguousarray(rates), means.copy(), squares - means**2, given, causes, effects
         )
 
@@ -84,11 +86,11 @@ def is_table_in_disguise(counter: BasketCounter, items: pa.Array, sums: Int64s) 
 
 
 @kernel
-def hajek_factors(
+def hajek_slopes(
     rates: Floats, means: Floats, variances: Floats, given: Int32s, causes: Int32s, effects: Int32s
 ) -> Floats:
     """`rates` is by item and band. Each row of items ascends, after any padding."""
-    factors, squares = np.zeros((len(given), len(means))), (rates * rates).sum(axis=0)
+    slopes, squares = np.full((len(given), len(means)), NO_ROOM), (rates * rates).sum(axis=0)
     for row in range(len(given)):
         for band in range(len(means)):
             # The places that are free, and the sums of the other items' rates and squared rates.
@@ -96,7 +98,10 @@ def hajek_factors(
             for item in given[row]:
                 if item >= 0:
                     free, total, square = free - 1, total - rates[item, band], square - rates[item, band] ** 2
-            factor, n_effects = 1.0, 0
+            factor, rate, n_effects = 1.0, 1.0, 0
+            for effect in effects[row]:
+                if effect >= 0:
+                    rate *= rates[effect, band] * max(free, 0.0) / max(total, 1e-9)
             for cause in causes[row]:
                 if cause < 0:
                     continue
@@ -114,5 +119,5 @@ def hajek_factors(
                     n_effects, earlier, earlier_square = n_effects + 1, earlier + y, earlier_square + y * y
                 free, total, square = free - 1, total - x, square - x * x
             if free >= n_effects or variances[band] > 0:
-                factors[row, band] = max(factor, _LEAST_FACTOR)
-    return factors
+                slopes[row, band] = (1 - factor) / (1 - rate) if rate < 1 - 1e-9 else 0.0
+    return slopes

@@ -20,6 +20,7 @@ from rulesift.stats.questions import Evidence, Questions
 from rulesift.stats.size_correction import COMMON_ITEMS, SizeCorrection, is_table_in_disguise, sums_by_band
 from rulesift.stats.strata import Strata
 from rulesift.stats.stratified import StratifiedTest
+from rulesift.stats.vote_kernels import corrected_chances
 
 _KEPT_BITS = 36
 
@@ -58,13 +59,17 @@ class RuleTester:
         """One that allows for nothing but the baskets' sizes."""
         return replace(self, stratified=None)
 
-    def evidence(self, vocabulary: pa.Array, questions: Questions) -> Evidence:
+    def evidence(self, vocabulary: pa.Array, questions: Questions, hits: NDArray | None = None) -> Evidence:
+        """`hits` has the baskets with all of each question's items, if known. They cost most to count."""
         if self.stratified is not None:
             return Evidence(*rounded(self.stratified.ask(vocabulary, questions)))
         width = max(len(self.counter.band_starts), questions.causes.shape[1])
         size = max(sizing.COUNTS_AT_A_TIME // (4 * width), 1)
-        parts = [questions.take(slice(start, start + size)) for start in range(0, len(questions), size)]
-        answers = [self._by_counts(vocabulary, part) for part in parts]
+        runs = [slice(start, start + size) for start in range(0, len(questions), size)]
+        answers = [
+            self._by_counts(vocabulary, questions.take(rows), None if hits is None else hits[rows])
+            for rows in runs
+        ]
         return Evidence(*np.hstack([np.zeros((len(Evidence._fields), 0)), *answers]))
 
     def leading(
@@ -89,19 +94,24 @@ class RuleTester:
         on_all, on_consequent = self.counter.spent(rules) if len(rules) else np.zeros((2, 0))
         return on_all * beyond_chance, on_consequent * beyond_chance
 
-    def _by_counts(self, vocabulary: pa.Array, questions: Questions) -> Floats:
+    def _by_counts(self, vocabulary: pa.Array, questions: Questions, hits: NDArray | None) -> Floats:
         # No two of the three have an item in the same column.
         with_cause = np.maximum(questions.given, questions.causes)
         with_effect = np.maximum(questions.given, questions.effects)
-        itemsets = [questions.given, with_cause, with_effect, np.maximum(with_cause, with_effect)]
+        itemsets = [
+            questions.given,
+            with_cause,
+            with_effect,
+            *([np.maximum(with_cause, with_effect)] if hits is None else []),
+        ]
         counts, places = self.counter.by_band(vocabulary, np.concatenate(itemsets))
-        given, with_cause, with_effect, with_both = np.split(places.astype(np.intp), 4)
+        given, with_cause, with_effect, *with_both = np.split(places.astype(np.intp), len(itemsets))
         expected = np.zeros(len(questions))
-        for in_band, factors in zip(counts, self.correction.factors(vocabulary, questions).T, strict=True):
-            expected += in_band[with_cause] * np.minimum(
-                factors * in_band[with_effect] / np.maximum(in_band[given], 1), 1
-            )
-        trials, hits = counts.sum(axis=0)[[with_cause, with_both]]
+        for in_band, slopes in zip(counts, self.correction.slopes(vocabulary, questions).T, strict=True):
+            rates = in_band[with_effect] / np.maximum(in_band[given], 1)
+            expected += in_band[with_cause] * corrected_chances(rates, slopes.copy())
+        totals = counts.sum(axis=0)
+        trials, hits = totals[with_cause], totals[with_both[0]] if hits is None else hits
         return np.array([trials, hits, expected, expected, hits, trials, hits, np.zeros(len(hits))])
 
 

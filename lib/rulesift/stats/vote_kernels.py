@@ -21,6 +21,8 @@ Floats = NDArray[np.float64]
 # A round of the fitting rescales each kind of stratum in turn.
 _N_ROUNDS = 2
 _TINY = 1e-150
+# In place of a size correction's slope. Where a basket has room, the correction must not rule a meeting out.
+NO_ROOM, _LEAST_CORRECTION = np.inf, 0.01
 # So many effects are fitted side by side, which the processor does with one instruction for several.
 _EFFECTS_AT_ONCE = 32
 # The fields of an Evidence.
@@ -164,12 +166,17 @@ def fitted_by_stratum(index: Index, given: Int32s, factors: Floats, kind: int) -
 
 
 @kernel
+def corrected_chances(chances: Floats, slopes: Floats) -> Floats:
+    return np.array([_corrected(chances[at], slopes[at]) for at in range(len(chances))])
+
+
+@kernel
 def vote_among_all(
-    index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats, by_band: Floats
+    index: Index, causes: Int32s, effect_of: Int32s, effects: Int32s, factors: Floats, slopes: Floats
 ) -> Floats:
     """The evidence that causes[i] raises effects[effect_of[i]], whose factors are given.
 
-    by_band[i] has the question's size correction. Questions with one effect stand together.
+    slopes[i] has the question's size correction, by band. Questions with one effect stand together.
     """
     answers = np.zeros((len(causes), N_ANSWERS))
     found = np.empty(len(index.voters), np.int32)
@@ -177,13 +184,13 @@ def vote_among_all(
     for row in range(len(causes)):
         effect = _marked_effect(index, row, effect_of, effects, marks, found)
         trials = _holding(index, causes[row], found)
-        _vote(index, trials, marks, effect, factors[effect], by_band[row], answers[row])
+        _vote(index, trials, marks, effect, factors[effect], slopes[row], answers[row])
     return answers
 
 
 @kernel
 def vote_among_some(
-    index: Index, given: Int32s, causes: Int32s, effects: Int32s, by_band: Floats, n_strata: int
+    index: Index, given: Int32s, causes: Int32s, effects: Int32s, slopes: Floats, n_strata: int
 ) -> Floats:
     """The same among the baskets that hold given[i], to which the factors are fitted.
 
@@ -216,7 +223,7 @@ def vote_among_some(
             _tally(index.strata, hits, counts)
             _fit_to_baskets(cells, used, steps, weights[: len(members)], counts, fitted, factors)
         trials = _members_holding(index, members, member_marks, member_mark, causes[row], found)
-        _vote(index, trials, effect_marks, effect_mark, factors, by_band[row], answers[row])
+        _vote(index, trials, effect_marks, effect_mark, factors, slopes[row], answers[row])
     return answers
 
 
@@ -228,7 +235,7 @@ def vote_by_group(
     effect_of: Int32s,
     effects: Int32s,
     factors: Floats,
-    by_band: Floats,
+    slopes: Floats,
 ) -> Floats:
     """As `vote_among_all`, for each group and for the rest beside it: answers[question, group, 0 or 1].
 
@@ -244,12 +251,12 @@ def vote_by_group(
     for row in range(len(causes)):
         effect = _marked_effect(index, row, effect_of, effects, marks, found)
         trials = _holding(index, causes[row], found)
-        strata, rates, corrections, whole = index.strata, factors[effect], by_band[row], np.zeros(N_ANSWERS)
+        strata, rates, by_band, whole = index.strata, factors[effect], slopes[row], np.zeros(N_ANSWERS)
         n_visited = 0
         n_trials = n_hits = chances = 0.0
         for at in range(len(trials)):
             basket = trials[at]
-            group, chance = group_of[strata[basket, 1]], _chance(strata, basket, rates, corrections)
+            group, chance = group_of[strata[basket, 1]], _chance(strata, basket, rates, by_band)
             is_hit = marks[basket] == effect
             if own[group, 0] == 0:
                 visited[n_visited] = group
@@ -366,8 +373,14 @@ def _product(strata: Int32s, basket: int, factors: Floats) -> float:
 
 
 @_innermost
-def _chance(strata: Int32s, basket: int, factors: Floats, by_band: Floats) -> float:
-    return min(_product(strata, basket, factors) * by_band[np.uint32(strata[np.uint32(basket), 0])], 1.0)
+def _chance(strata: Int32s, basket: int, factors: Floats, slopes: Floats) -> float:
+    return _corrected(_product(strata, basket, factors), slopes[np.uint32(strata[np.uint32(basket), 0])])
+
+
+@_innermost
+def _corrected(chance: float, slope: float) -> float:
+    chance = min(chance, 1.0)
+    return 0.0 if slope == NO_ROOM else min(chance * max(1 - (1 - chance) * slope, _LEAST_CORRECTION), 1.0)
 
 
 @_innermost
@@ -393,7 +406,7 @@ def _vote(
     marks: Int32s,
     mark: np.int32,
     factors: Floats,
-    by_band: Floats,
+    slopes: Floats,
     answer: Floats,
 ) -> None:
     """Fill in the fields of an Evidence. A trial holds the effect where it has the mark."""
@@ -401,7 +414,7 @@ def _vote(
     chances = 0.0
     for at in range(len(trials)):
         basket = np.uint32(trials[at])
-        chances += _chance(index.strata, trials[at], factors, by_band)
+        chances += _chance(index.strata, trials[at], factors, slopes)
         n_trials += 1
         n_hits += marks[basket] == mark
         if at + 1 == len(trials) or index.voters[np.uint32(trials[at + 1])] != index.voters[basket]:

@@ -155,6 +155,8 @@ def job_defaults(master: str) -> dict[str, str]:
             "spark.memory.fraction": "0.45",
             # Adaptive execution merges these when they are small, and each one costs a file per map task.
             "spark.sql.shuffle.partitions": str(8 * cores),
+            # Spark would list each folder of a partitioned log in a task of its own.
+            "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         }
     return defaults
 

@@ -86,7 +86,7 @@ class VisitTally:
         others = sorted(self.ids.keys() - set(words), key=lambda each: (-self.ids[each], each))
         counts = np.array([self.ids[each] for each in others])
         n_below = self.n_ids - len(words) - np.arange(1, len(others) + 1)
-        ratios = counts * n_below / np.maximum(n_baskets - counts.cumsum(), n_below + 1e-9)
+        ratios = counts * n_below / np.maximum(n_baskets - counts.cumsum(), np.maximum(n_below, 1))
         outlying = np.flatnonzero((ratios >= 10) & (ratios * counts >= 2 * n_baskets))
         return words + others[: outlying.max(initial=-1) + 1]
 

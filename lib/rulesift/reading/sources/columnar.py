@@ -1,5 +1,6 @@
 """Parquet and ORC files."""
 
+import os
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property, partial
@@ -11,9 +12,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType, TimestampType
 
+from rulesift.engine import sizing
 from rulesift.engine.quoting import column, literal, quoted
 from rulesift.reading.sources.arrow_types import nearest_spark_type
-from rulesift.reading.sources.failures import file_name, root_cause, unreadable
+from rulesift.reading.sources.failures import file_name, file_path, root_cause, unreadable
 from rulesift.reading.sources.frames import FrameSource, clock_time_at
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.local_parquet import LocalParquet
@@ -75,10 +77,26 @@ def load_columnar(listing: Listing, files: list[str]) -> DataFrame:
     if len(files) > 1:
         # This fails if a column's type has changed, which the reader itself allows for.
         with suppress(Exception):
-            merged = listing.spark.read.load(paths, listing.format, mergeSchema="true").schema
+            if listing.format == "parquet" and _are_few_and_local(files):
+                paths = _with_new_columns(files, paths, schema.names)
+            merged = (
+                listing.spark.read.load(paths, listing.format, mergeSchema="true").schema if paths else schema
+            )
             known = {name.lower() for name in schema.names}
             schema = StructType([*schema, *(field for field in merged if field.name.lower() not in known)])
     return listing.load(listing.format, schema)
+
+
+def _are_few_and_local(files: list[str]) -> bool:
+    return len(files) <= sizing.ARROW_FILES and all(
+        file.startswith("file:") and os.path.exists(file_path(file)) for file in files
+    )
+
+
+def _with_new_columns(files: list[str], paths: list[str], known: list[str]) -> list[str]:
+    """The paths of the files that have other columns. Their footers show that far sooner than Spark would."""
+    columns = (Footer.of_local_file(file_path(file)).schema.names for file in files)
+    return [path for path, names in zip(paths, columns, strict=True) if not set(names) <= set(known)]
 
 
 def _one_slash(file: str) -> str:

@@ -76,8 +76,8 @@ class SoundnessTest:
             critical, settings.min_adjusted_lift, baskets.has_customers, baskets.has_money, categories, sizes
         )
 
-    def screen(self, rules: pa.Table) -> tuple[NDArray[np.bool_], Floats]:
-        """From the four counts alone: which rules are worth testing, and each one's margin in a plain test.
+    def screen(self, rules: pa.Table) -> NDArray[np.bool_]:
+        """From the four counts alone, which rules are worth testing.
 
         Every pair is. Comparing like with like can strengthen a rule, so a longer one need only reach the
         root of its critical value.
@@ -89,15 +89,16 @@ class SoundnessTest:
         rates = n_consequent / n
         rates *= 1 - (1 - rates) * (1 - self._room(*tables.T[4:]))
         log_p = binomial_log_tails(n_both, n_antecedent, rates)[1][places]
-        log_critical = self.critical.logs(lengths(rules))
-        return (lengths(rules) == 2) | (log_p <= log_critical / 2), log_critical - log_p
+        return (lengths(rules) == 2) | (log_p <= self.critical.logs(lengths(rules)) / 2)
 
     def assess(
         self, rules: pa.Table, tester: RuleTester, promotions: PromotionTester | None = None
     ) -> Assessed:
         if tester.stratified is not None:
-            rules = rules.filter(self._worth_a_vote(Sides.of(rules), tester.by_size))
-        evidence, log_p = self._tested(Sides.of(rules), tester, self.critical.alpha)
+            rules = rules.filter(self._worth_a_vote(rules, tester.by_size))
+        evidence, log_p = self._tested(
+            Sides.of(rules), tester, self.critical.alpha, rules["n_both"].to_numpy()
+        )
         is_likely = log_p <= math.log(self.critical.alpha)
         is_sound = log_p <= self.critical.logs(lengths(rules))
         misses, passed = (
@@ -107,15 +108,19 @@ class SoundnessTest:
         sound, promotional = self._completed(*passed, tester, promotions)
         return Assessed(sound, self._with_columns(*misses), promotional)
 
-    def _tested(self, sides: Sides, tester: RuleTester, alpha: float) -> tuple[Evidence, Floats]:
+    def _tested(
+        self, sides: Sides, tester: RuleTester, alpha: float, n_both: NDArray | None = None
+    ) -> tuple[Evidence, Floats]:
         """The evidence for each whole rule, and the logarithm of its p-value: 0 if it is too weak."""
-        evidence = tester.evidence(sides.vocabulary, Questions.about_rules(sides))
+        evidence = tester.evidence(sides.vocabulary, Questions.about_rules(sides), n_both)
         # For a lone antecedent item, that was its test.
         is_alone = (sides.antecedents != NO_ITEM).sum(axis=1) == 1
         log_p = np.where(is_alone, evidence.log_p(), -np.inf)
         log_p[~reaches(evidence.adjusted_lift, self.min_adjusted_lift)] = 0
         log_alpha = math.log(alpha)
-        return evidence, np.maximum(log_p, _log_p_of_items(sides, log_p <= log_alpha, tester, log_alpha))
+        return evidence, np.maximum(
+            log_p, _log_p_of_items(sides, log_p <= log_alpha, tester, log_alpha, evidence.hits)
+        )
 
     def _completed(
         self, rules: pa.Table, found: TestedRules, tester: RuleTester, promotions: PromotionTester | None
@@ -123,18 +128,21 @@ class SoundnessTest:
         """Of the rules that passed, those that are sound and those that are promotional."""
         sides, evidence = Sides.of(rules), found.evidence
         is_reversed, leading = tester.leading(sides, evidence, rules["n_consequent"].to_numpy())
-        is_reversed &= reaches(leading.adjusted_lift, self.min_adjusted_lift)
         is_reversed &= leading.log_p() <= self.critical.logs(sides.lengths)
         # Where items were asked for on one side, the other direction was not mined.
         is_reversed &= not (self.critical.space.n_antecedents or self.critical.space.n_consequents)
         if self.has_money:
             found = replace(found, values=tester.value(sides, leading))
-        is_promotional = is_refuted = np.zeros(len(rules), bool)
+        is_promotional, is_refuted = (
+            np.zeros(len(rules), bool),
+            ~reaches(leading.adjusted_lift, self.min_adjusted_lift),
+        )
         if promotions is not None and len(rules):
             alpha = PART_OF_ALPHA * self.critical.alpha
             off, log_p = self._tested(sides, promotions.off_promotion, alpha)
             shown = PromotionEvidence(promotions.n_promoted(sides), off, log_p <= math.log(alpha))
-            is_promotional, is_refuted = shown.is_promotional(evidence), shown.is_refuted(evidence)
+            is_promotional = shown.is_promotional(evidence) & ~is_refuted
+            is_refuted |= shown.is_refuted(evidence)
             found = replace(found, promotions=shown)
         rules = self._with_columns(rules, found, is_reversed)
         return rules.filter(~is_promotional & ~is_refuted), rules.filter(is_promotional & ~is_reversed)
@@ -172,14 +180,17 @@ class SoundnessTest:
         left, right = np.append(families, -1)[sides.antecedents], np.append(families, -2)[sides.consequents]
         return np.asarray((left[:, :, None] == right[:, None, :]).any(axis=(1, 2)))
 
-    def _worth_a_vote(self, sides: Sides, by_size: RuleTester) -> NDArray[np.bool_]:
+    def _worth_a_vote(self, rules: pa.Table, by_size: RuleTester) -> NDArray[np.bool_]:
         """Counting by size alone is far cheaper, and shows that most longer rules have a needless item."""
-        log_limits = self.critical.logs(sides.lengths) / 2
-        return _log_p_of_items(sides, sides.lengths > 2, by_size, log_limits) <= log_limits
+        sides, log_limits = Sides.of(rules), self.critical.logs(lengths(rules)) / 2
+        return (
+            _log_p_of_items(sides, sides.lengths > 2, by_size, log_limits, rules["n_both"].to_numpy())
+            <= log_limits
+        )
 
 
 def _log_p_of_items(
-    sides: Sides, wanted: NDArray[np.bool_], tester: RuleTester, log_limits: Floats | float
+    sides: Sides, wanted: NDArray[np.bool_], tester: RuleTester, log_limits: Floats | float, n_both: NDArray
 ) -> Floats:
     """For the wanted rules, the largest among the items that share a side, or one over the rule's limit."""
     items, n_left = sides.items, sides.antecedents.shape[1]
@@ -196,6 +207,8 @@ def _log_p_of_items(
         questions = [
             Questions.about_item(sides.take(rows), place) for rows, place in zip(asked, some, strict=True)
         ]
-        evidence = tester.evidence(sides.vocabulary, Questions.joined(questions))
+        evidence = tester.evidence(
+            sides.vocabulary, Questions.joined(questions), n_both[np.concatenate(asked)]
+        )
         np.maximum.at(log_p, np.concatenate(asked), evidence.log_p())
     return log_p
