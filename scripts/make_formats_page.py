@@ -7,13 +7,29 @@ from pathlib import Path
 from rulesift.relating.relations import COMPANION_COLUMNS, SUBSTITUTE_COLUMNS
 from rulesift.results.rule_columns import RULE_COLUMNS
 from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS
+from rulesift.sifting.columns import (
+    BUNDLE_COLUMNS,
+    CHANGE_COLUMN,
+    DETAIL_COLUMNS,
+    GROUP_COLUMNS,
+    MEMORY_COLUMNS,
+    NEWS_COLUMNS,
+    OPPORTUNITY_COLUMNS,
+    TREND_COLUMNS,
+)
 from rulesift.sifting.differences import DIFFERENCE_COLUMNS
-from rulesift.sifting.sifted import DETAIL_COLUMNS, GROUP_COLUMNS
+from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/formats.md"
 _TABLES = {
     "shortlist": RULE_COLUMNS,
     "listed_rules": DETAIL_COLUMNS,
+    "opportunities": OPPORTUNITY_COLUMNS,
+    "bundles": BUNDLE_COLUMNS,
+    "trends": TREND_COLUMNS,
+    "news": [CHANGE_COLUMN, *NEWS_COLUMNS],
+    "memory": MEMORY_COLUMNS,
+    "item_differences": ITEM_DIFFERENCE_COLUMNS,
     "cluster_rules": CLUSTER_RULE_COLUMNS,
     "groups": GROUP_COLUMNS,
     "differences": DIFFERENCE_COLUMNS,

@@ -4,8 +4,9 @@ Runs have default thresholds. The figures are in docs/sifting.md, docs/comparing
 """
 
 import argparse
+import tempfile
 from collections.abc import Iterator
-from itertools import permutations, product
+from itertools import chain, permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -198,6 +199,76 @@ def pairs_that_hold(data: Path) -> Iterator[dict]:
         }
 
 
+def journey_types(data: Path) -> pd.DataFrame:
+    lines = pd.read_parquet(data / "logs/journey/transactions.parquet").query("quantity > 0")
+    lines = lines.merge(pd.read_parquet(data / "logs/journey/products.parquet"), on="product_id")
+    lines = lines.assign(order=lines["basket_id"], item=lines["product_type"].str.split().str.join(" "))
+    kept = [
+        "order",
+        "item",
+        "household_id",
+        "store_id",
+        "transaction_timestamp",
+        "sales_value",
+        "product_category",
+    ]
+    return lines[kept].dropna()
+
+
+def actions(data: Path) -> Iterator[dict]:
+    """Bundles from half of the Journey's households, and the prospects of its first half-year."""
+    lines, options = journey_types(data), LINES | {"max_length": 2, "measures": "lift"}
+    mined, held_out = halves_by_customer(lines, 0, "household_id")
+    for items in rulesift.run(mined, category="product_category", **options).sifted.bundles["items"]:
+        lifts = adjusted_lifts(
+            held_out, [(frozenset(items[:at]), frozenset([items[at]])) for at in range(1, len(items))]
+        )
+        yield {"log": "bundles", "hold": int(np.prod(lifts) > 1.5)}
+    shuffled = mined.assign(item=np.random.default_rng(0).permutation(mined["item"]))
+    yield {"log": "shuffled", "bundles": len(rulesift.run(shuffled, **options).sifted.bundles)}
+
+    first, second = (
+        lines[(lines["transaction_timestamp"].dt.month > 6) == is_later] for is_later in (False, True)
+    )
+    before, after = (pd.crosstab(each["household_id"], each["item"]) for each in (first, second))
+    volume = pd.qcut(before.sum(axis=1), 10, labels=False)
+    for rule in rulesift.run(first, category="product_category", **options).sifted.opportunities.itertuples():
+        takes_up = (
+            after.reindex(index=before.index, columns=[rule.then_items], fill_value=0)[rule.then_items] > 0
+        )
+        never, times = before[rule.then_items] == 0, before[rule.if_items]
+        prospects, rates = never & (times >= 2), takes_up[never & (times == 0)].groupby(volume).mean()
+        like = volume[prospects].map(rates).fillna(rates.mean()).sum()
+        yield {
+            "log": "opportunities",
+            "prospects": prospects.sum(),
+            "took it up": takes_up[prospects].sum(),
+            "like customers": like,
+        }
+
+
+def nights(data: Path) -> Iterator[dict]:
+    """Sixty nights of the Journey's types, each with the 28 days before it."""
+    lines, earlier = journey_types(data), None
+    days = lines["transaction_timestamp"].dt.tz_localize(None).dt.normalize()
+    with tempfile.TemporaryDirectory() as folder:
+        for day in pd.date_range(end=days.max(), periods=60):
+            window = lines[days.between(day - pd.Timedelta(days=27), day)]
+            found = rulesift.run(window, previous=folder, max_length=2, measures="lift", **LINES)
+            found.save(folder, overwrite=True)
+            found.release()
+            listed = {frozenset(chain(*pick.rule.sides)) for pick in found.sifted.shortlist.picks}
+            for rule in found.sifted.news.query("change == 'new'").itertuples():
+                print(f"  {day:%d %b}: {rule.if_items} -> {rule.then_items}")
+            yield {
+                "log": "Journey",
+                "listed": len(listed),
+                "entered": len(listed - (earlier or listed)),
+                "left": len((earlier or listed) - listed),
+            }
+            earlier = listed
+
+
 def adjusted_lifts(lines: pd.DataFrame, rules: list[tuple[frozenset[str], frozenset[str]]]) -> list[float]:
     """Computed here with pandas, apart from rulesift. It is 0 for a rule that never occurs."""
     by_basket = lines.groupby("order")
@@ -250,6 +321,8 @@ TRIALS = {
         substitutes,
         households,
         pairs_that_hold,
+        actions,
+        nights,
         crowded,
     )
 }

@@ -129,3 +129,11 @@ def test_pasta_leads_for_a_pasta_sauce_of_the_complete_journey(spark, shared):
     mined.release()
     first = found[(found["level"] == "product_category") & ~found["is_same_category"]].iloc[0]
     assert first["name"] == "DRY NOODLES/PASTA" and first["confidence"] > 0.5
+
+
+def test_the_share_of_sales_to_those_who_buy_nothing_else_of_the_kind_equals_pandas(shop):
+    lines, mined, _ = shop
+    known = lines.assign(spent=lines.price * lines.quantity).dropna(subset="customer_id")
+    colas, others = (known[known["item"] == name] for name in ("cola", "diet cola"))
+    share = colas.spent[~colas.customer_id.isin(others.customer_id)].sum() / colas.spent.sum()
+    assert rulesift.related(mined, "cola").record["related"]["exclusive_share"] == pytest.approx(share)

@@ -12,6 +12,7 @@ from rulesift.mining.mined import MiningSummary
 from rulesift.sifting import sifted as found
 from rulesift.sifting.clustering.branches import Branch, Cluster, Correlation, Trial
 from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS
+from rulesift.sifting.columns import LISTED_COLUMNS
 from rulesift.sifting.settings import SiftSettings
 
 N = 10_000
@@ -33,7 +34,7 @@ def assessed_rules(names, n_rules, length=3, seed=0):
     return rules
 
 
-def table_of(rows, columns=found.LISTED_COLUMNS):
+def table_of(rows, columns=LISTED_COLUMNS):
     return columns.filled(pa.Table.from_struct_array(pa.array(rows))) if rows else columns.empty()
 
 

@@ -22,9 +22,10 @@ from rulesift.reading.baskets import load_baskets
 from rulesift.reading.settings import LogSettings
 from rulesift.reading.sources.opening import Input
 from rulesift.records import Record
-from rulesift.results.opening import open_result
+from rulesift.results.opening import StoredResult, open_result
 from rulesift.settings import Names, settings_of
 from rulesift.sifting import sift as sifting
+from rulesift.sifting.actions.previous import handed_on, previous_result
 from rulesift.sifting.beneath import with_rules_beneath
 from rulesift.sifting.pipeline import level_to_cross
 from rulesift.sifting.settings import SiftSettings
@@ -99,6 +100,7 @@ def sift(
     top: int = SiftSettings.top,
     rank_by: str | None = None,
     across: str | None = None,
+    previous: str | os.PathLike[str] | None = None,
     alpha: float = SiftSettings.alpha,
     min_adjusted_lift: float = SiftSettings.min_adjusted_lift,
     strong_distance: float = SiftSettings.strong_distance,
@@ -112,14 +114,17 @@ def sift(
         top: The most rules on the shortlist.
         rank_by: `value`, `measures` or a measure's name. By default, `value` where the log has money.
         across: The category that a shortlisted rule must cross. By default, the finest.
+        previous: The folder of the last run. Its shortlist is kept steady, and `.news` says what changed.
         alpha: The accepted chance that any rule is called sound by luck.
         min_adjusted_lift: The least adjusted lift of a sound rule.
         strong_distance: The strong clustering keeps distances (1 - correlation) up to this.
         weak_distance: The weak clustering keeps distances above this.
         measures: Score the rules again with these. By default, they keep the measures that were mined.
     """
+    previous = previous and os.fspath(previous)
     settings, scoring = settings_of(locals(), {}, SiftSettings, MeasureSettings)
-    return _sift(with_rules(mined), mined, settings, scoring)
+    stored = previous_result(settings.previous) if settings.previous else None
+    return _sift(with_rules(mined), mined, settings, scoring, stored)
 
 
 def run(
@@ -146,6 +151,7 @@ def run(
     top: int = SiftSettings.top,
     rank_by: str | None = None,
     across: str | None = None,
+    previous: str | os.PathLike[str] | None = None,
     alpha: float = SiftSettings.alpha,
     min_adjusted_lift: float = SiftSettings.min_adjusted_lift,
     **options: Any,
@@ -155,6 +161,7 @@ def run(
     `rulesift.run(lines, basket="order", item="product").save("out")` is the command `rulesift run`.
     The arguments are those of `rulesift.mine` and `rulesift.sift`, and `**options` takes their others.
     """
+    previous = previous and os.fspath(previous)
     input_settings, mining, picking = settings_of(
         locals(), options, LogSettings, MiningSettings, SiftSettings
     )
@@ -236,14 +243,18 @@ def _mine_level(
 
 
 def _sift(
-    mined: MineResult, source: MinedLike, settings: SiftSettings, scoring: MeasureSettings
+    mined: MineResult,
+    source: MinedLike,
+    settings: SiftSettings,
+    scoring: MeasureSettings,
+    previous: StoredResult | None,
 ) -> SiftResult:
     with recording("sift", session_for(mined.itemsets), [source], settings, scoring) as record:
         record.update({"input": mined.record["input"], "mining": mined.record["mining"]})
         if scoring.measures:
             min_support = mined.record["settings"].get("min_support")
             mined = replace(mined, rules=rescored(mined, scoring.measures, min_support))
-        sifted = sifting.sift(mined, settings)
+        sifted = sifting.sift(mined, settings, handed_on(previous) if settings.previous else None)
         record["sifting"] = sifting_record(sifted)
         levels = {}
         for column, level in mined.levels.items():
@@ -254,7 +265,13 @@ def _sift(
                 else None
             )
             with at_level(column):
-                levels[column] = _sift(level, source, replace(settings, across=across), scoring)
+                levels[column] = _sift(
+                    level,
+                    source,
+                    replace(settings, across=across),
+                    scoring,
+                    previous and previous.levels().get(column),
+                )
         if levels and not mined.groups:
             lists = with_rules_beneath(
                 {column: each.shortlist for column, each in levels.items()}, mined, sifted.kept[0]

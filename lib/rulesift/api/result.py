@@ -149,6 +149,6 @@ def _copy(stored: StoredResult, writer: ResultWriter) -> None:
     paths = stored.record["files"]
     for name in sorted({path.partition("/")[0] for path in paths} - {LEVELS}):
         if name in paths:
-            writer.write_text(name, stored.read_text(name))
+            writer.write_bytes(name, stored.folder.read_bytes(name))
         else:
             writer.write_table(name, stored.read_table(session_for(), name))

@@ -12,6 +12,7 @@ from rulesift.mining.mined import Mined
 from rulesift.mining.stored import open_mined, write_mined
 from rulesift.progress import stage
 from rulesift.records import Record
+from rulesift.report.workbook import workbook_of
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.sifted import Sifted
@@ -86,6 +87,7 @@ class SiftResult(Sifted, Result):
         with stage("Writing the report"):
             write_sifted(writer, self)
             writer.write_text(REPORT, self.render())
+            writer.write_bytes("results.xlsx", workbook_of(self, self.levels))
 
     def catalog_frames(self) -> dict[str, DataFrame]:
         return {"shortlist": self.shortlist.to_frame(session_for())}

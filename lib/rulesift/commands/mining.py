@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from rulesift.sifting.sifted import Groups
 
 SIFT_IMPORTS = ("api.mining", "report.sift_report")
-_VARIANTS_SHOWN = 5
+_FIRST_SHOWN = 5
 _GROUPS_SHOWN = 20
 # A terminal has less room than a page.
 _SHORTER = {
@@ -102,23 +102,50 @@ def sift(job: Job, source: str) -> None:
 
 
 def show_shortlist(sifted: "SiftResult") -> None:
+    from rulesift.sifting import columns
+
+    if sifted.shortlist.has_news:
+        _show_news(sifted)
     _show_level(sifted, "")
+    sides = columns.LISTED_COLUMNS.only("rank", "antecedent", "consequent")
+    opportunities = sifted.shortlist.listed(columns.OPPORTUNITIES)
+    _show_first(
+        "Opportunities, at most", opportunities, [*sides, *columns.OPPORTUNITY_COLUMNS], "opportunities.csv"
+    )
+    if sifted.bundle_rows is not None:
+        of_bundles = [*columns.BUNDLE_COLUMNS.only("rank", "items"), *columns.BUNDLE_COLUMNS.figures]
+        _show_first("Bundles", sifted.bundle_rows, of_bundles, "bundles.csv")
     for column, level in sifted.levels.items():
         _show_level(level, f" by {column}")
     if caveat := caveat_on_customers(sifted.record["input"]):
         print_text(f"\n{caveat}")
 
 
+def _show_news(sifted: "SiftResult") -> None:
+    from rulesift.sifting.columns import LEFT, LISTED_COLUMNS, NEW
+
+    new, left = map(sifted.shortlist.listed, (NEW, LEFT))
+    columns = [*LISTED_COLUMNS.only("antecedent", "consequent"), *LISTED_COLUMNS.figures]
+    _show_first("Newly sound", new, columns, "news.csv")
+    _show_first("Left the shortlist", left, columns, "news.csv")
+    if not len(new) + len(left):
+        print_text("No news: no rule is newly sound, and none has left the shortlist.")
+
+
+def _show_first(title: str, rows: "pa.Table", columns: Iterable["ResultColumn"], file: str) -> None:
+    _show_rules(title, rows.slice(0, _FIRST_SHOWN), columns)
+    if len(rows) > _FIRST_SHOWN:
+        print_text(f"All {len(rows):,} are in {file}.")
+
+
 def _show_level(sifted: "SiftResult", by_level: str) -> None:
-    from rulesift.sifting.sifted import PROMOTIONS, SHORTLIST, VARIANTS
+    from rulesift.sifting.columns import PROMOTIONS, SHORTLIST, VARIANTS
 
     shortlist = sifted.shortlist
     picks, variants = shortlist.listed(SHORTLIST), shortlist.listed(VARIANTS)
     if sifted.groups is None:
         _show_picks(f"Shortlist{by_level}", picks, None, bool(by_level))
-        _show_picks(
-            f"Inside one {shortlist.across}", variants.slice(0, _VARIANTS_SHOWN), None, bool(by_level)
-        )
+        _show_picks(f"Inside one {shortlist.across}", variants.slice(0, _FIRST_SHOWN), None, bool(by_level))
     else:
         leading = picks.filter(picks["rank"].to_numpy() == 1).sort_by([("n", "descending")])
         title = f"The first rule{by_level} of the largest groups"
@@ -135,7 +162,7 @@ def _show_level(sifted: "SiftResult", by_level: str) -> None:
 
 def _show_picks(title: str, picks: "pa.Table", by: str | None, are_categories: bool) -> None:
     from rulesift.engine.transfer import with_columns
-    from rulesift.sifting.sifted import LISTED_COLUMNS
+    from rulesift.sifting.columns import LISTED_COLUMNS
 
     # A category's name, such as PREMIUM, may say little without the one above it.
     for side in ("antecedent", "consequent") if are_categories else ():
@@ -153,14 +180,19 @@ def _show_picks(title: str, picks: "pa.Table", by: str | None, are_categories: b
 
 def _show_groups(groups: "Groups", by: str | None, n_with_picks: int) -> None:
     from rulesift.reading.columns import listed
+    from rulesift.sifting.columns import table_columns
     from rulesift.sifting.differences import DIFFERENCE_COLUMNS
-    from rulesift.sifting.sifted import table_columns
+    from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS
 
     shown = DIFFERENCE_COLUMNS.only(
         "antecedent", "consequent", "direction", "adjusted_lift", "rest_adjusted_lift"
     )
     surest = groups.surest_differences(2 * _GROUPS_SHOWN).slice(0, _GROUPS_SHOWN)
     _show_rules("The surest differences", surest, table_columns(shown, by))
+    items = ITEM_DIFFERENCE_COLUMNS.only("name", "direction", "support", "rest_support")
+    _show_first(
+        "Items that sell more or less", groups.item_differences, table_columns(items, by), "item_differences/"
+    )
     print_text(
         f"\n{n_with_picks:,} of the {len(groups.sizes):,} groups have a shortlist. "
         f"Rules that differ from the rest: {len(groups.differences):,}."

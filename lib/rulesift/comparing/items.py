@@ -14,8 +14,7 @@ from rulesift.engine.transfer import Batches, map_batches
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ITEM_COLUMNS, blocks_in
 from rulesift.log.labels import Labels
-from rulesift.log.roles import CUSTOMER
-from rulesift.stats.contrasts import log_odds_ratio, log_p_of_move
+from rulesift.stats.contrasts import log_odds_ratio, log_p_of_shares
 
 ITEM_KINDS = ("new", "gone", "more", "less")
 
@@ -60,11 +59,9 @@ def changed_items(
 
 def _purchases(batches: Batches) -> Iterator[pa.RecordBatch]:
     for block in blocks_in(batches):
-        counts = squares = block.item_counts
-        if block.known(CUSTOMER) is not None:
-            items, times = block.purchases_by_voter()
-            squares = np.bincount(items, times**2, len(block.items)).astype(np.int64)
-        yield pa.record_batch([block.items, counts, squares], ["item", "count", "squares"])
+        yield pa.record_batch(
+            [block.items, block.item_counts, block.squared_purchases()], ["item", "count", "squares"]
+        )
 
 
 def _judge(
@@ -73,10 +70,8 @@ def _judge(
     for batch in batches:
         old, new, squares = (np.array(batch[name], float) for name in ("old", "new", "squares"))
         counts = old, np.full(len(old), n["old"]), new, np.full(len(new), n["new"])
-        # Fifty baskets of one customer say no more than one, so counts are divided by the design effect.
-        effective = (np.rint(each * (old + new) / squares) for each in counts)
         # Half of alpha is for the items.
-        log_p = log_p_of_move(*effective) + math.log(2 * n_items)
+        log_p = log_p_of_shares(counts, squares) + math.log(2 * n_items)
         moves = log_odds_ratio(*counts)
         is_news = (log_p <= math.log(settings.alpha)) & (np.abs(moves) >= math.log(settings.min_ratio))
         kinds = np.select([old == 0, new == 0, moves > 0], range(3), 3)

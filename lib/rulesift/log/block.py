@@ -111,6 +111,13 @@ class Block:
         recoding = *by_voter, np.arange(len(self.items), dtype=np.int32), len(self.items)
         return recode(*recoding)[1], recode_values(*recoding, np.ones(len(self.codes), np.int64))
 
+    def squared_purchases(self) -> Int64s:
+        """For each item, the sum over the voters of the square of their number of baskets with it."""
+        if self.known(CUSTOMER) is None:
+            return self.item_counts
+        items, times = self.purchases_by_voter()
+        return np.bincount(items, times**2, len(self.items)).astype(np.int64)
+
     def restricted_to(self, vocabulary: pa.Array) -> tuple[Int32s, Int32s]:
         """Offsets, and positions in `vocabulary`, without other items. Every basket keeps its place."""
         return recode(self.offsets, self.codes, self.positions_in(vocabulary), len(vocabulary))

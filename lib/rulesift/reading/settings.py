@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from rulesift.errors import InputError
 from rulesift.log.roles import LINE_ROLES, MONEY_ROLES, ROLES
+from rulesift.log.time_groups import TIME_GROUPS
 from rulesift.reading.filters.window import Window, resolve_window
 from rulesift.settings import (
     COLUMN,
@@ -146,8 +147,8 @@ class InputSettings(TableSettings):
 
     @property
     def named_columns(self) -> list[str]:
-        roles = self.named_roles.values()
-        single = [name for name in (self.item, *self.item_name, *self.category, self.by, *roles) if name]
+        roles, by = self.named_roles.values(), None if str(self.by).lower() in TIME_GROUPS else self.by
+        single = [name for name in (self.item, *self.item_name, *self.category, by, *roles) if name]
         # Patterns are not names.
         items = [name for name in self.items if "*" not in name]
         # With a joined table, any of them may be the table's.
@@ -192,7 +193,11 @@ class LogSettings(InputSettings):
     category: tuple[str, ...] = option(
         (), COLUMN, "The item's group, which gets a result of its own. Repeat from finest to coarsest."
     )
-    by: str | None = option(None, COLUMN, "Mine each value of this column apart, such as each store.")
+    by: str | None = option(
+        None,
+        COLUMN,
+        f"Mine each value of this column apart, such as each store. Or: {', '.join(TIME_GROUPS)}.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,7 +50,8 @@ def sections_of(companions: pa.Table, substitutes: pa.Table, record: Record) -> 
 def remark_on_loyalty(subject: dict[str, Any]) -> str:
     if (share := subject.get("exclusive_share")) is None:
         return ""
-    return f"{share:.0%} of its sales to known customers go to those who buy nothing else in {subject['categories'][0]}."
+    category = subject["categories"][0]
+    return f"{share:.0%} of its sales to known customers go to those who buy nothing else in {category}."
 
 
 def render_related_report(sections: list[Section], record: Record) -> str:

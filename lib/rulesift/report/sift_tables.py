@@ -14,20 +14,21 @@ from rulesift.report.formats import sureness
 from rulesift.results.columns import Format, ResultColumn, ShownTable, shown_table
 from rulesift.results.rule_columns import RULE_COLUMNS, counts
 from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS
-from rulesift.sifting.differences import DIFFERENCE_COLUMNS
-from rulesift.sifting.sifted import (
+from rulesift.sifting.columns import (
     BENEATH,
+    BUNDLE_COLUMNS,
     GROUP_COLUMNS,
     LISTED_COLUMNS,
+    OPPORTUNITIES,
+    OPPORTUNITY_COLUMNS,
     PROMOTIONS,
     RELATED,
     UNCONFIRMED,
-    Groups,
-    Pick,
-    ReportTables,
-    Shortlist,
     table_columns,
 )
+from rulesift.sifting.differences import DIFFERENCE_COLUMNS
+from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS
+from rulesift.sifting.sifted import Groups, Pick, ReportTables, Shortlist
 
 PRODUCT_KINDS = ["items", "count", "count", "money", "count"]
 SUBSTITUTE_KINDS = ["text", "then", "count", "count", "number"]
@@ -39,7 +40,7 @@ SUREST_DIFFERENCES = 1_000
 _RESEMBLANCES = {
     "longer": "the longer form that was chosen",
     "same_items": "mostly the same items",
-    "same_baskets": "nearly the same baskets",
+    "same_baskets": "often in the same baskets",
     "item_used_twice": "shares an item that is on the list twice",
 }
 
@@ -95,6 +96,27 @@ class SiftTables:
     def promotions(self, shortlist: Shortlist, n: int) -> ShownTable:
         rules, off = shortlist.listed(PROMOTIONS).slice(0, n), RULE_COLUMNS["lift_off_promotion"]
         return self._shown(rules, *self._group, _RULE, *self._figures, replace(off, is_optional=False))
+
+    def news(self, shortlist: Shortlist, name: str, n: int) -> ShownTable:
+        return self._shown(shortlist.listed(name).slice(0, n), _RULE, *self._figures)
+
+    def opportunities(self, shortlist: Shortlist, n: int) -> ShownTable:
+        return self._shown(
+            shortlist.listed(OPPORTUNITIES).slice(0, n), RULE_COLUMNS["rank"], _RULE, *OPPORTUNITY_COLUMNS
+        )
+
+    def bundles(self, rows: pa.Table, n: int) -> ShownTable:
+        return self._shown(rows.slice(0, n), *BUNDLE_COLUMNS.only("rank", "items"), *BUNDLE_COLUMNS.figures)
+
+    def trend(self, rows: pa.Table | None, pick: Pick) -> list[dict[str, Any]]:
+        return [] if rows is None else rows.filter(pc.equal(rows["rule_id"], pick.rule.rule_id)).to_pylist()
+
+    def item_differences(self, groups: Groups, n: int) -> ShownTable:
+        columns = ITEM_DIFFERENCE_COLUMNS.only("name", "direction", "baskets", "support", "rest_support")
+        return self._shown(
+            groups.item_differences.slice(0, min(n, SUREST_DIFFERENCES)),
+            *table_columns(columns, self.shortlist.by),
+        )
 
     def cluster_list(self, rules: pa.Table, heading: str) -> ShownTable:
         value = replace(CLUSTER_RULE_COLUMNS["value"], heading=heading)

@@ -55,6 +55,10 @@ class ResultWriter:
     def write_text(self, name: str, text: str) -> None:
         self._staging.write_text(name, text)
 
+    def write_bytes(self, name: str, content: bytes) -> None:
+        self._staging.fs.makedirs(self._staging.path, exist_ok=True)
+        self._staging.fs.pipe_file(self._staging.at(name), content)
+
     def write_json(self, name: str, data: Any) -> None:
         self.write_text(name, json_text(data))
 

@@ -1,108 +1,130 @@
-"""The rules of items that lie beneath a rule of categories."""
+"""The pairs of items that lie beneath a rule of categories, as counted in the baskets."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from rulesift.engine.rows import Rows, in_chunks
-from rulesift.engine.transfer import Batches, with_columns
-from rulesift.log.labels import Categories
+from rulesift.engine.rows import Rows
+from rulesift.engine.transfer import with_columns
+from rulesift.log.block import ITEM_COLUMNS, Block
+from rulesift.log.block_kernels import Int32s, Int64s
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
-from rulesift.sifting.ranking import RULE_KEYS, in_tie_order, lengths
+from rulesift.mining.naming import RULE_CODES
+from rulesift.mining.rule_ids import rule_ids
+from rulesift.sifting.actions.lists import commonest_pairs
+from rulesift.sifting.columns import BENEATH, SHORTLIST
+from rulesift.sifting.ranking import best
 from rulesift.sifting.shortlist.picking import on_list
-from rulesift.sifting.sifted import BENEATH, LISTED_COLUMNS, SHORTLIST, Shortlist, as_listed, rules_in
+from rulesift.sifting.sifted import Shortlist, as_listed, rules_in
 
 _SHOWN = 10
-
-# For each pick, by its level and id: the commonest rules beneath it, and how many there are.
-Findings = dict[tuple[str, str], tuple[pa.Table, int]]
+# Of each side, this many of the commonest items are counted. A pair is never commoner than its items.
+_MOST_ITEMS = 400
 
 
 def with_rules_beneath(shortlists: dict[str, Shortlist], mined: Mined, sound: Rows) -> dict[str, Shortlist]:
     """Each level's shortlist with a list under each pick. `mined` and `sound` are of the items."""
-    if not any(shortlist.picks for shortlist in shortlists.values()):
-        return shortlists
-    assert mined.baskets.categories is not None
+    baskets = mined.baskets
     picks = {
-        level: {pick.rule.rule_id: pick.rule.sides for pick in each.picks}
+        (level, pick.rule.rule_id): pick.rule.sides
         for level, each in shortlists.items()
+        for pick in each.picks
     }
-    search = _Search(mined.baskets.categories, picks)
-    passed, common = search.among(sound), search.among(mined.rules_by_codes([*RULE_KEYS, *COUNT_COLUMNS]))
+    if not picks:
+        return shortlists
+    assert baskets.categories is not None
+    totals = baskets.commonest(len(baskets.categories.codes))
+    codes = totals["item"].combine_chunks().cast(pa.string())
+    above = {level: baskets.categories.of(level, codes) for level in shortlists}
+    members = [
+        [np.flatnonzero(pc.is_in(above[level], value_set=pa.array(side, pa.string()))) for side in sides]
+        for (level, _), sides in picks.items()
+    ]
+    counted = [[each[:_MOST_ITEMS] for each in sides] for sides in members]
+    meetings = baskets.blocks(ITEM_COLUMNS).total(
+        partial(_meetings, codes, counted), lambda *both: list(map(np.add, *both))
+    )
+    passed = commonest_pairs(sound)
+    found = _Pairs(codes, totals["count"].to_numpy(), baskets.n, passed)
+    lists = {
+        key: found.commonest(sides, met) for key, sides, met in zip(picks, counted, meetings, strict=True)
+    }
+    n_sound = dict(zip(picks, map(found.n_sound, members), strict=True))
 
     def completed(level: str, shortlist: Shortlist) -> Shortlist:
-        lists = []
-        for rule_id in picks[level]:
-            if found := [each[level, rule_id][0] for each in (passed, common) if (level, rule_id) in each]:
-                rules = as_listed(pa.concat_tables(found, promote_options="default"), mined.baskets.labels)
-                lists.append(LISTED_COLUMNS.filled(on_list(_each_pair_once(rules), BENEATH, rule_id)))
-        n_sound = [
-            passed.get((level, rule.rule_id), (None, 0))[1] if rule.list == SHORTLIST else None
-            for rule in rules_in(shortlist.rules.select(["list", "rule_id"]))
-        ]
-        rules = with_columns(shortlist.rules, {"n_beneath": pa.array(n_sound, pa.int64())})
-        return replace(shortlist, rules=pa.concat_tables([rules, *lists]))
+        keys = [(level, pick.rule.rule_id) for pick in shortlist.picks]
+        beneath = [as_listed(on_list(lists[key], BENEATH, key[1]), baskets.labels) for key in keys]
+        rows = rules_in(shortlist.rules.select(["list", "rule_id"]))
+        counts = pa.array(
+            [n_sound[level, rule.rule_id] if rule.list == SHORTLIST else None for rule in rows], pa.int64()
+        )
+        return replace(
+            shortlist,
+            rules=pa.concat_tables([with_columns(shortlist.rules, {"n_beneath": counts}), *beneath]),
+        )
 
     return {level: completed(level, shortlist) for level, shortlist in shortlists.items()}
 
 
-@dataclass(frozen=True)
-class _Search:
-    categories: Categories
-    # By level and id, each pick's two sides.
-    picks: dict[str, dict[str, tuple[tuple[str, ...], tuple[str, ...]]]]
+def _meetings(codes: pa.Array, members: list[list[Int64s]], block: Block) -> list[Int32s]:
+    """For each pick, the baskets with each item of its left side and each of its right."""
+    offsets, items = block.restricted_to(codes)
+    held = sparse.csr_matrix(
+        (np.ones(len(items), np.int32), items, offsets), (len(block), len(codes))
+    ).tocsc()
+    return [(held[:, left].T @ held[:, right]).toarray() for left, right in members]
 
-    def among(self, rules: Rows) -> Findings:
-        return rules.fold(self._summaries, _merged) or {}
 
-    def _summaries(self, batches: Batches) -> Iterator[Findings]:
-        for pairs in in_chunks(batch.filter(lengths(batch) == 2) for batch in batches):
-            yield dict(each for level in self.picks for each in self._at_level(pairs, level))
+class _Pairs:
+    """Items go by their positions in `codes`, the commonest first."""
 
-    def _at_level(
-        self, pairs: pa.Table, level: str
-    ) -> Iterator[tuple[tuple[str, str], tuple[pa.Table, int]]]:
-        left, right = (
-            self.categories.of(level, pc.list_flatten(pairs[side]).combine_chunks().cast(pa.string()))
-            for side in ("antecedent", "consequent")
+    def __init__(self, codes: pa.Array, counts: Int64s, n: int, sound: pa.Table | None) -> None:
+        self._codes, self._counts, self._n, self._sound = codes, counts, n, sound
+        sides: list[Any] = [
+            [] if sound is None else pc.index_in(pc.list_flatten(sound[side]), value_set=codes)
+            for side in RULE_CODES
+        ]
+        self._left, self._right = np.array(sides, np.int64)
+
+    def n_sound(self, members: list[Int64s]) -> int:
+        one, other = members
+        return sum(
+            int(np.count_nonzero(np.isin(self._left, a) & np.isin(self._right, b)))
+            for a, b in ((one, other), (other, one))
         )
-        for rule_id, (one, other) in self.picks[level].items():
-            is_beneath = (_among(left, one) & _among(right, other)) | (
-                _among(left, other) & _among(right, one)
+
+    def commonest(self, members: list[Int64s], meetings: Int32s) -> pa.Table:
+        """Each pair once, from its rarer item. One that is sound either way has that rule's figures."""
+        cells = [cell for cell in best(meetings.ravel().astype(float), _SHOWN) if meetings.flat[cell] > 1]
+        rows = [pa.table({"n": pa.array([], pa.int64())})]
+        for cell in cells:
+            at_left, at_right = divmod(cell, meetings.shape[1])
+            right, left = sorted([members[0][at_left], members[1][at_right]])
+            ways = (
+                np.flatnonzero((self._left == a) & (self._right == b))
+                for a, b in ((left, right), (right, left))
             )
-            if is_beneath.any():
-                yield (level, rule_id), (_commonest(pairs.filter(is_beneath)), int(is_beneath.sum()))
-
-
-def _among(categories: pa.Array, wanted: tuple[str, ...]) -> np.ndarray:
-    return np.asarray(pc.is_in(categories, value_set=pa.array(wanted, pa.string())))
-
-
-def _commonest(*tables: pa.Table) -> pa.Table:
-    """Enough to show, though each pair may be there both ways, and also among the sound rules."""
-    rules = in_tie_order(pa.concat_tables(tables))
-    return rules.take(np.arange(min(len(rules), 4 * _SHOWN)))
-
-
-def _merged(one: Findings, other: Findings) -> Findings:
-    both = {
-        key: (_commonest(one[key][0], other[key][0]), one[key][1] + other[key][1])
-        for key in one.keys() & other.keys()
-    }
-    return one | other | both
-
-
-def _each_pair_once(rules: pa.Table) -> pa.Table:
-    """The first few, each pair the more dependable way round. A sound rule is never replaced by another."""
-    found = rules_in(rules)
-    rows: dict[frozenset[str], int] = {}
-    for row, rule in enumerate(found):
-        pair = frozenset(rule.antecedent + rule.consequent)
-        earlier = found[rows.setdefault(pair, row)]
-        if (rule.p_value is None) == (earlier.p_value is None) and rule.confidence > earlier.confidence:
-            rows[pair] = row
-    return rules.take(list(rows.values())[:_SHOWN])
+            if self._sound is not None and len(found := np.concatenate(list(ways))):
+                rows.append(self._sound.take(found[:1]))
+                continue
+            sides = {
+                side: pa.array([[self._codes[at].as_py()]])
+                for side, at in zip(RULE_CODES, (left, right), strict=True)
+            }
+            counts = self._n, self._counts[left], self._counts[right], meetings.flat[cell]
+            rows.append(
+                pa.table(
+                    {
+                        "rule_id": rule_ids(*sides.values()),
+                        **sides,
+                        **{name: [int(n)] for name, n in zip(COUNT_COLUMNS, counts, strict=True)},
+                    }
+                )
+            )
+        return pa.concat_tables(rows, promote_options="default")

@@ -8,12 +8,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -21,7 +21,7 @@ from rulesift.engine import sizing
 from rulesift.engine.rows import Rows
 from rulesift.engine.transfer import collect_arrow, with_columns
 from rulesift.log.block import Block
-from rulesift.log.block_kernels import Int32s
+from rulesift.log.block_kernels import Int64s
 from rulesift.log.counter import BasketCounter
 from rulesift.log.groups import GROUP_COLUMN
 from rulesift.log.roles import GROUP, strata_of
@@ -32,12 +32,14 @@ from rulesift.mining.naming import named
 from rulesift.progress import log
 from rulesift.results.columns import Columns, ResultColumn
 from rulesift.results.rule_columns import RULE_COLUMNS
+from rulesift.sifting.columns import DETAIL_COLUMNS, GROUP_COLUMNS, table_columns
+from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS, differing_items
 from rulesift.sifting.ranking import RULE_KEYS
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.sifted import DETAIL_COLUMNS, GROUP_COLUMNS, Funnel, Groups, table_columns
+from rulesift.sifting.sifted import Funnel, Groups
 from rulesift.stats import contrasts
 from rulesift.stats import vote_kernels as vote_kernels
-from rulesift.stats.contrasts import Association
+from rulesift.stats.contrasts import Association, without_echoes
 from rulesift.stats.corrections import log_correction_factor
 from rulesift.stats.questions import Evidence, Questions
 from rulesift.stats.tester import RuleTester, common_items, rounded
@@ -82,6 +84,10 @@ def compare_groups(mined: Mined, funnels: dict[str, Funnel], sound: Rows, settin
     labels = mined.baskets.labels
     columns = table_columns(DIFFERENCE_COLUMNS, mined.by, labels is not None)
     differences = columns.empty()
+    item_columns = table_columns(ITEM_DIFFERENCE_COLUMNS, mined.by)
+    items = item_columns.empty()
+    if groups and len(customers) > 1:
+        items = item_columns.filled(differing_items(mined, counter, groups, settings))
     if groups and len(customers) > 1 and any(funnel.n_sound for funnel in funnels.values()):
         rules = _candidates(sound.frame(), MAX_TESTS // len(groups))
         found = _ranked(pa.concat_tables(_Comparison(mined, counter, groups, settings).differing(rules)))
@@ -97,7 +103,7 @@ def compare_groups(mined: Mined, funnels: dict[str, Funnel], sound: Rows, settin
         for group, funnel in funnels.items()
     ]
     return Groups(
-        table_columns(GROUP_COLUMNS, mined.by).filled(pa.Table.from_pylist(sizes)), fewest, differences
+        table_columns(GROUP_COLUMNS, mined.by).filled(pa.Table.from_pylist(sizes)), fewest, differences, items
     )
 
 
@@ -124,13 +130,9 @@ class _Comparison:
         tester = RuleTester.on(counter, common_items(mined.baskets), [GROUP, *strata_of(mined.baskets.facts)])
         assert tester.stratified is not None
         self._test = tester.stratified
-        strata = self._test.strata
         # The groups that are too small share the last number. They are only part of the rest.
-        group_of = np.zeros(len(strata), np.int32)
-        group_of[strata.numbers_of(GROUP)] = pc.index_in(
-            strata.values[GROUP], value_set=self._groups
-        ).fill_null(len(groups))
-        self._vote = partial(_vote_by_group, group_of)
+        numbers = pc.index_in(self._test.strata.values[GROUP], value_set=self._groups).fill_null(len(groups))
+        self._vote = self._test.vote_by_group(GROUP, np.asarray(numbers))
 
     def differing(self, rules: pa.Table) -> Iterator[pa.Table]:
         step = max(sizing.GROUP_TESTS_AT_A_TIME // len(self._groups), 1)
@@ -142,14 +144,24 @@ class _Comparison:
         own, rest = self._associations(sides)
         sizes = (np.asarray(pc.list_value_length(rules[side])) for side in ("antecedent", "consequent"))
         log_factor = log_correction_factor(self._mined.summary.n_items, *sizes).repeat(n_groups)
-        # As in `compare`, the lift has only to rule out that both sides sell more.
-        by_lift = contrasts.log_p_of_lifts(rest.forwards, own.forwards) + math.log(n_rules)
-        log_p = np.maximum(contrasts.log_p_of_confidences(rest, own) + log_factor, by_lift) + math.log(
-            n_groups
-        )
-        log_p_of_stronger = contrasts.log_p_of_stronger(rest, own) + log_factor + math.log(n_groups)
-        is_sure = np.maximum(log_p, log_p_of_stronger) <= math.log(self._settings.alpha)
-        rows = np.flatnonzero(is_sure & contrasts.moved_together(rest, own, self._settings.min_adjusted_lift))
+        log_p, differs = self._test_of(rest, own, log_factor, n_rules)
+        rows = np.flatnonzero(differs)
+        if len(self._mined.groups) > 2:
+            fields, remaining = (np.array(each)[:, :, rows] for each in (own, rest))
+
+            def retest(others: Int64s, leaders: Int64s) -> NDArray[np.bool_]:
+                # A customer of both groups leaves the rest altogether, which is cautious.
+                remaining[:, :, others] = np.maximum(remaining[:, :, others] - fields[:, :, leaders], 0)
+                remaining[:, 1] = np.minimum(remaining[:, 1], remaining[:, 0])
+                less, same = (
+                    Association(*(Evidence(*way) for way in each[:, :, others]))
+                    for each in (remaining, fields)
+                )
+                is_stronger = (own.adjusted_lift > rest.adjusted_lift)[rows[others]]
+                still_differs = self._test_of(less, same, log_factor[rows[others]], n_rules)[1]
+                return still_differs & ((same.adjusted_lift > less.adjusted_lift) == is_stronger)
+
+            rows = rows[without_echoes(rows // n_groups, log_p[rows], retest)]
         is_stronger = own.adjusted_lift[rows] > rest.adjusted_lift[rows]
         columns = {
             GROUP_COLUMN: self._groups.take(rows % n_groups),
@@ -158,6 +170,18 @@ class _Comparison:
             "log_p": log_p[rows],
         }
         return pa.table(columns | self._cells(own, rows, "") | self._cells(rest, rows, "rest_"))
+
+    def _test_of(
+        self, rest: Association, own: Association, log_factor: Floats, n_rules: int
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """The logarithm of each corrected p-value, and whether the two differ."""
+        # As in `compare`, the lift has only to rule out that both sides sell more.
+        by_lift = contrasts.log_p_of_lifts(rest.forwards, own.forwards) + math.log(n_rules)
+        log_groups = math.log(len(self._groups))
+        log_p = np.maximum(contrasts.log_p_of_confidences(rest, own) + log_factor, by_lift) + log_groups
+        log_p_of_stronger = contrasts.log_p_of_stronger(rest, own) + log_factor + log_groups
+        is_sure = np.maximum(log_p, log_p_of_stronger) <= math.log(self._settings.alpha)
+        return log_p, is_sure & contrasts.moved_together(rest, own, self._settings.min_adjusted_lift)
 
     def _associations(self, sides: Sides) -> tuple[Association, Association]:
         """In each group, and in the rest beside it, for one rule after another."""
@@ -189,10 +213,6 @@ class _Comparison:
             "customers": pa.array(own.customers, mask=lacks_customers),
         }
         return {prefix + name: column for name, column in cells.items()}
-
-
-def _vote_by_group(group_of: Int32s, *arguments: Any) -> Floats:
-    return vote_kernels.vote_by_group(group_of, *arguments)
 
 
 def _ranked(found: pa.Table) -> pa.Table:

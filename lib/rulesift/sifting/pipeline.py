@@ -1,6 +1,6 @@
 """Sifting one log's rules: testing them, and picking its lists. It knows nothing of groups or levels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -17,15 +17,18 @@ from rulesift.mining.mined import Mined, MiningSummary, too_few_baskets
 from rulesift.reading.columns import listed, loosely
 from rulesift.results.columns import Columns
 from rulesift.results.rule_columns import RULE_COLUMNS
+from rulesift.sifting.actions.lists import Actions, commonest_pairs, with_actions, with_news
+from rulesift.sifting.actions.news import NEAR_THE_TOP, Night, Previous
 from rulesift.sifting.clustering.branches import Branch, clustered
 from rulesift.sifting.clustering.survey import survey_rules
+from rulesift.sifting.columns import PROMOTIONS, SHORTLIST, VARIANTS
 from rulesift.sifting.ranking import Scorer
 from rulesift.sifting.settings import SiftSettings
 from rulesift.sifting.shortlist.candidates import RankingMeasures
 from rulesift.sifting.shortlist.picking import Picker, on_list, unconfirmed, why_short
 from rulesift.sifting.shortlist.soundness import SoundnessTest
 from rulesift.sifting.shortlist.testing import find_sound_rules
-from rulesift.sifting.sifted import PROMOTIONS, SHORTLIST, VARIANTS, Funnel
+from rulesift.sifting.sifted import Funnel
 from rulesift.stats.promotions import PromotionTester
 from rulesift.stats.tester import RuleTester, common_items, strata_columns
 
@@ -40,6 +43,7 @@ class Outcome:
     why_short: str | None
     # Only under a plan that is detailed.
     tester: RuleTester | None
+    actions: Actions = field(default_factory=Actions)
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,14 @@ class SiftPlan:
     exempt: list[str]
     # Whether to list related and unconfirmed rules. Those of thousands of groups would crowd the driver.
     is_detailed: bool
+    previous: Previous | None = None
 
     @classmethod
-    def of(cls, mined: Mined, settings: SiftSettings) -> "SiftPlan":
+    def of(cls, mined: Mined, settings: SiftSettings, previous: Previous | None = None) -> "SiftPlan":
+        if previous is not None and mined.groups:
+            raise InputError(
+                "--previous is for a whole log, and this one was mined with --by. Leave one out."
+            )
         if mined.rules is None:
             raise InputError(
                 "There are no rules to sift, as they were mined with --no-rules. Mine without it."
@@ -73,7 +82,7 @@ class SiftPlan:
         level = level_to_cross(settings.across, list(categories.columns) if categories else [])
         crossed = categories.from_level(level) if categories and level else None
         exempt = [*mined.summary.antecedents, *mined.summary.consequents]
-        return cls(settings, scorer, ranking, crossed, exempt, is_detailed=not mined.groups)
+        return cls(settings, scorer, ranking, crossed, exempt, not mined.groups, previous)
 
     def with_medoids(self, strong: Branch) -> "SiftPlan":
         medoids = [cluster.medoid for cluster in strong.clusters]
@@ -93,7 +102,7 @@ class SiftPlan:
                 self._ranking(rules), tester.counter, self.exempt, self.settings.top, self.is_detailed
             )
             if funnel.n_sound > funnel.n_variants:
-                lists = picker.among(sound.where("is_variant", False), SHORTLIST)
+                lists = self._shortlist(picker, sound.where("is_variant", False))
                 picks = lists[0]
             if funnel.n_variants:
                 lists += picker.among(sound.where("is_variant", True), VARIANTS)
@@ -114,8 +123,23 @@ class SiftPlan:
         placed = sound.map(
             partial(map, partial(_placed, picks)), StructType([*sound.schema, *_PLACES.schema])
         )
-        outcome = Outcome(funnel, lists, reason, tester if self.is_detailed else None)
+        outcome = Outcome(funnel, lists, reason, None)
+        if self.is_detailed:
+            pairs = commonest_pairs(sound) if funnel.n_sound else None
+            lists, actions = with_actions(lists, pairs, baskets, tester, self.settings)
+            if self.previous is not None:
+                lists, memory = with_news(lists, pairs, tested.misses, Night(self.previous, baskets.facts))
+                actions = replace(actions, memory=memory)
+            outcome = Outcome(funnel, lists, reason, tester, actions)
         return Output(outcome, {"sound": sound, "placed": placed}, [sound])
+
+    def _shortlist(self, picker: Picker, sound: Rows) -> list[pa.Table]:
+        if self.previous is None or not len(self.previous.picks):
+            return picker.among(sound, SHORTLIST)
+        near_the_top, *related = replace(picker, top=NEAR_THE_TOP * picker.top).among(sound, SHORTLIST)
+        picks = on_list(near_the_top.take(self.previous.steady(near_the_top, picker.top)), SHORTLIST)
+        ids = picks["rule_id"].combine_chunks()
+        return [picks, *(rules.filter(pc.is_in(rules["under"], value_set=ids)) for rules in related)]
 
     def _ranking(self, rules: Rows) -> RankingMeasures:
         if self.ranking is not None:

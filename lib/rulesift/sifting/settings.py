@@ -24,6 +24,11 @@ class SiftSettings(Settings):
     across: str | None = option(
         None, COLUMN, "The category that a shortlisted rule must cross.  [default: the finest]"
     )
+    previous: str | None = option(
+        None,
+        Text("RESULT"),
+        "The last run's result: keep its list steady, and say what is new. It may be absent.",
+    )
     alpha: float = option(
         0.05,
         Fraction(may_be_zero=False, may_be_one=False),

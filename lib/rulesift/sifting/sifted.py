@@ -1,8 +1,8 @@
 """What sifting finds: tables on the driver, of a size that does not grow with the log."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import SimpleNamespace
 
@@ -19,56 +19,27 @@ from rulesift.engine.transfer import from_arrow, list_column, with_columns
 from rulesift.errors import InputError
 from rulesift.log.labels import Categories, Labels
 from rulesift.mining.naming import RULE_CODES, named
-from rulesift.results.columns import Columns, ResultColumn
-from rulesift.results.rule_columns import CODE_COLUMNS, RULE_COLUMNS
+from rulesift.results.columns import Columns
+from rulesift.results.rule_columns import RULE_COLUMNS
 from rulesift.sifting.clustering.branches import Branch, Correlation
+from rulesift.sifting.columns import (
+    BUNDLE_COLUMNS,
+    CHANGE_COLUMN,
+    LEFT,
+    LISTED_COLUMNS,
+    NEW,
+    NEWS_COLUMNS,
+    OPPORTUNITIES,
+    OPPORTUNITY_COLUMNS,
+    PROMOTIONS,
+    RELATED,
+    SHORTLIST,
+    TREND_COLUMNS,
+    UNCONFIRMED,
+    VARIANTS,
+    table_columns,
+)
 from rulesift.sifting.settings import SiftSettings
-
-# The lists that a rule can be on.
-SHORTLIST, VARIANTS, PROMOTIONS, UNCONFIRMED = "shortlist", "variants", "promotions", "unconfirmed"
-RELATED, BENEATH = "related", "beneath"
-
-# What listed_rules/ has beside the columns of the shortlist.
-DETAIL_COLUMNS = Columns(
-    ResultColumn("group", "string", "With `--by`, the group."),
-    ResultColumn(
-        "list",
-        "string",
-        "`shortlist`, `variants`, `promotions`, `unconfirmed`, or under a pick `related` or `beneath`.",
-    ),
-    ResultColumn("under", "string", "The `rule_id` of that pick."),
-    ResultColumn("resemblance", "string", "What a related rule has in common with its pick."),
-    ResultColumn(
-        "score", "double", "A pick's figure by `chosen_by`. Null if few baskets back it.", "", "number"
-    ),
-    ResultColumn("related_ids", "array<string>", "All the rules under a pick. Only the best few have rows."),
-    ResultColumn("n_beneath", "long", "The sound pair rules of items under a pick of categories."),
-    ResultColumn("n", "long", "All baskets."),
-    ResultColumn("n_antecedent", "long", "The baskets that have the left side."),
-    ResultColumn("n_consequent", "long", "The baskets that have the right side."),
-    ResultColumn(
-        "critical_value", "double", "What `p_value` may not exceed at this length.", "p needed", "p_value"
-    ),
-    ResultColumn("antecedent_categories", "array<string>", "The coarsest category of each item on the left."),
-    ResultColumn("consequent_categories", "array<string>", "The same for the right."),
-)
-LISTED_COLUMNS = Columns(*DETAIL_COLUMNS, *RULE_COLUMNS, *CODE_COLUMNS)
-# After that of the group.
-GROUP_COLUMNS = Columns(
-    ResultColumn("n", "long", "The group's baskets.", "Baskets", "count"),
-    ResultColumn(
-        "n_customers", "long", "Its customers. A basket with none counts as one.", "Customers", "count"
-    ),
-    ResultColumn("n_rules", "long", "The rules that were mined in it.", "Rules found", "count"),
-    ResultColumn("n_sound", "long", "Those of them that are sound.", "Sound", "count"),
-    ResultColumn("is_too_small", "boolean", "Whether it has too few customers for any difference to show."),
-)
-
-
-def table_columns(columns: Iterable[ResultColumn], group: str | None, has_codes: bool = False) -> Columns:
-    """Those of one result's table: any column of groups leads, and any codes come last."""
-    leading = [replace(DETAIL_COLUMNS["group"], name=group, heading=group, meaning="")] if group else []
-    return Columns(*leading, *columns, *(CODE_COLUMNS if has_codes else ()))
 
 
 class Rule(SimpleNamespace):
@@ -127,6 +98,8 @@ class Shortlist:
     across: str | None = None
     # With --by, the column of the groups.
     by: str | None = None
+    # Whether it was made with --previous.
+    has_news: bool = False
 
     def listed(self, name: str, under: str | None = None) -> pa.Table:
         """The rules of one list, in order."""
@@ -166,7 +139,9 @@ class Shortlist:
 
     @property
     def columns(self) -> Columns:
-        return table_columns(RULE_COLUMNS, self.by, self.has_codes)
+        return table_columns(
+            [*RULE_COLUMNS, *(NEWS_COLUMNS if self.has_news else ())], self.by, self.has_codes
+        )
 
     def _by_public_name(self, name: str) -> pa.Table:
         rules = self.listed(name)
@@ -189,6 +164,8 @@ class Groups:
     fewest_customers: int
     # The rows of differences/, the surest first.
     differences: pa.Table
+    # The same for item_differences/.
+    item_differences: pa.Table
 
     @property
     def too_small(self) -> list[str]:
@@ -227,6 +204,10 @@ class Sifted:
     # The rows of cluster_rules.csv.
     cluster_rules: pa.Table
     groups: Groups | None = None
+    # The rows of bundles.csv, trends/ and memory/, where the result has them.
+    bundle_rows: pa.Table | None = None
+    trend_rows: pa.Table | None = None
+    memory: pa.Table | None = None
     find_sound_rules: Callable[[], DataFrame] | None = field(default=None, compare=False)
     # Only a report needs them, and an opened result has its report.
     find_report_tables: Callable[[], ReportTables] | None = field(default=None, compare=False)
@@ -242,10 +223,43 @@ class Sifted:
     @property
     def differences(self) -> DataFrame:
         """With `by`, the rules that are truly stronger or weaker in a group than in the rest."""
+        rows = self._groups.differences
+        return from_arrow(session_for(), rows, from_arrow_schema(rows.schema))
+
+    @property
+    def item_differences(self) -> pd.DataFrame:
+        """With `by`, the items that sell more or less in a group than in the rest."""
+        return self._groups.item_differences.to_pandas()
+
+    @property
+    def opportunities(self) -> pd.DataFrame:
+        """The rows of opportunities.csv. It is empty without customers and money."""
+        columns = table_columns([*RULE_COLUMNS, *OPPORTUNITY_COLUMNS], None, self.shortlist.has_codes)
+        return columns.to_pandas(self.shortlist.listed(OPPORTUNITIES))
+
+    @property
+    def bundles(self) -> pd.DataFrame:
+        """The rows of bundles.csv."""
+        return BUNDLE_COLUMNS.to_pandas(
+            BUNDLE_COLUMNS.empty() if self.bundle_rows is None else self.bundle_rows
+        )
+
+    @property
+    def trends(self) -> pd.DataFrame:
+        """The rows of trends/. It is empty without dates."""
+        return TREND_COLUMNS.to_pandas(TREND_COLUMNS.empty() if self.trend_rows is None else self.trend_rows)
+
+    @property
+    def news(self) -> pd.DataFrame:
+        """With `previous`, the rows of news.csv."""
+        rules = pa.concat_tables(map(self.shortlist.listed, (NEW, LEFT)))
+        return Columns(CHANGE_COLUMN, *self.shortlist.columns).to_pandas(rules)
+
+    @property
+    def _groups(self) -> Groups:
         if self.groups is None:
             raise InputError("Only a log that was mined with --by COL has groups that may differ.")
-        rows = self.groups.differences
-        return from_arrow(session_for(), rows, from_arrow_schema(rows.schema))
+        return self.groups
 
     def release(self) -> None:
         """Free what Spark holds. `sound_rules` still works, by testing the rules again."""

@@ -11,25 +11,26 @@ import pyarrow.compute as pc
 
 from rulesift.engine.sessions.starting import session_for
 from rulesift.engine.transfer import with_columns
-from rulesift.log.roles import PROMOTION
+from rulesift.log.roles import CUSTOMER, MONEY_ROLES, PROMOTION
 from rulesift.results.opening import StoredResult
 from rulesift.results.rule_columns import counts
 from rulesift.results.writing import ResultWriter
 from rulesift.sifting.clustering.branches import Branch, Cluster, Correlation, Trial
 from rulesift.sifting.clustering.cluster_rules import CLUSTER_RULE_COLUMNS
-from rulesift.sifting.differences import DIFFERENCE_COLUMNS
-from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.sifted import (
+from rulesift.sifting.columns import (
+    BUNDLE_COLUMNS,
     GROUP_COLUMNS,
     LISTED_COLUMNS,
+    MEMORY_COLUMNS,
     SHORTLIST,
+    TREND_COLUMNS,
     VARIANTS,
-    Funnel,
-    Groups,
-    Shortlist,
-    Sifted,
     table_columns,
 )
+from rulesift.sifting.differences import DIFFERENCE_COLUMNS
+from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS
+from rulesift.sifting.settings import SiftSettings
+from rulesift.sifting.sifted import Funnel, Groups, Shortlist, Sifted
 
 _LISTED_RULES = "listed_rules"
 
@@ -62,10 +63,12 @@ def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
         result.write_csv("variants.csv", shortlist.variants_to_pandas())
     if PROMOTION in result.record["input"].get("roles", {}):
         result.write_csv("promotions.csv", shortlist.promotions_to_pandas())
+    _write_actions(result, sifted)
     if sifted.groups is None:
         result.write_csv("cluster_rules.csv", CLUSTER_RULE_COLUMNS.to_pandas(sifted.cluster_rules))
     else:
         result.write_arrow("differences", sifted.groups.differences)
+        result.write_arrow("item_differences", sifted.groups.item_differences)
         result.write_csv("groups.csv", sifted.groups.sizes.to_pandas())
     matrix = pd.DataFrame(sifted.correlation.matrix, index=measures, columns=measures, dtype=float)
     result.write_csv("correlation.csv", matrix.rename_axis("measure").reset_index())
@@ -73,6 +76,19 @@ def write_sifted(result: ResultWriter, sifted: Sifted) -> None:
     result.write_json(
         "clusters.json", {each.name: asdict(each) | constant for each in (sifted.strong, sifted.weak)}
     )
+
+
+def _write_actions(result: ResultWriter, sifted: Sifted) -> None:
+    roles = result.record["input"].get("roles", {})
+    if sifted.groups is None and CUSTOMER in roles and roles.keys() & MONEY_ROLES:
+        result.write_csv("opportunities.csv", sifted.opportunities)
+    if sifted.bundle_rows is not None:
+        result.write_csv("bundles.csv", sifted.bundles)
+    if sifted.trend_rows is not None:
+        result.write_arrow("trends", sifted.trend_rows)
+    if sifted.memory is not None:
+        result.write_csv("news.csv", sifted.news)
+        result.write_arrow("memory", sifted.memory)
 
 
 def open_sifted(stored: StoredResult) -> Sifted:
@@ -86,7 +102,13 @@ def open_sifted(stored: StoredResult) -> Sifted:
             stored.read_arrow("differences")
         )
         sizes = table_columns(GROUP_COLUMNS, by).filled(stored.read_csv("groups.csv"))
-        groups = Groups(sizes, record["fewest_customers"], differences.sort_by("rank"))
+        columns = table_columns(ITEM_DIFFERENCE_COLUMNS, by)
+        items = (
+            columns.filled(stored.read_arrow("item_differences"))
+            if stored.has("item_differences")
+            else columns.empty()
+        )
+        groups = Groups(sizes, record["fewest_customers"], differences.sort_by("rank"), items)
     rules = stored.read_arrow(_LISTED_RULES) if stored.has(_LISTED_RULES) else _listed_in_csv(stored, groups)
     funnel = Funnel(*(record.get(each.name, 0) for each in fields(Funnel)))
     shortlist = Shortlist(
@@ -97,6 +119,7 @@ def open_sifted(stored: StoredResult) -> Sifted:
         has_codes,
         record.get("across"),
         by,
+        stored.has("memory"),
     )
     cells = stored.read_csv("correlation.csv")
     # It is symmetric, so its columns are its rows.
@@ -112,6 +135,9 @@ def open_sifted(stored: StoredResult) -> Sifted:
         _branch("weak", clusters["weak"]),
         cluster_rules,
         groups,
+        BUNDLE_COLUMNS.filled(stored.read_csv("bundles.csv")) if stored.has("bundles.csv") else None,
+        TREND_COLUMNS.filled(stored.read_arrow("trends")) if stored.has("trends") else None,
+        MEMORY_COLUMNS.filled(stored.read_arrow("memory")) if stored.has("memory") else None,
         lambda: stored.read_table(session_for(), "sound_rules"),
     )
 

@@ -5,12 +5,14 @@ not go with them. So an association differs only if all three moved the same way
 """
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr, rel_entr
 
+from rulesift.log.block_kernels import Int64s
 from rulesift.measures.tails import Floats, hypergeometric_log_tails
 from rulesift.stats.questions import Evidence
 
@@ -68,6 +70,32 @@ def log_p_of_move(old_hits: Floats, old_trials: Floats, new_hits: Floats, new_tr
     log_p = np.zeros(len(hits))
     log_p[testable] = hypergeometric_log_tails(*(each[testable] for each in (*higher_side, hits, trials)))[1]
     return np.minimum(log_p + math.log(2), 0)
+
+
+def log_p_of_shares(counts: Sequence[Floats], squares: Floats) -> Floats:
+    """For an item's old baskets, all old baskets, and the same two for the new.
+
+    `squares` adds up each customer's squared number of baskets with the item. Fifty baskets of one customer
+    say no more than one, so the counts are divided by the design effect.
+    """
+    return log_p_of_move(*(np.rint(each * (counts[0] + counts[2]) / squares) for each in counts))
+
+
+def without_echoes(
+    subjects: Int64s, log_p: Floats, retest: Callable[[Int64s, Int64s], NDArray[np.bool_]]
+) -> NDArray[np.bool_]:
+    """Which differences from the rest remain, once each subject's surer groups have left the rest.
+
+    One unusual group would otherwise make all the others differ. `retest` takes some differences, and for
+    each the one whose group has just left its rest.
+    """
+    is_kept, order = np.zeros(len(log_p), bool), np.lexsort((log_p, subjects))
+    while len(order):
+        _, firsts, subject_of = np.unique(subjects[order], return_index=True, return_inverse=True)
+        is_kept[order[firsts]] = True
+        others, leaders = np.delete(order, firsts), np.delete(order[firsts][subject_of], firsts)
+        order = others[retest(others, leaders)]
+    return is_kept
 
 
 def log_p_of_lifts(old: Evidence, new: Evidence) -> Floats:

@@ -77,6 +77,12 @@ class StratifiedTest:
             )
         return np.concatenate(answers)[np.argsort(order)]
 
+    def vote_by_group(self, kind: str, groups: NDArray) -> VoteKernel:
+        """For `among_all`. `groups` has a number for each value of that kind of stratum."""
+        group_of = np.zeros(len(self.strata), np.int32)
+        group_of[self.strata.numbers_of(kind)] = groups
+        return partial(_vote_by_group, list(self.strata.values).index(kind), group_of)
+
     def _among_some(self, vocabulary: pa.Array, questions: Questions) -> Floats:
         if self.counter.is_held:
             return self.indexes.total(
@@ -150,3 +156,7 @@ class StratifiedTest:
 def _plain_vote(*arguments: Any) -> Floats:
     """A function is sent to a task by its name, while a kernel would be copied and compiled again."""
     return kernels.vote_among_all(*arguments)
+
+
+def _vote_by_group(*arguments: Any) -> Floats:
+    return kernels.vote_by_group(*arguments)

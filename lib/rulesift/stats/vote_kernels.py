@@ -229,6 +229,7 @@ def vote_among_some(
 
 @kernel
 def vote_by_group(
+    kind: int,
     group_of: Int32s,
     index: Index,
     causes: Int32s,
@@ -239,7 +240,7 @@ def vote_by_group(
 ) -> Floats:
     """As `vote_among_all`, for each group and for the rest beside it: answers[question, group, 0 or 1].
 
-    The groups are the kind of stratum that follows the bands, and `group_of` numbers them. A customer of
+    `group_of` gives each stratum of that kind the number of its group. A customer of
     several groups has one vote in the rest.
     """
     n_groups = group_of.max() + 1
@@ -256,7 +257,7 @@ def vote_by_group(
         n_trials = n_hits = chances = 0.0
         for at in range(len(trials)):
             basket = trials[at]
-            group, chance = group_of[strata[basket, 1]], _chance(strata, basket, rates, by_band)
+            group, chance = group_of[strata[basket, kind]], _chance(strata, basket, rates, by_band)
             is_hit = marks[basket] == effect
             if own[group, 0] == 0:
                 visited[n_visited] = group

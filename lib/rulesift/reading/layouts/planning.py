@@ -17,13 +17,15 @@ from rulesift.log.roles import (
     QUANTITY_NAMES,
     ROLES,
 )
+from rulesift.log.time_groups import BY_HOUR, TIME_GROUPS
+from rulesift.reading.columns import loosely
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.layouts import cells
 from rulesift.reading.layouts.cells import ItemColumn, ItemsStep
 from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES, check_for_ids, choose_layout
 from rulesift.reading.layouts.descriptions import DESCRIPTION, Describer
 from rulesift.reading.packing.grouping import group_into_blocks
-from rulesift.reading.packing.packer import GROUP_KEY, PACKED_SCHEMA, Packer, Summary, add_group_key
+from rulesift.reading.packing.packer import GROUP_KEY, NO_VALUE, PACKED_SCHEMA, Packer, Summary, add_group_key
 from rulesift.reading.profiling import profile_columns
 from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
 from rulesift.reading.roles.finding import RoleFinder, Roles, is_lasting_key
@@ -78,7 +80,9 @@ class Plan:
             raise InputError(f"Column '{name}' is both the key and the item. Name two different columns.")
         self.item_names = [*dict.fromkeys(source.find(name, "--item-name") for name in settings.item_name)]
         self.categories = [*dict.fromkeys(source.find(name, "--category") for name in settings.category)]
-        self.by = settings.by and source.find(settings.by, "--by")
+        by = loosely(settings.by or "")
+        self.time_group = by if by in TIME_GROUPS and by not in map(loosely, source.columns) else None
+        self.by = source.find(settings.by, "--by") if settings.by and not self.time_group else None
         self._selection = Selection(source, settings)
         self._ignore_case = settings.ignore_case or like.get("ignore_case", False)
         source.facts |= {
@@ -87,7 +91,7 @@ class Plan:
             "item": None if self.layout == "lines" else ", ".join(self._items) or None,
             "item_name": ", ".join(self.item_names) or None,
             "categories": self.categories,
-            "by": self.by,
+            "by": self.by or self.time_group,
             "ignored": self._ignored,
             "ignore_case": self._ignore_case,
         }
@@ -190,6 +194,11 @@ class Plan:
 
     def check_groups(self, packed: Baskets) -> None:
         """Under any name, a column is the customers' if most baskets are in groups too small to mine."""
+        if self.time_group and list(packed.groups) == [NO_VALUE]:
+            lacking = "times of day" if self.time_group in BY_HOUR else "dates"
+            raise InputError(
+                f"--by {self.time_group} needs {lacking}, and the log has none. Name them with --time."
+            )
         least = _FEW_BASKETS * packed.n_purchases / packed.n
         in_small_groups = sum(n for n in packed.groups.values() if n < least)
         others = [name for role, name in self.roles.columns.items() if role != CUSTOMER]
@@ -197,7 +206,7 @@ class Plan:
             are_people = len(packed.groups) >= _FEW_BASKETS and 2 * in_small_groups > packed.n_purchases
         else:
             are_people = len(packed.groups) >= FEW_CUSTOMERS
-        if are_people and self.by not in others:
+        if are_people and self.by and self.by not in others:
             raise _ids_as_groups(self.by, " If it holds stores, name it with --store too.")
 
     def _role_finder(self) -> RoleFinder:
@@ -268,6 +277,7 @@ class Plan:
             keeps_keys=self.keyed,
             keeps_customers=self.with_customers,
             places=self.roles.places,
+            time_group=self.time_group,
         )
 
     def _order_lines(self, item: str) -> SparkRows:
@@ -356,7 +366,7 @@ class Plan:
         }
 
     def _unused_columns(self) -> list[str]:
-        roles = [*self._settings.named_roles.values(), self._settings.by]
+        roles = [*self._settings.named_roles.values(), self.by]
         used = {*self._keys, *self._ignored, *(self.source.find(name, "A role") for name in roles if name)}
         names = [name for name in self.source.columns if name not in used]
         if not names:

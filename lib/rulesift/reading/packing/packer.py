@@ -14,7 +14,8 @@ from rulesift.engine.transfer import VALUE_SCHEMA, Batches, gathered, value_batc
 from rulesift.errors import LimitError
 from rulesift.log.block import BLOCK_SCHEMA, Block
 from rulesift.log.block_kernels import Int32s, Int64s, recode, recode_values
-from rulesift.log.roles import CUSTOMER, GROUP, ROLES, WHO
+from rulesift.log.roles import CUSTOMER, DAY, GROUP, HOUR, ROLES, WHO
+from rulesift.log.time_groups import BY_HOUR, group_of
 from rulesift.reading.roles.cells import OFF_PROMOTION, VALUE, without_returns
 from rulesift.reading.roles.judging import VisitTally, tally_visits
 from rulesift.reading.roles.sample import merged_samples
@@ -130,6 +131,8 @@ class Packer:
     keeps_customers: bool = False
     # The roles of which one receipt has one value.
     places: list[str] = field(default_factory=list)
+    # One of TIME_GROUPS.
+    time_group: str | None = None
 
     def code(self, values: pa.Array) -> Coded:
         """Raw values as items."""
@@ -204,6 +207,15 @@ class Packer:
             context[WHO] = _known(visits)[CUSTOMER]
         if GROUP_KEY in keys:
             context[GROUP] = keys[GROUP_KEY]
+        if self.time_group is not None:
+            numbers = context.get(
+                HOUR if self.time_group in BY_HOUR else DAY, pa.nulls(len(offsets) - 1, pa.int32())
+            )
+            coded = numbers.dictionary_encode()
+            names = pa.array(
+                [group_of(self.time_group, each) for each in coded.dictionary.to_pylist()], pa.string()
+            )
+            context[GROUP] = names.take(coded.indices).fill_null(NO_VALUE)
         block = Block(
             lists.items.names,
             offsets,

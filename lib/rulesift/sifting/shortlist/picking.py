@@ -12,12 +12,13 @@ from rulesift.engine.transfer import with_columns
 from rulesift.log.block_kernels import Int64s
 from rulesift.log.counter import BasketCounter
 from rulesift.progress import log
+from rulesift.sifting.columns import RELATED, UNCONFIRMED
 from rulesift.sifting.ranking import best, in_tie_order, lengths
 from rulesift.sifting.shortlist.candidates import Draw, RankingMeasures
 from rulesift.sifting.shortlist.repeats import RESEMBLANCES, Repeats
 from rulesift.sifting.shortlist.soundness import SoundnessTest
 from rulesift.sifting.shortlist.turns import PickState, Turns
-from rulesift.sifting.sifted import RELATED, UNCONFIRMED, Funnel
+from rulesift.sifting.sifted import Funnel
 from rulesift.stats.tester import RuleTester
 
 _LARGEST_BATCH = 200_000

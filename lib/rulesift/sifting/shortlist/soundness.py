@@ -21,9 +21,9 @@ from rulesift.measures.tails import binomial_log_tails
 from rulesift.mining.mined import MiningSummary
 from rulesift.results.columns import Columns, ResultColumn
 from rulesift.results.rule_columns import ASSESSED, RULE_COLUMNS, TestedRules
+from rulesift.sifting.columns import DETAIL_COLUMNS
 from rulesift.sifting.ranking import lengths
 from rulesift.sifting.settings import SiftSettings
-from rulesift.sifting.sifted import DETAIL_COLUMNS
 from rulesift.stats.corrections import CriticalValues, RuleSpace
 from rulesift.stats.promotions import PART_OF_ALPHA, PromotionEvidence, PromotionTester
 from rulesift.stats.questions import Evidence, Questions

@@ -1,0 +1,1 @@
+"""Lists to act on, each a view of the sound rules and the log."""
