@@ -14,6 +14,7 @@ _PUBLIC = {
     "api.recommending": ["recommend"],
     "api.comparing": ["compare"],
     "api.classifying": ["train", "predict", "cross_validate", "class_rules"],
+    "api.sql": ["sql"],
     "api.sampling": ["oversample", "find_border", "nearest_neighbours", "compare_samplers"],
     "classify.model_file": ["load_classifier", "save_classifier"],
     "measures.scoring": ["add_measures"],
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from rulesift.api.recommending import recommend
     from rulesift.api.relating import related
     from rulesift.api.sampling import compare_samplers, find_border, nearest_neighbours, oversample
+    from rulesift.api.sql import sql
     from rulesift.classify.model_file import load_classifier, save_classifier
     from rulesift.errors import InputError, LimitError, RulesiftError
     from rulesift.measures.catalogue import register_measure, unregister_measure

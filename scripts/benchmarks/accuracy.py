@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulesift
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import RawRows
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import training_table
 from rulesift.evaluation.assessment import figures_of_totals, overall_figures

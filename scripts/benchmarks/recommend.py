@@ -14,11 +14,12 @@ from pyspark.ml.fpm import FPGrowth, FPGrowthModel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy import linalg, sparse
-from synthetic_logs import array_log
+from synthetic_logs import array_log, chain_log
 from trials import run_trial
 
 import rulesift
 from rulesift.recommending.matching import all_consequents
+from rulesift.serving import Recommender
 
 N_RULES = 100_000
 MINED_BASKETS = 20_000
@@ -30,7 +31,7 @@ _WARM_UP_BASKETS = 200
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["speed", "hit-rate"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["speed", "hit-rate", "next-basket", "look-up"]))
 @click.option("--data", type=Path, default=DATA, help="Holds logs/.")
 @click.option("--work", type=Path, default="out/benchmarks", help="Where the synthetic logs are kept.")
 @click.option("--small", default=10_000, help="Baskets for all three.")
@@ -41,6 +42,44 @@ def main(parts: tuple[str, ...], data: Path, work: Path, small: int, large: int)
             speed(spark, work.resolve(), small, large)
         if "hit-rate" in parts or not parts:
             hit_rate(data)
+        if "next-basket" in parts or not parts:
+            next_basket(data)
+        if "look-up" in parts or not parts:
+            look_up(work.resolve())
+
+
+def next_basket(data: Path) -> None:
+    """Recall at 10 of each customer's last basket. No learned weight takes part."""
+    journey = {"history": data / "logs/journey/transactions.parquet", "basket": "basket_id"}
+    logs = {
+        "the Journey's products": journey | {"item": "product_id"},
+        "its types": journey | {"item": "product_type", "join": data / "logs/journey/products.parquet"},
+        "Online Retail": {"history": data / "logs/online_retail", "basket": "InvoiceNo", "item": "StockCode"},
+    }
+    for name, options in logs.items():
+        log = options.pop("history")
+        mined = rulesift.mine(log, max_length=2, min_count=100, measures="lift", **options)
+        found = rulesift.recommend(mined, history=log, top=10, evaluate=True, **options)
+        print(f"{name}: {found.evaluation}; {found.record['recommending']}", flush=True)
+
+
+def look_up(work: Path) -> None:
+    """Among the 30,000 items of the chain's log, and then its million baskets in a batch."""
+    (log, _), lines = chain_log(work, 10**6), {"basket": "basket_id", "item": "product_id"}
+    mined = rulesift.mine(log, max_length=2, min_count=100, measures="lift", **lines)
+    rulesift.recommend(mined).save(work / "recommender", overwrite=True)
+    started = time.perf_counter()
+    recommender = Recommender.load(work / "recommender")
+    print(f"loading: {time.perf_counter() - started:.1f} s")
+    baskets = pd.read_parquet(next(log.glob("day=*"))).groupby("basket_id")["product_id"].agg(list).tolist()
+    started = time.perf_counter()
+    for basket in baskets:
+        recommender.recommend(basket)
+    print(f"a look-up: {1000 * (time.perf_counter() - started) / len(baskets):.2f} ms")
+    for name, origin in {"learning anew": mined, "stored": work / "recommender"}.items():
+        started = time.perf_counter()
+        rulesift.recommend(origin, log, **lines).save(work / "offers", overwrite=True)
+        print(f"{name}: {time.perf_counter() - started:.1f} s", flush=True)
 
 
 def real_logs(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -219,7 +219,7 @@ def actions(data: Path) -> Iterator[dict]:
     """Bundles from half of the Journey's households, and the prospects of its first half-year."""
     lines, options = journey_types(data), LINES | {"max_length": 2, "measures": "lift"}
     mined, held_out = halves_by_customer(lines, 0, "household_id")
-    for items in rulesift.run(mined, category="product_category", **options).sifted.bundles["items"]:
+    for items in rulesift.run(mined, **options).sifted.bundles["items"]:
         lifts = adjusted_lifts(
             held_out, [(frozenset(items[:at]), frozenset([items[at]])) for at in range(1, len(items))]
         )

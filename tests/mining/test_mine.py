@@ -11,7 +11,8 @@ import rulesift
 from rulesift.engine import sizing
 from rulesift.mining import budget, itemsets, shards
 from rulesift.mining.heavy_keys import HeavySearch
-from rulesift.mining.rule_ids import rule_id, rule_ids
+from rulesift.mining.naming import rule_id
+from rulesift.mining.rule_ids import rule_ids
 from twins import mining as twin
 
 COUNTS = ["n", "n_antecedent", "n_consequent", "n_both"]

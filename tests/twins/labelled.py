@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import RawRows
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import decide_rows, fit
 from rulesift.labelled.rows import CLASS

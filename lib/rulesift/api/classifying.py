@@ -22,7 +22,12 @@ from rulesift.classify.model_file import (
     model_to_json,
     rule_records,
 )
-from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
+from rulesift.classify.predicting import (
+    add_outputs,
+    predicted_in_tasks,
+    refuse_unseen_columns,
+    with_predictions,
+)
 from rulesift.classify.settings import PredictSettings, TrainSettings
 from rulesift.classify.training import TrainingTable, training_table
 from rulesift.engine.sessions.facts import is_spark_frame
@@ -93,7 +98,7 @@ class TrainedClassifier(RuleClassifier, Result):
 
 
 class Predictions(TableResult):
-    """The input's columns, then `prediction`, `score`, `rule_ids`, `by_default` and `probability_CLASS`."""
+    """The input's columns, `prediction`, `score`, `rule_ids`, `by_default`, probabilities and `reasons`."""
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Predictions":
@@ -218,17 +223,18 @@ def predict(
     spark = session_for(frame)
     with recording("predict", spark, [model, frame], settings, source) as record, stage("Reading the table"):
         # A Spark frame is not counted first: it may be a stream, or empty.
-        rows, ignored = frame, []
+        rows, table = frame, None
         if not is_spark_frame(frame) or source != TableSettings():
             categories = [feature.name for feature in classifier.features if not feature.is_number]
             numbers = [feature.name for feature in classifier.features if feature.is_number]
-            table = load_table(spark, frame, source, categories, numbers)
-            rows, ignored, record["input"] = table.frame, table.ignored, table.record()
+            table = load_table(spark, frame, source, categories, numbers, in_tasks=True)
+            rows, record["input"] = table.frame, table.record()
         columns = columns_of(rows)
         if not settings.allow_unseen:
             refuse_unseen_columns(rows, columns, classifier)
-        working, outputs = with_predictions(rows, columns, classifier)
-        predicted = add_outputs(working.drop(*ignored), outputs)
+        if table is None or (predicted := predicted_in_tasks(table, classifier)) is None:
+            working, outputs = with_predictions(rows, columns, classifier)
+            predicted = add_outputs(working.drop(*(table.ignored if table else [])), outputs)
     return Predictions.of(predicted, record)
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature, RowLayout
-from rulesift.classify.blocks import RawRows
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.rules import UNSEEN
 from rulesift.classify.samples import RawSample, class_quotas, sample_raw
 from rulesift.classify.settings import TrainSettings

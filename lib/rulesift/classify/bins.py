@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from rulesift.classify.blocks import BinnedBlock
 from rulesift.classify.rules import MISSING, UNSEEN
-from rulesift.labelled.features import MISSING_TEXT
-from rulesift.labelled.rows import CLASS, category_name, category_names
+from rulesift.labelled.rows import CLASS, MISSING_TEXT, category_name, category_names
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,16 @@ class BinnedFeature:
             return codes
         names, indices = category_names(cells, self.missing_text)
         return np.array([self._code_of(name) for name in names], np.uint8)[indices]
+
+    def spellings(self, levels: Sequence[int]) -> tuple[list[str], list[str]]:
+        """What `encode` takes for those levels: as it is written, and in lower case without spaces."""
+        exact = [name for name, level in self._levels.items() if level in levels]
+        # Some engines write a whole number with a point, or a flag as a digit.
+        exact += [f"{name}.0" for name in exact if name.lstrip("-").isdigit()]
+        if self._levels.keys() <= {"false", "true"}:
+            exact = [*exact, *(str(int(name == "true")) for name in exact)]
+        loose = [name for name, alike in self._levels_alike.items() if len(alike) == 1 and alike[0] in levels]
+        return exact, loose
 
     def _code_of(self, name: str) -> int:
         """A name that differs from just one category, and only in case or spacing, is that category."""

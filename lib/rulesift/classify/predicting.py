@@ -1,31 +1,33 @@
 """Predicting on a DataFrame. Only the columns that rules test go to Python."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_type
 
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model import RuleClassifier
+from rulesift.classify.outputs import find_features, label_type_of, outputs_of, probability_columns
 from rulesift.classify.rules import MISSING, UNSEEN
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import SparkRows, in_chunks
-from rulesift.engine.transfer import collect_arrow, list_column
+from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
-from rulesift.labelled.features import Kind, TableColumn
+from rulesift.labelled.features import Kind, TableColumn, columns_of
 from rulesift.progress import log
-from rulesift.reading.columns import listed, loosely
-from rulesift.reading.values.numbers import require_numbers
+from rulesift.reading.columns import listed
+from rulesift.reading.tables import TypedTable
 
 _DECISION = "_rulesift_decision"
+_REASONS = T.ArrayType(T.StructType().add("rule_id", T.StringType()).add("part", T.DoubleType()))
 # Most columns show a known category within this many rows, which saves a pass over the table.
 _FIRST_ROWS = 1000
 # Fewer new values than this may be all that a small batch holds by chance.
@@ -45,40 +47,71 @@ def with_predictions(
     frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier
 ) -> tuple[DataFrame, dict[str, Column]]:
     """The frame with a working column, and the outputs by name, which `add_outputs` puts in its place."""
-    found = _find_features(columns, model)
-    arguments = [_argument(model.features[at], found[at]).alias(f"c{at}") for at in model.used_columns]
-    shares = [f"share{label}" for label in range(len(model.classes))]
-    fields = ["label int", "score double", "rule_ids string", *(f"{name} double" for name in shares)]
+    arguments = [
+        _argument(model.features[at], found).alias(f"c{at}")
+        for at, found in _find_features(columns, model).items()
+    ]
+    shares = probability_columns(model)
+    fields = ["prediction string", "score double", "rule_ids array<string>", "by_default boolean"]
+    fields += [
+        *(f"share{at} double" for at in range(len(shares))),
+        "ids array<string>",
+        "parts array<double>",
+    ]
 
     def decide(batch: pd.DataFrame) -> pd.DataFrame:
-        return _decide_batch(model, batch)
+        return _decide_batch(replace(model, label_type="string"), batch)
 
     # The constant gives a model without rules a batch to count.
     decided = F.pandas_udf(decide, ", ".join(fields))(F.struct(*arguments, F.lit(0)))  # type: ignore[call-overload]
     decision = F.col(_DECISION)
-    by_default = decision["rule_ids"] == ""
-    no_rules = F.array().cast("array<string>")
-    outputs = {
-        "prediction": F.array(*map(F.lit, model.classes))[decision["label"]].cast(model.label_type),
-        "score": decision["score"],
-        "rule_ids": F.when(by_default, no_rules).otherwise(F.split(decision["rule_ids"], " ")),
-        "by_default": by_default,
-    }
-    outputs |= {name: decision[share] for name, share in zip(probability_columns(model), shares, strict=True)}
+    outputs = {name: decision[name] for name in ("prediction", "score", "rule_ids", "by_default")}
+    outputs["prediction"] = outputs["prediction"].cast(model.label_type)
+    outputs |= {name: decision[f"share{at}"] for at, name in enumerate(shares)}
+    outputs["reasons"] = F.arrays_zip(decision["ids"].alias("rule_id"), decision["parts"].alias("part")).cast(
+        _REASONS
+    )
     return frame.withColumn(_DECISION, decided), outputs
 
 
-def probability_columns(model: RuleClassifier) -> list[str]:
-    """Spark does not tell names apart by letter case, and table formats refuse some characters."""
-    names: dict[str, str] = {}
-    for each in model.classes:
-        name = stem = "probability_" + re.sub(r"[\s,;{}()=.`]", "_", each)
-        for number in count(2):
-            if name.lower() not in names:
-                break
-            name = f"{stem}_{number}"
-        names[name.lower()] = name
-    return list(names.values())
+def predicted_in_tasks(table: TypedTable, model: RuleClassifier) -> DataFrame | None:
+    """The same where the tasks read the rows themselves, so that none goes through the JVM. Else None."""
+    columns, shares = columns_of(table.frame), probability_columns(model)
+    found = _find_features(columns, model)
+    types = {
+        "prediction": from_arrow_type(label_type_of(model)),
+        "score": T.DoubleType(),
+        "rule_ids": T.ArrayType(T.StringType()),
+    }
+    types |= {"by_default": T.BooleanType(), **dict.fromkeys(shares, T.DoubleType()), "reasons": _REASONS}
+    needs_spark = any(
+        not isinstance(
+            each.data_type,
+            T.IntegralType | T.DoubleType | T.FloatType if model.features[at].is_number else T.StringType,
+        )
+        for at, each in found.items()
+    )
+    clashes = set(map(str.lower, columns)) & set(map(str.lower, types))
+    if (
+        not table.rows.steps
+        or needs_spark
+        or clashes
+        or types["prediction"].simpleString() != model.label_type
+    ):
+        return None
+    places = {name: at for at, name in enumerate(columns)}
+    kept = [name for name in columns if name not in table.ignored]
+
+    def predict(batches: Batches) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            outputs = outputs_of(
+                model, {at: batch.column(places[each.name]) for at, each in found.items()}, len(batch)
+            )
+            yield from pa.table(
+                [*(batch.column(places[name]) for name in kept), *outputs.columns], [*kept, *types]
+            ).to_batches()
+
+    return table.rows.map(predict, {name: columns[name].data_type for name in kept} | types).frame()
 
 
 def refuse_unseen_columns(
@@ -123,23 +156,8 @@ def add_outputs(working: DataFrame, outputs: Mapping[str, Column]) -> DataFrame:
     return working.select("*", *(output.alias(name) for name, output in outputs.items())).drop(_DECISION)
 
 
-def _find_features(columns: Mapping[str, TableColumn], model: RuleClassifier) -> list[TableColumn]:
-    by_loose_name = {loosely(name): found for name, found in columns.items()}
-    names = [feature.name for feature in model.features]
-    # Two features that differ only in case or spaces cannot stand in for each other.
-    loose_names = [loosely(name) for name in names]
-    lacking = [
-        name
-        for name, loose in zip(names, loose_names, strict=True)
-        if name not in columns and (loose not in by_loose_name or loose_names.count(loose) > 1)
-    ]
-    if lacking:
-        raise InputError(
-            f"The model was trained with the {'columns' if len(lacking) > 1 else 'column'} "
-            f"{listed([repr(name) for name in lacking])}, which the table lacks. Add what is missing, empty "
-            f"if need be, or train again with --ignore. The table has: {listed(list(columns))}."
-        )
-    return [columns[name] if name in columns else by_loose_name[loosely(name)] for name in names]
+def _find_features(columns: Mapping[str, TableColumn], model: RuleClassifier) -> dict[int, TableColumn]:
+    return {at: columns[name] for at, name in find_features(list(columns), model).items()}
 
 
 def _coverage_of(features: Mapping[str, BinnedFeature], rows: pa.Table) -> dict[str, _Coverage]:
@@ -189,31 +207,14 @@ def _argument(feature: BinnedFeature, found: TableColumn) -> Column:
 
 
 def _decide_batch(model: RuleClassifier, batch: pd.DataFrame) -> pd.DataFrame:
-    cells = {at: _as_arrow(model.features[at], batch[f"c{at}"]) for at in model.used_columns}
-    pieces = map(partial(_decide_piece, model), model.encode(cells, len(batch)))
-    return pd.concat(pieces, ignore_index=True)
-
-
-def _as_arrow(feature: BinnedFeature, cells: pd.Series) -> pa.ChunkedArray:
-    if cells.dtype.kind == "f":
-        return pa.chunked_array([cells.to_numpy()])
-    text = pa.array(cells.to_numpy(object), pa.string(), from_pandas=True)
-    if not feature.is_number:
-        return pa.chunked_array([text])
-    way_out = "The model was trained on numbers there: correct the cell, or leave it empty."
-    return pa.chunked_array([require_numbers(text, None, feature.name, way_out)])
-
-
-def _decide_piece(model: RuleClassifier, codes: NDArray) -> pd.DataFrame:
-    decisions = model.vote.decide(codes)
-    starts, rules = model.vote.reasons(decisions)
-    # Joined, as a list for each row would pass through Python objects one element at a time.
-    rule_ids = pc.binary_join(list_column(starts, pa.array(model.rule_ids, pa.string()).take(rules)), " ")
-    winners = decisions.labels, np.arange(codes.shape[1])
-    columns = {
-        "label": decisions.labels.astype(np.int32),
-        "score": decisions.scores[winners],
-        "rule_ids": rule_ids.to_numpy(zero_copy_only=False),
+    cells = {at: batch[f"c{at}"] for at in model.used_columns}
+    typed = {
+        at: pa.array(own.to_numpy())
+        if own.dtype.kind == "f"
+        else pa.array(own.to_numpy(object), pa.string(), from_pandas=True)
+        for at, own in cells.items()
     }
-    columns |= {f"share{label}": of_class for label, of_class in enumerate(decisions.probabilities())}
-    return pd.DataFrame(columns)
+    *outputs, reasons = (each.combine_chunks() for each in outputs_of(model, typed, len(batch)).columns)
+    outputs += [pa.ListArray.from_arrays(reasons.offsets, each) for each in reasons.values.flatten()]
+    # By position, as their names are no text.
+    return pd.DataFrame(dict(enumerate(each.to_pandas() for each in outputs)))

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.classify.blocks import BinnedBlock, RawRows, merge_blocks
+from rulesift.classify.blocks import BinnedBlock, merge_blocks
+from rulesift.classify.raw_rows import RawRows
 from rulesift.engine.parts import Parts
 from rulesift.labelled.rows import CLASS, as_fraction, hash_rows
 

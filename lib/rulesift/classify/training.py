@@ -12,10 +12,10 @@ from pyspark.sql import functions as F
 
 from rulesift.classify.binning import fit_bins
 from rulesift.classify.bins import BinnedFeature, RowLayout, encode_rows
-from rulesift.classify.blocks import RawRows
 from rulesift.classify.class_weights import asked_weights, best_weights, weighted
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.paper.learning import paper_vote
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.refined.learning import Binned, refined_vote
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote, summed_vote

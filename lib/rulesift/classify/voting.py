@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,9 @@ from rulesift.classify.rules import (
     softmax,
     sum_matched,
 )
-from rulesift.engine.parts import Parts
+
+if TYPE_CHECKING:
+    from rulesift.engine.parts import Parts
 
 
 class Decisions(NamedTuple):
@@ -87,17 +89,18 @@ class Vote:
         winners = np.where(n_votes.any(axis=0), means.round(12).argmax(axis=0), self.default)
         return Decisions(winners, means, matches, votes)
 
-    def reasons(self, decisions: Decisions) -> tuple[NDArray, NDArray]:
-        """The rules that voted for row i's winner are rules[starts[i]:starts[i + 1]], strongest first."""
-        rules = np.repeat(np.arange(len(self.rules)), np.diff(decisions.votes.starts))
-        won = self.packed.labels[rules] == decisions.labels[decisions.votes.rows]
-        rows = decisions.votes.rows[won]
+    def voters(self, decisions: Decisions) -> tuple[NDArray, NDArray]:
+        """The rules that voted on row i are rules[starts[i]:starts[i + 1]], strongest first."""
+        rules, rows = (
+            np.repeat(np.arange(len(self.rules)), np.diff(decisions.votes.starts)),
+            decisions.votes.rows,
+        )
         starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=len(decisions.labels)))])
         # A piece has under 65,536 rows, and NumPy sorts 16-bit keys by radix.
         keys = rows.astype(np.min_scalar_type(len(decisions.labels)))
-        return starts, rules[won][np.argsort(keys, kind="stable")]
+        return starts, rules[np.argsort(keys, kind="stable")]
 
-    def tally(self, blocks: Parts[BinnedBlock]) -> VoteCounts:
+    def tally(self, blocks: "Parts[BinnedBlock]") -> VoteCounts:
         return VoteCounts(*blocks.total(self.tally_block, add_up))
 
     def tally_block(self, block: BinnedBlock) -> tuple[NDArray, ...]:

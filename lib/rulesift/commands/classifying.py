@@ -101,3 +101,14 @@ def _show_folds(metrics: dict[str, Any]) -> None:
     print_table(f"Over {len(metrics['folds'])} folds", ["figure", "mean", "standard deviation"], rows)
     print_classes("the test rows", metrics)
     print_text(f"\nAlways naming the largest class would score {metrics['majority_accuracy']:.1%}.")
+
+
+@click.command("sql")
+@click.argument("model", metavar="MODEL")
+@click.option("--table", default="input", metavar="NAME", help="The table that the query reads.")
+@click.option(
+    "--dialect", default="spark", metavar="NAME", help="Such as duckdb, sqlite, postgres or bigquery."
+)
+def sql(model: str, table: str, dialect: str) -> None:
+    """Print MODEL as one SELECT, which gives each row's prediction and probabilities."""
+    click.echo(rulesift.sql(model, table=table, dialect=dialect))

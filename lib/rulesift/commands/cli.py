@@ -18,7 +18,7 @@ from rulesift.results.redaction import redact
 _MODULES = {
     **dict.fromkeys(["run", "mine", "sift", "inspect"], "mining"),
     **{name: name for name in ("related", "recommend", "compare")},
-    **dict.fromkeys(["train", "predict", "cross-validate"], "classifying"),
+    **dict.fromkeys(["train", "predict", "cross-validate", "sql"], "classifying"),
     **dict.fromkeys(["oversample", "compare-samplers"], "sampling"),
 }
 

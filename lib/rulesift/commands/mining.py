@@ -161,7 +161,7 @@ def _show_level(sifted: "SiftResult", by_level: str) -> None:
 
 
 def _show_picks(title: str, picks: "pa.Table", by: str | None, are_categories: bool) -> None:
-    from rulesift.engine.transfer import with_columns
+    from rulesift.engine.batches import with_columns
     from rulesift.sifting.columns import LISTED_COLUMNS
 
     # A category's name, such as PREMIUM, may say little without the one above it.

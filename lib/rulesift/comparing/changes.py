@@ -13,9 +13,10 @@ from rulesift.comparing.associations import CHANGE_SCHEMA, COUNTS, ChangeTest, p
 from rulesift.comparing.items import ITEM_KINDS, changed_items, pair_items
 from rulesift.comparing.likeness import comparable_items, made_alike
 from rulesift.comparing.settings import SIDES, CompareSettings
+from rulesift.engine.batches import Batches
 from rulesift.engine.materialise import materialise, materialised
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, collect_arrow, from_arrow, map_batches
+from rulesift.engine.transfer import collect_arrow, from_arrow, map_batches
 from rulesift.mining.mined import Mined
 from rulesift.mining.naming import with_names
 from rulesift.progress import log

@@ -10,7 +10,8 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from rulesift.comparing.settings import SIDES, CompareSettings
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.batches import Batches
+from rulesift.engine.transfer import map_batches
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ITEM_COLUMNS, blocks_in
 from rulesift.log.labels import Labels

@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.batches import Batches
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets, summed_by_item
 from rulesift.log.block import Block
 from rulesift.log.labels import PATH_SEPARATOR, Labels, translated
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.mined import Mined
-from rulesift.mining.naming import RULE_CODES, with_codes
-from rulesift.mining.rule_ids import rule_id
+from rulesift.mining.naming import RULE_CODES, rule_id, with_codes
 from rulesift.mining.stored import names_as_identity
 from rulesift.progress import log
 from rulesift.reading.columns import listed, loosely

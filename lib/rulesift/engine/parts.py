@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, Generic, TypeVar
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import HeldRows, Rows
-from rulesift.engine.transfer import Batches
 
 Part = TypeVar("Part")
 Other = TypeVar("Other")

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.sessions.facts import setting
-from rulesift.engine.transfer import VALUE_SCHEMA, Batches, collect_values, map_batches, value_batch
+from rulesift.engine.transfer import VALUE_SCHEMA, collect_values, map_batches, value_batch
 
 _WORD = 0xFFFFFFFF
 # For a cluster that may grow, where the caller does not know how much work there is.

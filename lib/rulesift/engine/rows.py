@@ -23,21 +23,18 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import BinaryType, DataType, StringType, StructField, StructType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, from_cell, gathered, to_cell
 from rulesift.engine.materialise import materialise, release
 from rulesift.engine.placement import USUAL_TASKS, parallelism, place
 from rulesift.engine.quoting import column
 from rulesift.engine.transfer import (
     VALUE_SCHEMA,
-    Batches,
     Schema,
     as_struct,
     collect_arrow,
     collect_values,
     from_arrow,
-    from_cell,
-    gathered,
     map_batches,
-    to_cell,
     value_batch,
     values_in,
 )

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
 
 from rulesift.classify.bins import RowLayout, encode_rows
-from rulesift.classify.blocks import BinnedBlock, RawRows, merge_blocks
+from rulesift.classify.blocks import BinnedBlock, merge_blocks
 from rulesift.classify.model import RuleClassifier
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.voting import Vote
 
 _CURVE_POINTS = 50

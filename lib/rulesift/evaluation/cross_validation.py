@@ -15,8 +15,8 @@ import numpy as np
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.classify.blocks import RawRows
 from rulesift.classify.model import RuleClassifier
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.training import TrainingTable
 from rulesift.engine.materialise import materialised
 from rulesift.engine.placement import run_jobs

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame
 
 from rulesift.classify.binning import fit_bins
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import RawRows
 from rulesift.classify.model import RuleClassifier
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import TrainingTable, fit
 from rulesift.classify.voting import Vote

@@ -11,11 +11,10 @@ from pyspark.sql import types as T
 
 from rulesift.engine.quoting import column
 from rulesift.errors import InputError
+from rulesift.labelled.rows import MISSING_TEXT
 from rulesift.labelled.settings import FeatureSettings
 from rulesift.reading.columns import find_column
 
-# Text that stands for a missing value, as in the UCI and Weka tables. So does blank text.
-MISSING_TEXT = ("?",)
 _FLOATS = (T.FloatType, T.DoubleType)
 _PADDING = " \t\r\n\xa0"
 

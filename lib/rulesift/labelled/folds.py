@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.placement import place
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.transfer import map_batches
 from rulesift.labelled.rows import CLASS, hash_rows
 
 

@@ -14,11 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.labelled.features import MISSING_TEXT
 from rulesift.reading.values.cleaning import clean_cell
 
 # The column that holds the code of each row's class.
 CLASS = "class"
+# Text that stands for a missing value, as in the UCI and Weka tables. So does blank text.
+MISSING_TEXT = ("?",)
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 

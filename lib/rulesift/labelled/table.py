@@ -9,19 +9,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rulesift.engine.quoting import position_among
 from rulesift.errors import InputError, LimitError
-from rulesift.labelled.features import (
-    MISSING_TEXT,
-    Kind,
-    TableColumn,
-    choose_features,
-    columns_of,
-    positional,
-)
-from rulesift.labelled.rows import CLASS
+from rulesift.labelled.features import Kind, TableColumn, choose_features, columns_of, positional
+from rulesift.labelled.rows import CLASS, MISSING_TEXT
 from rulesift.labelled.settings import FeatureSettings
 from rulesift.progress import log
-from rulesift.reading.columns import find_column, listed, position_among
+from rulesift.reading.columns import find_column, listed
 from rulesift.reading.values.cleaning import clean_cell
 
 MAX_CLASSES = 1000

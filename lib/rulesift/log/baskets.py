@@ -11,9 +11,10 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.parts import Parts, Total
 from rulesift.engine.rows import HeldRows, Rows
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import collect_arrow
 from rulesift.log.block import BLOCK_SCHEMA, ITEM_COLUMNS, WHOLE_COLUMNS, Block, blocks_in
 from rulesift.log.labels import Categories, Labels
 from rulesift.log.roles import CUSTOMER, MONEY_ROLES, PROMOTION, strata_of

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import binary_cell, cell_array, from_cell, list_column, split_by, to_cell
+from rulesift.engine.batches import binary_cell, cell_array, from_cell, list_column, split_by, to_cell
 from rulesift.log.block_kernels import (
     Int32s,
     Int64s,

@@ -16,9 +16,10 @@ import pyarrow as pa
 from pyspark.sql.types import IntegerType, StringType, StructType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, gathered, split_by
 from rulesift.engine.placement import deal
 from rulesift.engine.rows import HeldRows, Rows, SparkRows
-from rulesift.engine.transfer import VALUE_SCHEMA, Batches, gathered, split_by, value_batch, values_in
+from rulesift.engine.transfer import VALUE_SCHEMA, value_batch, values_in
 from rulesift.errors import LimitError
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ADDRESSED_SCHEMA, WHOLE_COLUMNS, Block, addressed, blocks_in, joined

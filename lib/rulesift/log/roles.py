@@ -19,8 +19,8 @@ CUSTOMER, STORE = "customer", "store"
 MONTH, DAY, HOUR = "period", "day", "hour"
 GROUP = "group"
 PROMOTION = "promotion"
-# Only baskets that keep their keys may have the customer's own id. They are never stored.
-WHO = "_who"
+# Only baskets that keep their keys may have the customer's own id, and their moment. They are never stored.
+WHO, WHEN = "_who", "_when"
 
 MAX_LABELS = 50_000
 FEW_CUSTOMERS = 10

@@ -12,8 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DoubleType, NumericType, StructField, StructType
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 from rulesift.measures.catalogue import built_in, resolve_measures
 from rulesift.measures.counts import COUNT_COLUMNS, Counts, Floats, Parameters

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import split_by
+from rulesift.engine.batches import split_by
 from rulesift.log.baskets import Baskets
 from rulesift.log.counting_kernel import count_itemsets
 from rulesift.mining.itemsets import Itemsets

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, LongType, StringType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches
 from rulesift.log.baskets import Baskets, summed_by
 from rulesift.log.block import VALUE_SCALE, WHOLE_COLUMNS, Block, blocks_in
 from rulesift.log.block_kernels import count_codes

@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import Batches
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ITEM_COLUMNS
 from rulesift.mining.budget import Search, lowest_threshold, search_within, tally_rungs

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
+from rulesift.engine.batches import ArrowRows, with_columns
 from rulesift.engine.rows import Rows, with_metadata
-from rulesift.engine.transfer import ArrowRows, with_columns
 from rulesift.log.labels import Labels
 from rulesift.measures.catalogue import built_in
 from rulesift.reading.values.spelling import Spelling
@@ -87,3 +87,10 @@ def with_spelling(rules: DataFrame, spelling: Spelling) -> DataFrame:
 def spelling_of(rules: DataFrame) -> Spelling:
     metadata = rules.schema["antecedent"].metadata or {}
     return Spelling.of(metadata[_OVERLOOKED]) if _OVERLOOKED in metadata else Spelling()
+
+
+def rule_id(antecedent: Column, consequent: Column) -> Column:
+    """What `rule_ids` gives, in Spark."""
+    hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
+    # Not `lower` of `hex`: Spark 4 takes seconds to load its tables of letter case.
+    return F.format_string("r%016x", hashed)

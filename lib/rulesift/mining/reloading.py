@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.batches import split_by
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import collect_arrow, split_by
+from rulesift.engine.transfer import collect_arrow
 from rulesift.mining.itemsets import Itemsets
 from rulesift.mining.tables import TABLE_SCHEMA, ItemsetTable
 from rulesift.mining.vocabulary import ItemCounts, Vocabulary

@@ -8,8 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numba.extending import register_jitable
 from numpy.typing import NDArray
-from pyspark.sql import Column
-from pyspark.sql import functions as F
 
 from rulesift.engine.compiled import kernel
 from rulesift.log.block_kernels import Int64s
@@ -25,14 +23,7 @@ _PRIME_1, _PRIME_2, _PRIME_3 = Word(0x9E3779B185EBCA87), Word(0xC2B2AE3D27D4EB4F
 _PRIME_4, _PRIME_5 = Word(0x85EBCA77C2B2AE63), Word(0x27D4EB2F165667C5)
 
 
-def rule_id(antecedent: Column, consequent: Column) -> Column:
-    hashed = F.xxhash64(F.size(antecedent), antecedent, consequent)
-    # Not `lower` of `hex`: Spark 4 takes seconds to load its tables of letter case.
-    return F.format_string("r%016x", hashed)
-
-
 def rule_ids(antecedents: pa.ListArray, consequents: pa.ListArray) -> pa.Array:
-    """The same in a task."""
     sides = [_laid_out(side) for side in (antecedents, consequents)]
     text = _spell_ids(*sides)
     ends = np.arange(0, len(text) + 1, _ID_LENGTH, dtype=np.int32)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import split_by
+from rulesift.engine.batches import split_by
 from rulesift.mining.search_kernels import (
     MAX_OPTIONAL,
     N_RECORDS,

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from pyspark import TaskContext
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, binary_cell
 from rulesift.engine.placement import deal
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import Batches, binary_cell
 from rulesift.errors import LimitError
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ITEM_COLUMNS, Block, blocks_in

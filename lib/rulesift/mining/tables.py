@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import binary_cell, cell_array, split_by
+from rulesift.engine.batches import binary_cell, cell_array, split_by
 
 TABLE_SCHEMA = "width int, n_optional int, ranks binary, counts binary"
 # How many item ranks a task works on at a time.

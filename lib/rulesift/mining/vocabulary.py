@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark.sql import functions as F
 
+from rulesift.engine.batches import list_column
 from rulesift.engine.materialise import materialised
-from rulesift.engine.transfer import collect_arrow, list_column
+from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import LimitError
 from rulesift.log.baskets import Baskets
 

@@ -23,12 +23,8 @@ from pyspark.sql.types import DoubleType
 from rulesift.classify.class_weights import deciding_as_asked
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import model_from_json, model_to_json
-from rulesift.classify.predicting import (
-    add_outputs,
-    probability_columns,
-    refuse_unseen_columns,
-    with_predictions,
-)
+from rulesift.classify.outputs import probability_columns
+from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
 from rulesift.classify.settings import DecisionSettings, TrainSettings
 from rulesift.classify.training import training_table
 from rulesift.engine.quoting import column

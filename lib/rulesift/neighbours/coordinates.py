@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import Batches, gathered
+from rulesift.engine.batches import Batches, gathered
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn
 from rulesift.labelled.rows import CLASS

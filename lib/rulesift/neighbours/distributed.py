@@ -15,15 +15,8 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import (
-    binary_cell,
-    cell_array,
-    collect_arrow,
-    from_cell,
-    list_column,
-    map_batches,
-    to_cell,
-)
+from rulesift.engine.batches import binary_cell, cell_array, from_cell, list_column, to_cell
+from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.neighbours.coordinates import BLOCK_VALUES
 from rulesift.neighbours.metric import Integers, Points
 from rulesift.neighbours.search import Search

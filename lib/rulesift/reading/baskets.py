@@ -22,10 +22,10 @@ from rulesift.reading.joining.joined import with_tables
 from rulesift.reading.joining.keys import differ_in_zeros
 from rulesift.reading.layouts.choosing import NoLayoutError
 from rulesift.reading.layouts.nested import as_order_lines
-from rulesift.reading.layouts.planning import Plan, RoleFindings
+from rulesift.reading.layouts.planning import Keyed, Plan, RoleFindings
 from rulesift.reading.packing.collecting import collect_input
 from rulesift.reading.packing.finaliser import Finaliser
-from rulesift.reading.packing.packer import Summary, UnnamedBasketError
+from rulesift.reading.packing.packer import NOTHING, Summary, UnnamedBasketError
 from rulesift.reading.packing.twins import examples
 from rulesift.reading.roles.finding import RoleFinder
 from rulesift.reading.roles.judging import ReusedKeyError
@@ -42,7 +42,7 @@ from rulesift.records import InputFacts
 _FEW_ITEMS = 50_000
 
 
-def basket_notices(baskets: Baskets) -> list[str]:
+def basket_notices(baskets: Baskets, *, is_mined: bool = True) -> list[str]:
     notices = []
     if alike := _look_alikes(baskets):
         notices.append(f"Some items differ only in punctuation, and are kept apart {examples(alike)}.")
@@ -50,7 +50,7 @@ def basket_notices(baskets: Baskets) -> list[str]:
         notices.append(f"The basket key is empty on {keyless:,} of the lines, which are left out.")
     if "money" in baskets.facts and (unknown := baskets.facts["counts"].get("no_amount")):
         notices.append(f"The money is empty or unreadable on {unknown:,} of the lines, which count as 0.")
-    if list(baskets.sizes) == [1] and baskets.n > 1:
+    if is_mined and list(baskets.sizes) == [1] and baskets.n > 1:
         notices.append(
             "Every basket has a single item, so no rule can be found. Check --basket or --delimiter."
         )
@@ -97,12 +97,16 @@ class KeyedBaskets:
             for field, (name, kind) in self.keys.items()
         ]
         frame = baskets.to_frame([*self.keys, *([] if self.guests is None else [WHO])])
-        return frame.select(*keys, *frame.columns[len(keys) :])
+        rest = [
+            F.array_remove(name, NOTHING).alias(name) if name != WHO else name
+            for name in frame.columns[len(keys) :]
+        ]
+        return frame.select(*keys, *rest)
 
 
 def load_baskets(spark: SparkSession, source: Input, settings: InputSettings) -> Baskets:
     try:
-        return read_with_retries(partial(_read, spark, source, settings, None, False, False)).baskets
+        return read_with_retries(partial(_read, spark, source, settings, None, None)).baskets
     except UnnamedBasketError:
         # Keys and line numbers cost time, so they are read only now that a basket has to be named.
         load_keyed_baskets(spark, source, settings).baskets.release()
@@ -142,12 +146,15 @@ def load_keyed_baskets(
     like: InputFacts | None = None,
     *,
     with_customers: bool = False,
+    keeps_empty: bool = False,
 ) -> KeyedBaskets:
     """`like` is the record of an earlier run, whose ranges and letter case are taken over.
 
     Without --basket, the key is the other columns beside an array column, or else the line or row number.
     """
-    return read_with_retries(partial(_read, spark, source, settings, like, True, with_customers))
+    return read_with_retries(
+        partial(_read, spark, source, settings, like, Keyed(with_customers, keeps_empty))
+    )
 
 
 def _read(
@@ -155,8 +162,7 @@ def _read(
     source: Input,
     settings: InputSettings,
     like: InputFacts | None,
-    keyed: bool,
-    with_customers: bool,
+    keyed: Keyed | None,
     hints: ReadHints,
 ) -> KeyedBaskets:
     if settings.window and settings.time is None:
@@ -170,7 +176,6 @@ def _read(
                 own_settings,
                 like or {},
                 keyed=keyed,
-                with_customers=with_customers,
                 findings=findings,
             )
             packed, summary = collect_input(plan.packed())
@@ -180,11 +185,11 @@ def _read(
                 _check_rows(plan, summary, packed, hints)
                 baskets = Finaliser(plan, packed, summary, own_settings, merges=like is None).baskets()
                 unless_kept.pop_all()
-    baskets.facts["notices"] += basket_notices(baskets)
+    baskets.facts["notices"] += basket_notices(baskets, is_mined=keyed is None)
     log.info("%s", describe_reading(baskets.record()))
     for notice in baskets.facts["notices"]:
         log.warning("%s", notice)
-    return KeyedBaskets(baskets, plan.keys, summary.visits.guests() if with_customers else None)
+    return KeyedBaskets(baskets, plan.keys, summary.visits.guests() if plan.with_customers else None)
 
 
 def _opened(

@@ -5,9 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
 from rulesift.errors import InputError
 
 _NAMES_SHOWN = 30
@@ -33,9 +30,3 @@ def loosely(name: str) -> str:
 def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
-
-
-def position_among(names: Sequence[str], text: Column) -> Column:
-    """From 0. It is -1 for any other text, and for null."""
-    # On Spark 3.5, `F.array_position` takes no column to look for.
-    return F.coalesce(F.call_function("array_position", F.lit(list(names)), text), F.lit(0)) - 1

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.quoting import quoted
 from rulesift.engine.rows import SparkRows, Tallies
-from rulesift.engine.transfer import VALUE_SCHEMA, Batches, collect_values, value_batch
+from rulesift.engine.transfer import VALUE_SCHEMA, collect_values, value_batch
 from rulesift.reading.notation import Notation
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.histogram import Histogram

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.batches import Batches, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import Batches, with_columns
 from rulesift.reading.accounting import REASONS
 
 # A row that is left out travels on with the reason in this column, so counting needs no second pass.

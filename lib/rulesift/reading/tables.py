@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType, DecimalType, LongType, StringType
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import SparkRows, Tallies
-from rulesift.engine.transfer import Batches
 from rulesift.errors import InputError
 from rulesift.progress import log
 from rulesift.reading.accounting import account, why_nothing_is_left
@@ -33,6 +33,8 @@ from rulesift.records import InputFacts
 class TypedTable:
     # Read again at each use. Ignored columns are still there.
     frame: DataFrame
+    # The same, with the columns under other names.
+    rows: SparkRows
     # The columns of --ignore and --time, and those that are to stay categories, as the frame spells them.
     ignored: list[str]
     as_text: list[str] = field(default_factory=list)
@@ -49,15 +51,20 @@ def load_table(
     settings: TableSettings,
     text_columns: Sequence[str] = (),
     number_columns: Sequence[str] = (),
+    *,
+    in_tasks: bool = False,
 ) -> TypedTable:
     """Columns keep the types that the input states. Where it states none, `text_columns` stay text.
 
-    `number_columns` are of no use as text, so an error does not advise that.
+    `number_columns` are of no use as text, so an error does not advise that. With `in_tasks`, Arrow
+    reads the files where it can, which suits a caller that takes `rows`.
     """
 
     def read(hints: ReadHints) -> TypedTable:
         opened = open_source(spark, source, settings, hints)
         with reading_errors(opened.files):
+            if in_tasks and opened.facts.get("format") == "parquet" and settings == TableSettings():
+                opened.expect_items_in("")
             return _as_table(opened, source, settings, text_columns, number_columns)
 
     return read_with_retries(read)
@@ -77,7 +84,8 @@ def _as_table(
     ignored += [selection.time] if selection.time and selection.time not in ignored else []
     as_text = [opened.find(name, "--as-text") for name in settings.as_text]
     rows = selection.rows(opened.columns)
-    if opened.typed and not rows.steps and DROP_REASON not in rows.types:
+    is_whole = not rows.steps or settings == TableSettings()
+    if opened.typed and is_whole and DROP_REASON not in rows.types:
         tallies = Counter(rows=opened.estimate_rows())
     else:
         loose_text = set(map(loosely, [*as_text, *text_columns]))
@@ -92,7 +100,7 @@ def _as_table(
         raise InputError(why_nothing_is_left(facts))
     for notice in opened.notices:
         log.warning("%s", notice)
-    return TypedTable(rows.frame().toDF(*opened.columns), ignored, as_text, facts)
+    return TypedTable(rows.frame().toDF(*opened.columns), rows, ignored, as_text, facts)
 
 
 def _with_types(

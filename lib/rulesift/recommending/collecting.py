@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from rulesift.engine.transfer import collect_arrow, from_cell, list_column, map_batches, to_cell
+from rulesift.engine.batches import from_cell, list_column, to_cell
+from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.errors import LimitError
 from rulesift.recommending.settings import MAX_RULES
 from rulesift.recommending.tree import ItemLists, RuleSet, offsets_of

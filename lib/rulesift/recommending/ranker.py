@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import gathered
+from rulesift.engine.batches import gathered
 from rulesift.reading.values.spelling import Matcher
 from rulesift.recommending.tree import ItemLists, offsets_of
 

@@ -21,12 +21,10 @@ from rulesift.reading.values.spelling import Matcher, Spelling
 from rulesift.recommending.collecting import collect_rules
 from rulesift.recommending.ranker import PAST, Ranker
 from rulesift.recommending.recommender import Recommender, build_recommender
-from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
+from rulesift.recommending.settings import DEFAULT_MEASURE, POPULAR_ITEMS, RecommendSettings
 
 _RULE_COLUMNS = ("rule_id", "antecedent", "consequent", *COUNT_COLUMNS)
 _OFFER_COLUMNS = {"rank": "integer", "item": "string", "score": "double"}
-# Enough to fill the longest list for a basket that holds ten thousand of them.
-_POPULAR_ITEMS = 20_000
 # The commonest items of the baskets are looked for among the commonest of the mined log.
 _CHECKED_ITEMS, _MATCHED_ITEMS = 100_000, 2_000_000
 # A basket or two may well hold only new products.
@@ -59,16 +57,13 @@ def with_items(baskets: DataFrame, items: str) -> DataFrame:
     )
 
 
-def require_known_items(keyed: DataFrame, mined: Baskets) -> None:
+def require_known_items(keyed: DataFrame, matcher: Matcher) -> None:
     """Raise if the baskets' items are nearly all new, as when they come from another column."""
     items = keyed.select(F.explode("items").alias("item")).dropna()
     counts = collect_arrow(
         items.groupBy("item").count().orderBy(F.desc("count"), "item").limit(_CHECKED_ITEMS)
     )
-    known = mined.commonest(_MATCHED_ITEMS)["item"].combine_chunks()
-    spelt = Matcher.of(Spelling.recorded_in(mined.facts), known, mined.labels)(
-        counts["item"].combine_chunks()
-    )
+    known, spelt = matcher.known, matcher(counts["item"].combine_chunks())
     n_purchases = counts["count"].to_numpy()
     n_known = int(n_purchases[np.asarray(pc.is_in(spelt, value_set=known))].sum())
     if len(counts) >= _FEWEST_ITEMS_TO_JUDGE and n_known < _LEAST_KNOWN * n_purchases.sum():
@@ -80,11 +75,16 @@ def require_known_items(keyed: DataFrame, mined: Baskets) -> None:
         )
 
 
+def matcher_of(mined: Baskets) -> Matcher:
+    known = mined.commonest(_MATCHED_ITEMS)["item"].combine_chunks()
+    return Matcher.of(Spelling.recorded_in(mined.facts), known, mined.labels)
+
+
 def most_popular(item_counts: DataFrame) -> pa.Array:
     """The commonest items of a table of `item` and `count`, commonest first."""
     item, count = (column(find_column(item_counts.columns, name, "A column")) for name in ("item", "count"))
     counts = item_counts.select(item.cast("string").alias("item"), count.alias("count")).dropna()
-    commonest = counts.orderBy(F.desc("count"), "item").limit(_POPULAR_ITEMS)
+    commonest = counts.orderBy(F.desc("count"), "item").limit(POPULAR_ITEMS)
     return collect_arrow(commonest)["item"].cast(pa.string()).unique()
 
 

@@ -8,6 +8,8 @@ from rulesift.settings import SEED, Fraction, GivenFrame, Number, Settings, Swit
 # For mined rules, where no other is named.
 DEFAULT_MEASURE = "confidence"
 MAX_TOP = 1_000
+# Enough to fill the longest list for a basket that holds ten thousand of them.
+POPULAR_ITEMS = 20_000
 # Every Python worker holds the whole index.
 MAX_RULES = 5_000_000
 
@@ -22,11 +24,14 @@ class RecommendSettings(Settings):
     history_where: str | None = option(
         None, Text("SQL"), "The rows of --history that count as bought.  [default: those of --where]"
     )
+    new_only: bool = option(
+        False, Switch(), "With --history and no INPUT, only what a customer never bought."
+    )
     min_confidence: float = option(0.0, Fraction(), "Rank by mined rules, without weaker ones.")
     min_lift: float = option(0.0, Number(0, way_out="1 means no association."), "The same.")
     fill: bool = option(False, Switch(), "Fill short lists with popular items, which have no rule.")
     evaluate: bool = option(
-        False, Switch(), "Also hide one item of each basket, and report how often it is found."
+        False, Switch(), "Also hide one item of each basket, or each customer's last basket, and look for it."
     )
     seed: int = option(0, SEED, "Decides which items are hidden.")
 

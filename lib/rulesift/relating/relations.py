@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.log.labels import Categories
 from rulesift.relating.settings import RelatedSettings
 from rulesift.relating.view import View

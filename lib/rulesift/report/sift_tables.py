@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.report.formats import sureness
 from rulesift.results.columns import Format, ResultColumn, ShownTable, shown_table
 from rulesift.results.rule_columns import RULE_COLUMNS, counts

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.mining.naming import RULE_CODES
 from rulesift.results.columns import ResultColumn, ShownTable, shown_table
 from rulesift.results.rule_columns import AND, RULE_COLUMNS

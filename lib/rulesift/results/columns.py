@@ -10,7 +10,8 @@ import pyarrow as pa
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from rulesift.engine.transfer import ArrowRows, as_struct, spark_type
+from rulesift.engine.batches import ArrowRows
+from rulesift.engine.transfer import as_struct, spark_type
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,11 +15,11 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
 
+from rulesift.engine.batches import Batches, gathered
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.rows import SparkRows
 from rulesift.engine.sessions.facts import has_jvm, setting
 from rulesift.engine.sessions.own_spark import local_cores
-from rulesift.engine.transfer import Batches, gathered
 from rulesift.errors import InputError
 from rulesift.results.folder import Folder
 from rulesift.results.locations import for_spark, for_spark_reader, local_path

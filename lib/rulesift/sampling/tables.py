@@ -16,8 +16,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.placement import parallelism
-from rulesift.engine.transfer import Batches, map_batches
+from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn, as_doubles, is_vector
 from rulesift.labelled.rows import CLASS

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import with_columns
 from rulesift.log.block import ITEM_COLUMNS, Block
 from rulesift.log.block_kernels import Int32s, Int64s
 from rulesift.measures.counts import COUNT_COLUMNS

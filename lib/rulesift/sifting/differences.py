@@ -18,8 +18,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import collect_arrow, with_columns
+from rulesift.engine.transfer import collect_arrow
 from rulesift.log.block import Block
 from rulesift.log.block_kernels import Int64s
 from rulesift.log.counter import BasketCounter

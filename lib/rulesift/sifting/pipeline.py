@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql.types import StructType
 
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import with_columns
 from rulesift.errors import InputError
 from rulesift.log.baskets import Baskets
 from rulesift.log.groups import Output

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import with_columns
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import VALUE_SCALE, Block
 from rulesift.log.block_kernels import Int64s

@@ -6,8 +6,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows
-from rulesift.engine.transfer import with_columns
 from rulesift.log.counter import band_starts_of
 from rulesift.log.groups import GROUP_COLUMN, run_by_group
 from rulesift.mining.mined import Mined

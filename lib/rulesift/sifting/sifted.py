@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from rulesift.engine.batches import list_column, with_columns
 from rulesift.engine.rows import Rows
 from rulesift.engine.sessions.starting import session_for
-from rulesift.engine.transfer import from_arrow, list_column, with_columns
+from rulesift.engine.transfer import from_arrow
 from rulesift.errors import InputError
 from rulesift.log.labels import Categories, Labels
 from rulesift.mining.naming import RULE_CODES, named

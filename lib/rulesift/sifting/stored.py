@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.batches import with_columns
 from rulesift.engine.sessions.starting import session_for
-from rulesift.engine.transfer import with_columns
 from rulesift.log.roles import CUSTOMER, MONEY_ROLES, PROMOTION
 from rulesift.results.opening import StoredResult
 from rulesift.results.rule_columns import counts

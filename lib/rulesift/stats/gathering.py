@@ -9,8 +9,9 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.parts import Parts
-from rulesift.engine.transfer import VALUE_SCHEMA, Batches, value_batch, values_in
+from rulesift.engine.transfer import VALUE_SCHEMA, value_batch, values_in
 from rulesift.log.block import ADDRESSED_SCHEMA, Block, blocks_in, joined
 from rulesift.log.block_kernels import Int32s, Int64s, group_lines
 from rulesift.log.sides import NO_ITEM

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from rulesift.classify.bins import RowLayout
-from rulesift.classify.blocks import RawRows
+from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.training import decide_rows, fit
 from rulesift.labelled.rows import CLASS, LabelledArrays

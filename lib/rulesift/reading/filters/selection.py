@@ -9,9 +9,9 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, ByteType, DoubleType, StringType, TimestampNTZType, TimestampType
 
+from rulesift.engine.batches import Batches, with_columns
 from rulesift.engine.quoting import quoted
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.filters.time_filter import TIME_TYPES, window_conditions, within_window
 from rulesift.reading.filters.where import Condition, condition_errors, parse_condition

@@ -12,9 +12,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ByteType, DataType, DateType, TimestampNTZType, TimestampType
 
+from rulesift.engine.batches import Batches
 from rulesift.engine.quoting import column
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.filters.window import Window
 from rulesift.reading.rows import DROP_REASON, leave_out, live_values

@@ -11,8 +11,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, DataType, StringType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, gathered, with_columns
 from rulesift.engine.rows import SparkRows
-from rulesift.engine.transfer import Batches, collect_arrow, gathered, with_columns
+from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.joining.keys import coded_keys, loose_keys
 from rulesift.reading.rows import kept_rows

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import Batches, with_columns
+from rulesift.engine.batches import Batches, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.values.cleaning import SEPARATOR, Coded, clean_text
 from rulesift.reading.values.histogram import range_labels

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, gathered, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import Batches, gathered, with_columns
 from rulesift.errors import LimitError
 from rulesift.log.baskets import Baskets, summed_by_item
 from rulesift.log.labels import PATH_SEPARATOR, Labels

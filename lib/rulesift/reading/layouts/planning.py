@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql.types import ArrayType, DataType, LongType, NumericType, StringType
@@ -58,6 +59,13 @@ class RoleFindings:
     unfit: dict[str, str] = field(default_factory=dict)
 
 
+class Keyed(NamedTuple):
+    """Asks for baskets that keep their keys."""
+
+    with_customers: bool = False
+    keeps_empty: bool = False
+
+
 class Plan:
     """`like` is the record of an earlier run, whose items these baskets must match."""
 
@@ -67,12 +75,12 @@ class Plan:
         settings: InputSettings,
         like: InputFacts,
         *,
-        keyed: bool,
-        with_customers: bool,
+        keyed: Keyed | None,
         findings: RoleFindings,
     ) -> None:
-        self.with_customers = with_customers
-        self.source, self._settings, self._like, self.keyed = source, settings, like, keyed
+        self.with_customers = with_customers = keyed is not None and keyed.with_customers
+        self._keeps_empty = keyed is not None and keyed.keeps_empty
+        self.source, self._settings, self._like, self.keyed = source, settings, like, keyed is not None
         self.layout, self._items = choose_layout(source, settings)
         self._ignored = [source.find(name, "--ignore") for name in settings.ignore]
         self._keys = [*dict.fromkeys(source.find(name, "--basket") for name in settings.basket)]
@@ -213,7 +221,7 @@ class Plan:
         settings = self._settings
         wanted = list(ROLES) if self.has_order_lines else _OF_WHOLE_BASKETS
         if self.keyed and not self.has_order_lines:
-            wanted = [CUSTOMER] if self.with_customers else []
+            wanted = [CUSTOMER, "time", "clock"] if self.with_customers else []
         guessed = [] if settings.no_guess or self.layout in ("table", "onehot") else wanted
         if "quantity" in guessed and "quantity" not in settings.named_roles:
             self.source.watch_for(QUANTITY_NAMES)
@@ -277,6 +285,7 @@ class Plan:
             keeps_keys=self.keyed,
             keeps_customers=self.with_customers,
             places=self.roles.places,
+            keeps_empty=self._keeps_empty,
             time_group=self.time_group,
         )
 

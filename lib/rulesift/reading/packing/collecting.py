@@ -18,11 +18,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.materialise import can_cache
 from rulesift.engine.one_state import failing_on_change, total_of
 from rulesift.engine.quoting import column
 from rulesift.engine.rows import Rows, SparkRows, Tallies
-from rulesift.engine.transfer import Batches, collect_arrow, values_in
+from rulesift.engine.transfer import collect_arrow, values_in
 from rulesift.log.baskets import Baskets, summed_by_item
 from rulesift.log.block import ADDRESSED_SCHEMA, WHOLE_COLUMNS, Block, addressed, block_at, blocks_in, joined
 from rulesift.log.roles import CUSTOMER, GROUP

@@ -17,8 +17,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, from_cell, gathered, split_by, to_cell
 from rulesift.engine.rows import SparkRows, Tallies
-from rulesift.engine.transfer import Batches, from_cell, gathered, split_by, to_cell, values_in
+from rulesift.engine.transfer import values_in
 from rulesift.log.block import hashed
 from rulesift.log.block_kernels import Int32s, Int64s, group_lines, renumbered
 from rulesift.reading.packing.packer import NO_BASKETS, PACKED_SCHEMA, Lists, Packer, packed_row

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches, gathered, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import VALUE_SCHEMA, Batches, gathered, value_batch, with_columns
+from rulesift.engine.transfer import VALUE_SCHEMA, value_batch
 from rulesift.errors import LimitError
 from rulesift.log.block import BLOCK_SCHEMA, Block
 from rulesift.log.block_kernels import Int32s, Int64s, recode, recode_values
-from rulesift.log.roles import CUSTOMER, DAY, GROUP, HOUR, ROLES, WHO
+from rulesift.log.roles import CUSTOMER, DAY, GROUP, HOUR, ROLES, WHEN, WHO
 from rulesift.log.time_groups import BY_HOUR, group_of
 from rulesift.reading.roles.cells import OFF_PROMOTION, VALUE, without_returns
 from rulesift.reading.roles.judging import VisitTally, tally_visits
@@ -26,6 +27,8 @@ MAX_GROUPS = 50_000
 GROUP_KEY = "_key_group"
 # The group of the lines that have no value in the column.
 NO_VALUE = "(none)"
+# No item is spelt so.
+NOTHING = "\x02"
 # Each block travels with its Summary.
 PACKED_SCHEMA = f"{BLOCK_SCHEMA}, {VALUE_SCHEMA}"
 NO_BASKETS = Block(pa.array([], pa.string()), np.zeros(1, np.int32), np.zeros(0, np.int32))
@@ -131,6 +134,8 @@ class Packer:
     keeps_customers: bool = False
     # The roles of which one receipt has one value.
     places: list[str] = field(default_factory=list)
+    # Whether a basket with no item stays, with the item NOTHING.
+    keeps_empty: bool = False
     # One of TIME_GROUPS.
     time_group: str | None = None
 
@@ -198,6 +203,7 @@ class Packer:
         )
 
     def _row(self, lists: Lists, tallies: Tallies) -> pa.RecordBatch:
+        lists = _with_nothing(lists) if self.keeps_empty else lists
         filled = np.diff(lists.offsets) > 0
         offsets = lists.offsets[np.append(True, filled)]
         keys = {name: key.filter(filled) for name, key in lists.keys.items()}
@@ -205,6 +211,7 @@ class Packer:
         context = {name: clean_text(key) for name, key in keys.items()} if self.keeps_keys else _known(visits)
         if self.keeps_customers:
             context[WHO] = _known(visits)[CUSTOMER]
+            context |= {WHEN: pa.array(visits.span[0], mask=~visits.is_dated)} if visits.span else {}
         if GROUP_KEY in keys:
             context[GROUP] = keys[GROUP_KEY]
         if self.time_group is not None:
@@ -232,6 +239,16 @@ class Packer:
             return packed_row(block, tallies)
         named_keys = {self.key_names[field]: key for field, key in keys.items()}
         return packed_row(block, tallies, tally_visits(visits, self.places, named_keys, len(block)))
+
+
+def _with_nothing(lists: Lists) -> Lists:
+    is_empty, names = np.diff(lists.offsets) == 0, lists.items.names
+    if not is_empty.any():
+        return lists
+    codes = np.insert(lists.items.codes, lists.offsets[:-1][is_empty], len(names))
+    offsets = (lists.offsets + np.append(0, np.cumsum(is_empty))).astype(np.int32)
+    items = Coded(codes, pa.concat_arrays([names.cast(pa.string()), pa.array([NOTHING])]))
+    return replace(lists, offsets=offsets, items=items, amounts={})
 
 
 def _known(visits: Visits) -> dict[str, pa.Array]:

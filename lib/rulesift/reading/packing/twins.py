@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import Batches, collect_arrow, map_batches
+from rulesift.engine.batches import Batches
+from rulesift.engine.transfer import collect_arrow, map_batches
 from rulesift.errors import LimitError
 from rulesift.log.baskets import Baskets
 from rulesift.log.labels import translated

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rulesift.engine.batches import ArrowRows, Batches, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import ArrowRows, Batches, with_columns
 from rulesift.log.block import VALUE_SCALE
 from rulesift.log.roles import BASKET_ROLES, LINE_ROLES, MONEY_ROLES, PROMOTION, ROLES
 from rulesift.measures.counts import Floats

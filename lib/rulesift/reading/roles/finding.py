@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.sql.types import BinaryType
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.log.roles import (
     BASKET_ROLES,
     CUSTOMER,

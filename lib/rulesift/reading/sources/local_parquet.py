@@ -24,11 +24,11 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, DataType, StringType, TimestampNTZType, TimestampType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.placement import one_row_per_task, parallelism
 from rulesift.engine.quoting import column
 from rulesift.engine.rows import SparkRows
 from rulesift.engine.sessions.facts import setting
-from rulesift.engine.transfer import Batches
 from rulesift.reading.sources.failures import ArrowReadError, file_path
 from rulesift.reading.sources.listing import Listing
 from rulesift.reading.sources.parquet_footers import Footer

@@ -13,9 +13,9 @@ import pyarrow as pa
 from pyspark.sql.types import ArrayType, ByteType, DataType, LongType, StringType
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from rulesift.engine.batches import Batches, with_columns
 from rulesift.engine.one_state import in_one_state
 from rulesift.engine.rows import SparkRows, Tallies
-from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError, LimitError
 from rulesift.reading.columns import listed
 from rulesift.reading.rows import DROP_CODES, DROP_REASON, FILE, LINE, kept_rows

@@ -10,13 +10,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from rulesift.engine.transfer import (
-    VALUE_SCHEMA,
-    Batches,
-    collect_values,
-    value_batch,
-    values_in,
-)
+from rulesift.engine.batches import Batches
+from rulesift.engine.transfer import VALUE_SCHEMA, collect_values, value_batch, values_in
 from rulesift.log.baskets import Baskets
 from rulesift.log.block import ITEM_COLUMNS, blocks_in
 from rulesift.recommending.learned.inputs import Inputs, Matrix

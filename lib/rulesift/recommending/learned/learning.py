@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +15,16 @@ from rulesift.recommending.learned.counting import count_together
 from rulesift.recommending.learned.inputs import Inputs, Matrix, for_kernels, largest, rows_of
 from rulesift.recommending.learned.tuning import choose, promising_pairs
 from rulesift.recommending.learned.weighted import UNIT, WeightedRules
+from rulesift.recommending.stored import Learned
 
 # The driver holds the head's counts and a hundred for each other item: under 1 GB with this many.
 MAX_ITEMS = 300_000
 
 
-def learn(mined: Mined, popular: pa.Array, top: int) -> tuple[WeightedRules, dict[str, Any]]:
-    """With what run.json says of it. The `popular` items fill short lists."""
+def learn(mined: Mined, popular: pa.Array, top: int) -> Learned:
+    """The `popular` items fill short lists."""
     assert mined.rules is not None
-    items, _ = _items(mined)
+    items, item_counts = _items(mined)
     inputs = (
         Inputs(items) if mined.summary.max_length == 2 else Inputs(items, promising_pairs(mined.rules, items))
     )
@@ -35,7 +35,9 @@ def learn(mined: Mined, popular: pa.Array, top: int) -> tuple[WeightedRules, dic
         inputs, counts = Inputs(items), counts[: len(items), : len(items)]
     weights = fitting.fit_weights(counts, inputs, choice.ridge, _are_offered(mined, items))
     record = {"items": len(items), "lambda": choice.ridge, "longer_antecedents": len(inputs.pairs)}
-    return _as_rules(mined, inputs, weights, popular, top), record
+    rules = _as_rules(mined, inputs, weights, popular, top)
+    item_counts = np.pad(item_counts, (0, len(rules.names) - len(items)))
+    return Learned(rules, item_counts, mined.baskets.record(), record | {"rules": rules.n_rules})
 
 
 def item_cosine(mined: Mined, top: int) -> WeightedRules:

@@ -17,8 +17,11 @@ from rulesift.recommending.learned.kernels import BOUGHT_BEFORE, POPULAR, Sparse
 from rulesift.recommending.ranker import Offers, Ranker
 from rulesift.recommending.tree import ItemLists
 
+BECAUSE_BOUGHT = "bought before"
 # Weights are whole multiples of 1 / UNIT.
 UNIT = 1_000_000
+# Of a customer's items, those in the most baskets are kept.
+PAST_ITEMS = 300
 
 
 def as_cells(counts: Matrix, n_baskets: NDArray) -> pa.Array:
@@ -35,7 +38,7 @@ def as_cells(counts: Matrix, n_baskets: NDArray) -> pa.Array:
 
 
 def counts_in(cells: pa.Array, n_items: int) -> tuple[Matrix, NDArray]:
-    """The reverse. Cells that were joined end to end add up, and a null one is empty."""
+    """The reverse. A null cell is empty."""
     cells = cells.cast(pa.binary()).fill_null(b"")
     offsets = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells) + 1]
     data = memoryview(cells.buffers()[2] or b"")[offsets[0] : offsets[-1]]
@@ -80,16 +83,17 @@ class WeightedRules(Ranker):
         shares = shares_in(
             pa.nulls(matrix.shape[0], pa.binary()) if pasts is None else pasts, len(self.names)
         )
-        bounds, items, scores, reasons = best_items(
-            for_kernels(matrix, np.int32),
-            self.weights,
-            for_kernels(shares, np.float64),
-            (self.past_weights[0] * UNIT, float(self.past_weights[1])),
-            self.popular,
-            self.top,
-            self.is_offered,
+        bounds, items, scores, reasons = self.best_items(
+            for_kernels(matrix, np.int32), for_kernels(shares, np.float64), self.top
         )
         return Offers(bounds, items, pa.array(scores / UNIT, mask=reasons == POPULAR), reasons)
+
+    def best_items(
+        self, inputs: Sparse, shares: Sparse, top: int
+    ) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """The one scoring, for Spark's tasks and for a look-up."""
+        past_weights = self.past_weights[0] * UNIT, float(self.past_weights[1])
+        return best_items(inputs, self.weights, shares, past_weights, self.popular, top, self.is_offered)
 
     def explained(self, offers: Offers) -> dict[str, pa.Array]:
         """The rule that adds most to each offer, and its antecedent in words."""
@@ -98,21 +102,21 @@ class WeightedRules(Ranker):
             offers.reasons.astype(np.int64) << 32 | offers.items, mask=~has_rule
         ).dictionary_encode()
         sources, items = np.divmod(np.asarray(rules.dictionary), 1 << 32)
-        ids = rule_ids(self._codes.take(sources), self._codes.take(items))
-        because = self._antecedents.take(pa.array(offers.reasons, mask=~has_rule))
+        ids = rule_ids(self.input_codes.take(sources), self.input_codes.take(items))
+        because = self.input_names.take(pa.array(offers.reasons, mask=~has_rule))
         return {
             "rule_id": ids.take(rules.indices),
-            "because": pc.if_else(pa.array(offers.reasons == BOUGHT_BEFORE), "bought before", because),
+            "because": pc.if_else(pa.array(offers.reasons == BOUGHT_BEFORE), BECAUSE_BOUGHT, because),
         }
 
     @cached_property
-    def _codes(self) -> pa.ListArray:
+    def input_codes(self) -> pa.ListArray:
         """Each input's items, in order."""
         names = self.names.to_pylist()
         pairs = [sorted(names[item] for item in pair) for pair in self.inputs.pairs]
         return pa.array([[name] for name in names] + pairs, pa.list_(pa.string()))
 
     @cached_property
-    def _antecedents(self) -> pa.Array:
-        lists, labels = self._codes, self.matcher.labels
+    def input_names(self) -> pa.Array:
+        lists, labels = self.input_codes, self.matcher.labels
         return pc.binary_join(labels.shown_lists(lists)[0] if labels else lists, " + ")

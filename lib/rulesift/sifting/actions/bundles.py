@@ -22,13 +22,13 @@ from rulesift.stats.questions import Evidence, Questions
 from rulesift.stats.tester import RuleTester, reaches
 
 # Sets are formed from the commonest pairs on, until there are so many. Those that sold most are tested.
-_MOST_COUNTED, _MOST_TESTED = 30_000, 2_000
+_MOST_FORMED, _MOST_COUNTED, _MOST_TESTED = 200_000, 30_000, 2_000
 
 
 def find_bundles(pairs: pa.Table, baskets: Baskets, tester: RuleTester, settings: SiftSettings) -> pa.Table:
-    """No two share more than one item. Variants of one product make no bundle."""
+    """No two share more than one item, and none has more than one pair of variants."""
     is_backed = pc.greater_equal(pc.coalesce(pairs["customers"], pairs["n_both"]), WELL_BACKED)
-    pairs = pairs.filter(pc.and_(is_backed, pc.invert(pairs["is_variant"])))
+    pairs = pairs.filter(is_backed)
     sides = Sides.of(pairs)
     # The rarest item comes first, so each further item is tested among few baskets.
     sizes = np.zeros(len(sides.vocabulary), np.int64)
@@ -42,9 +42,13 @@ def find_bundles(pairs: pa.Table, baskets: Baskets, tester: RuleTester, settings
         )
     )
     vocabulary, edges = sides.vocabulary.take(order), np.argsort(order)[sides.items]
-    sets = np.array(
-        [[*sorted(each), NO_ITEM][:4] for each in islice(_cliques(edges), _MOST_COUNTED)], np.int32
+    variants = set(map(frozenset, edges[pairs["is_variant"].to_numpy()].tolist()))
+    cliques = (
+        each
+        for each in islice(_cliques(edges), _MOST_FORMED)
+        if sum(frozenset(pair) in variants for pair in combinations(each, 2)) < 2
     )
+    sets = np.array([[*sorted(each), NO_ITEM][:4] for each in islice(cliques, _MOST_COUNTED)], np.int32)
     if not len(sets):
         return BUNDLE_COLUMNS.empty()
     counts, places = tester.counter.by_band(vocabulary, sets)

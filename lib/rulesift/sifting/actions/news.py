@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.mining.naming import RULE_CODES
 from rulesift.records import InputFacts
 from rulesift.sifting.columns import MEMORY_COLUMNS

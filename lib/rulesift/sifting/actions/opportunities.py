@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.log.baskets import Baskets, summed_by
 from rulesift.log.block import VALUE_SCALE, Block
 from rulesift.log.counter import BasketCounter

@@ -2,7 +2,8 @@
 
 from pyspark.sql import functions as F
 
-from rulesift.engine.transfer import collect_arrow, with_columns
+from rulesift.engine.batches import with_columns
+from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.measures.counts import COUNT_COLUMNS
 from rulesift.mining.naming import RULE_CODES, with_codes

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulesift.engine.batches import with_columns
 from rulesift.engine.compiled import kernel
 from rulesift.engine.rows import Rows, in_chunks
-from rulesift.engine.transfer import with_columns
 from rulesift.log.block_kernels import Int64s
 from rulesift.measures.counts import COUNT_COLUMNS, Floats
 from rulesift.results.columns import Columns, ResultColumn

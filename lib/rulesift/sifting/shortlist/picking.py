@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import with_columns
 from rulesift.engine.rows import Rows, in_chunks
-from rulesift.engine.transfer import with_columns
 from rulesift.log.block_kernels import Int64s
 from rulesift.log.counter import BasketCounter
 from rulesift.progress import log

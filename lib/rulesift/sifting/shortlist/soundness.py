@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import gammaln, logsumexp
 
-from rulesift.engine.transfer import with_columns
+from rulesift.engine.batches import with_columns
 from rulesift.log.baskets import Baskets
 from rulesift.log.counter import band_starts_of
 from rulesift.log.labels import Categories

@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from rulesift.engine import sizing
+from rulesift.engine.batches import Batches
 from rulesift.engine.rows import Rows, in_chunks
-from rulesift.engine.transfer import Batches, collect_arrow
+from rulesift.engine.transfer import collect_arrow
 from rulesift.sifting.ranking import best, in_tie_order
 from rulesift.sifting.shortlist.soundness import ASSESSMENT_COLUMNS, Assessed, SoundnessTest
 from rulesift.sifting.sifted import Funnel

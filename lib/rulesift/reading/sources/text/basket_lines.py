@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulesift.engine.batches import Batches, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import Batches, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.rows import DROP_CODES, DROP_REASON, LINE
 from rulesift.reading.settings import TableSettings

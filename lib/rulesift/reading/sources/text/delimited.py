@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from rulesift.engine.batches import Batches, gathered, with_columns
 from rulesift.engine.rows import Tallies
-from rulesift.engine.transfer import Batches, gathered, with_columns
 from rulesift.errors import InputError
 from rulesift.reading.rows import DROP_CODES, DROP_REASON, FILE, LINE
 from rulesift.reading.sources.failures import SplitFileError

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulesift.engine.transfer import Batches
+from rulesift.engine.batches import Batches
 from rulesift.errors import InputError
 from rulesift.reading.sources.failures import SplitFileError, file_name
 
