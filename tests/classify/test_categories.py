@@ -7,11 +7,11 @@ import pytest
 from pyspark.sql import functions as F
 
 import rulesift
-from rulesift.classify import predicting
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.rules import MISSING, UNSEEN
 from rulesift.ml import IACDClassifier
+from rulesift.serving import Classifier
 
 STATES = {"own home": "paid", "rent": "late", "?": "lost"}
 
@@ -58,26 +58,38 @@ def test_a_column_in_upper_case_is_predicted_alike(loans, model):
 
 def test_a_wholly_unseen_column_stops_the_prediction(loans, model):
     coded = loans.withColumn("home", F.expr("if(home = 'rent', 'R', 'O')"))
-    with pytest.raises(
-        rulesift.InputError, match=r"'home' holds only .* 'O', 'R'.* knows 'own home', 'rent'"
-    ):
+    with pytest.raises(rulesift.InputError, match=r"'home', 30 of 30 .* 'O', 'R'.* knows 'own home', 'rent'"):
         rulesift.predict(model, coded)
     assert rulesift.predict(model, coded, allow_unseen=True).where("by_default").count() == 30
 
 
 def test_a_wholly_unseen_column_stops_a_pipeline_stage(loans):
     stage, coded = IACDClassifier(labelCol="state").fit(loans), loans.withColumn("home", F.lit("boat"))
-    with pytest.raises(rulesift.InputError, match="'home' holds only"):
+    with pytest.raises(rulesift.InputError, match="'home', 30 of 30 cells"):
         stage.transform(coded)
     assert stage.transform(coded, {stage.allowUnseen: True}).count() == 30
 
 
-def test_the_whole_column_decides_not_its_first_rows(spark, model, monkeypatch):
-    monkeypatch.setattr(predicting, "_FIRST_ROWS", 6)
-    rows = spark.range(0, 20, 1, 1)
-    assert rulesift.predict(model, rows.selectExpr("if(id < 19, 'boat', 'rent') as home")).count() == 20
-    with pytest.raises(rulesift.InputError, match="such as 'boat'"):
-        rulesift.predict(model, rows.selectExpr("if(id < 9, null, 'boat') as home"))
+def test_a_renamed_category_stops_the_prediction_wherever_its_rows_lie(spark, model, tmp_path):
+    def homes(n_renamed):
+        return spark.range(0, 3000, 1, 1).selectExpr(
+            f"if(id < {3000 - n_renamed}, 'own home', 'let') as home"
+        )
+
+    assert rulesift.predict(model, homes(30)).count() == 3000
+    with pytest.raises(rulesift.InputError, match=r"300 of 3,000 cells .* such as 'let'"):
+        rulesift.predict(model, homes(300))
+    with pytest.raises(rulesift.InputError, match=r"300 of 3,000 cells .* such as 'let'"):
+        Classifier(model).predict(homes(300).toPandas())
+
+
+def test_far_more_missing_cells_than_in_training_stop_the_prediction(spark, model):
+    def homes(n_missing):
+        return spark.range(0, 100, 1, 1).selectExpr(f"if(id < {n_missing}, null, 'rent') as home")
+
+    assert rulesift.predict(model, homes(45)).count() == 100
+    with pytest.raises(rulesift.InputError, match=r"95 of 100 cells are missing, where training had 33.3%"):
+        rulesift.predict(model, homes(95))
 
 
 def test_one_row_may_hold_a_new_category(spark, model, caplog):

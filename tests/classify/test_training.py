@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from rulesift.classify import samples
-from rulesift.classify.binning import mdl_cuts, round_between, roundest_between
 from rulesift.classify.blocks import merge_blocks
+from rulesift.classify.cuts import mdl_cuts, round_between, roundest_between
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings

@@ -26,7 +26,7 @@ def log_of(n, seed, patterns):
 def test_changes_equal_brute_force(spark):
     # x is withdrawn and y is launched. c and d come together, as do f and h, while g and k part.
     old = log_of(900, 1, {"ax": 0.1, "cd": 0.02, "h": 0.1, "gk": 0.1})
-    new = log_of(1300, 2, {"béy": 0.1, "cd": 0.35, "fh": 0.1, "k": 0.06})
+    new = log_of(1300, 2, {"béy": 0.1, "cd": 0.1, "fh": 0.1, "k": 0.06})
     frames = (spark.createDataFrame([(sorted(b),) for b in log], "items array<string>") for log in (old, new))
     mined = [rulesift.mine(frame.repartition(3), **THRESHOLDS) for frame in frames]
     changes = rulesift.compare(*mined, min_ratio=1)

@@ -13,7 +13,7 @@ from rulesift.errors import InputError
 from rulesift.log.block_kernels import group_lines, recode
 from rulesift.reading.filters.window import Window, resolve_window
 from rulesift.reading.packing.packer import Packer
-from rulesift.reading.profiling import Profile
+from rulesift.reading.profiling import Profile, refuse_strays
 from rulesift.reading.values.cleaning import clean_cell, clean_text
 from rulesift.reading.values.dates import parse_moments
 from rulesift.reading.values.histogram import Histogram, range_labels
@@ -118,13 +118,13 @@ def profile_of(cells):
     ],
 )
 def test_a_column_is_numeric_if_it_holds_only_numbers_and_gaps(cells, numeric):
-    assert profile_of(cells).is_numeric("x") is numeric
+    assert profile_of(cells).is_numeric is numeric
 
 
 @pytest.mark.parametrize("cells", [[*map(str, range(20)), "about 7"], [f"{n}.5 kg" for n in range(20)]])
 def test_a_column_of_measurements_is_not_quietly_taken_for_text(cells):
     with pytest.raises(InputError, match=r"which is not a number.*--as-text"):
-        profile_of(cells).is_numeric("x")
+        refuse_strays({"x": profile_of(cells)})
 
 
 @pytest.mark.parametrize(

@@ -47,3 +47,19 @@ def payments(seed, n_rows=100_000):
     return labelled(
         columns, np.where(chance.random(n_rows) < np.where(is_risky, 0.2, 0.0002), "fraud", "fine")
     )
+
+
+def patients(seed, n_rows=6000, n_planted=0):
+    """Readmission rises with age, and with the first `n_planted` of 500 diagnoses. No other code matters."""
+    chance = np.random.default_rng(seed)
+    age, diagnosis = chance.integers(20, 90, n_rows), chance.integers(500, size=n_rows)
+    skewed = 1 / np.arange(1, 501)
+    columns = {
+        "age": age + 0.0,
+        "weight": chance.normal(80, 15, n_rows).round(1),
+        "diagnosis": [f"D{code}" for code in diagnosis],
+        "ward": [f"W{code}" for code in chance.choice(500, n_rows, p=skewed / skewed.sum())],
+        "doctor": [f"M{code}" for code in chance.integers(500, size=n_rows)],
+    }
+    risk = np.where(diagnosis < n_planted, 0.75, np.where(age > 70, 0.3, 0.08))
+    return labelled(columns, np.where(chance.random(n_rows) < risk, "again", "home"))

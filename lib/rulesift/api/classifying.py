@@ -25,7 +25,7 @@ from rulesift.classify.model_file import (
 from rulesift.classify.predicting import (
     add_outputs,
     predicted_in_tasks,
-    refuse_unseen_columns,
+    refuse_drift,
     with_predictions,
 )
 from rulesift.classify.settings import PredictSettings, TrainSettings
@@ -50,7 +50,7 @@ ClassWeights = Names | Mapping[Any, float]
 
 _RULES_SCHEMA = (
     "rule_id string, rule string, class string, strength double, n_antecedent long, n_both long, "
-    "confidence double, cosine double"
+    "confidence double, cosine double, base_rate double, n_held_out long, held_out_confidence double"
 )
 _FOLDS_SCHEMA = (
     "repeat int, fold int, rows long, accuracy double, g_mean double, macro_f1 double, rules int, "
@@ -166,7 +166,7 @@ def train(
         label: The column to predict.
         ignore: Columns not to learn from.
         categorical: Numeric columns that hold category codes.
-        keep: Columns to learn from though they look like identifiers.
+        keep: Columns to learn from though they look like identifiers, dates or noise.
         preset: `refined`, or `paper` for the paper's algorithm.
         min_support: The least share of all rows that a rule classifies correctly.
         min_confidence: The least share of a rule's rows that are of its class.
@@ -212,7 +212,7 @@ def predict(
         frame: A Spark, pandas, Polars or Arrow frame, a path, or `table:NAME`.
         threshold: As for `rulesift.train`, in place of the model's own.
         class_weight: Likewise.
-        allow_unseen: Do not stop at a column that holds only categories which the model has not seen.
+        allow_unseen: Do not stop at a column with far more unseen or missing cells than in training.
         ignore: Columns to leave out of the result.
         where: A Spark SQL condition on the rows.
         **reading: Any other option of `rulesift.read_table`, such as `since` or `delimiter`.
@@ -231,7 +231,7 @@ def predict(
             rows, record["input"] = table.frame, table.record()
         columns = columns_of(rows)
         if not settings.allow_unseen:
-            refuse_unseen_columns(rows, columns, classifier)
+            refuse_drift(rows, columns, classifier)
         if table is None or (predicted := predicted_in_tasks(table, classifier)) is None:
             working, outputs = with_predictions(rows, columns, classifier)
             predicted = add_outputs(working.drop(*(table.ignored if table else [])), outputs)
@@ -244,6 +244,8 @@ def cross_validate(
     *,
     folds: int = ValidationSettings.folds,
     repeats: int = ValidationSettings.repeats,
+    fold_by: str | None = None,
+    fold_by_time: str | None = None,
     oversample: str | None = None,
     neighbors: int | None = None,
     percent: float | None = None,
@@ -270,15 +272,17 @@ def cross_validate(
     Args:
         folds: The number of stratified folds.
         repeats: How many times the folds are dealt afresh.
+        fold_by: A column such as a patient's id. Rows that share a value stay in one fold.
+        fold_by_time: A column of dates or numbers. Each period is predicted from the rows before it.
     """
     kinds = LabelSettings, ValidationSettings, TrainSettings, TableSettings
     labelling, dealing, settings, source = settings_of(locals(), reading, *kinds)
     spark = session_for(frame)
     with recording("cross-validate", spark, [frame], labelling, dealing, settings, source) as record:
         table = _read_labelled(frame, labelling.label, source, settings, record)
-        with stage(f"Running {dealing.folds * dealing.repeats} folds"):
-            validation = run_folds(table, dealing)
-        record["settings"].update(validation.model.settings.values())
+        with stage("Running the folds"):
+            validation = run_folds(table, dealing, source.time_format)
+        record["settings"].update(validation.model.settings.values(), folds=validation.folds[-1].fold)
         record["left_out"] = validation.model.left_out
     result = CrossValidation.of_metrics(spark, validation.metrics(), record)
     result._model = validation.model
@@ -298,7 +302,7 @@ def _read_labelled(
     with stage("Reading the table"):
         frame, settings = read_features(source, reading, settings, record, text_columns=settings.categorical)
         table = training_table(frame, label, settings)
-    record["input"]["unlabelled_rows"] = table.n_unlabelled
+    record["input"]["unlabelled_rows"] = table.labelled.n_unlabelled
     return table
 
 

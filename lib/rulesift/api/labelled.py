@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from rulesift.api.result import METRICS, REPORT, TableResult
 from rulesift.engine.sessions.facts import is_spark_frame
 from rulesift.engine.sessions.starting import session_for
-from rulesift.labelled.settings import FeatureSettings
+from rulesift.labelled.settings import SomeFeatureSettings
 from rulesift.progress import stage
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.opening import Input
@@ -19,7 +19,6 @@ from rulesift.records import Record
 from rulesift.results.opening import StoredResult
 from rulesift.results.writing import ResultWriter
 
-SomeFeatureSettings = TypeVar("SomeFeatureSettings", bound=FeatureSettings)
 SomeFigures = TypeVar("SomeFigures", bound="FiguresResult")
 
 

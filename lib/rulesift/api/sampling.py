@@ -13,8 +13,8 @@ from rulesift.engine.one_state import failing_on_change, row_checksums, total_of
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import task_errors
 from rulesift.evaluation.settings import ComparisonSettings
+from rulesift.labelled.inspection import table_for_distances
 from rulesift.labelled.settings import LabelSettings
-from rulesift.labelled.table import label_table
 from rulesift.neighbours.lookups import minority_rows_with_kinds, neighbour_pairs
 from rulesift.neighbours.settings import NeighbourSettings
 from rulesift.progress import log, stage
@@ -206,7 +206,8 @@ def find_border(
     """
     [settings] = settings_of(locals(), {}, SamplerSettings)
     with task_errors():
-        return minority_rows_with_kinds(label_table(as_frame(frame), label), settings.minority, settings)
+        table, settings = table_for_distances(as_frame(frame), label, settings)
+        return minority_rows_with_kinds(table, settings.minority, settings)
 
 
 def nearest_neighbours(

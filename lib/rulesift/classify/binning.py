@@ -1,13 +1,7 @@
-"""Choosing each column's cuts or categories, and leaving out columns that can teach nothing.
+"""Choosing each column's cuts or categories, and leaving out columns that can teach nothing."""
 
-Until it is made a round number, a cut is given as i: it lies between distinct values i and i + 1.
-"""
-
-import math
-import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,49 +9,103 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature, RowLayout
+from rulesift.classify.cuts import choose_cuts
+from rulesift.classify.held_out import split_sample
 from rulesift.classify.raw_rows import RawRows
-from rulesift.classify.rules import UNSEEN
+from rulesift.classify.rules import MISSING, UNSEEN
 from rulesift.classify.samples import RawSample, class_quotas, sample_raw
+from rulesift.classify.screening import MANY_CATEGORIES, informative_categories
 from rulesift.classify.settings import TrainSettings
+from rulesift.labelled.identifiers import is_identifier
 from rulesift.labelled.rows import CLASS, category_names
+from rulesift.reading.values.dates import are_dates
 
 MAX_CATEGORIES = UNSEEN - 1
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|index|idx|rowid|rownum|serial|no|nr|number|code)[\W_]*$"
-    r"|^(id[\W_].*|rows?|record|case|sample|instance|unnamed.*|_c0|)$)|[a-z](Id|ID|Key|No|Number)$"
-)
-MAX_MDL_CUTS = 120
-# What a rounder cut may lose of the information on the classes. Chance alone moves a cut that far.
-_SPARE_BITS = 4
+_KEEP = "(--keep uses it all the same)"
 
 
 class Binning(NamedTuple):
     features: tuple[BinnedFeature, ...]
     left_out: dict[str, str]  # name: reason
     notices: tuple[str, ...]
+    # The rows that the bins were chosen on, and those that were held out of that.
+    sample: RawSample
+    held_out: RawSample | None
 
 
-def fit_bins(rows: RawRows, layout: RowLayout, settings: TrainSettings) -> Binning:
+def fit_bins(
+    rows: RawRows, layout: RowLayout, settings: TrainSettings, *, may_hold_out: bool = False
+) -> Binning:
     sample = sample_raw(rows, class_quotas(rows.class_counts, len(layout.names)), settings.seed)
-    features, left_out, notices = [], {}, []
+    sample, held_out = split_sample(sample) if may_hold_out else (sample, None)
+    binner = _Binner(sample, sample.weights(rows.class_counts), settings)
     for name, cells in zip(layout.names, sample.rows.columns, strict=False):
+        binner.add(name, cells)
+    return Binning(tuple(binner.features), binner.left_out, tuple(binner.notices), sample, held_out)
+
+
+@dataclass
+class _Binner:
+    sample: RawSample
+    weights: NDArray
+    settings: TrainSettings
+    features: list[BinnedFeature] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def add(self, name: str, cells: pa.ChunkedArray) -> None:
         is_number = pa.types.is_floating(cells.type)
         values, counts = _distinct_numbers(cells) if is_number else _distinct_categories(cells)
+        is_whole, is_kept = is_number and bool((values == np.floor(values)).all()), name in self.settings.keep
         if len(values) == 0 or (len(values) == 1 and counts[0] == len(cells)):
-            left_out[name] = "it is empty" if len(values) == 0 else "it has one value"
-        elif name not in settings.keep and _is_identifier(name, values, counts, is_number):
-            left_out[name] = "it looks like an identifier (--keep uses it all the same)"
+            self.left_out[name] = "it is empty" if len(values) == 0 else "it has one value"
+        elif not is_kept and not is_number and name not in self.settings.categorical and are_dates(values):
+            self.left_out[name] = "a date is neither a number nor a category"
+        elif not is_kept and is_identifier(
+            name, len(values), counts.sum(), is_number=is_number, is_whole=is_whole
+        ):
+            self.left_out[name] = f"it looks like an identifier {_KEEP}"
         elif is_number:
-            features.append(
-                BinnedFeature(name, cuts=_choose_cuts(cells.to_numpy(), values, counts, sample, settings))
-            )
-            if name not in settings.keep and _counts_rows(values, counts):
-                notices.append(f"'{name}' numbers the rows. If it is an identifier, add --ignore '{name}'.")
+            cuts = choose_cuts(cells.to_numpy(), values, counts, self.sample, self.settings)
+            self._accept(BinnedFeature(name, cuts=cuts), cells)
+            if not is_kept and _counts_rows(values, counts):
+                self.notices.append(
+                    f"'{name}' numbers the rows. If it is an identifier, add --ignore '{name}'."
+                )
+        elif self.settings.preset == "refined" and len(values) > MANY_CATEGORIES and not is_kept:
+            self._add_screened(name, cells, values)
         else:
-            features.append(BinnedFeature(name, categories=tuple(sorted(values[:MAX_CATEGORIES]))))
             if len(values) > MAX_CATEGORIES:
-                notices.append(f"Rules use only the {MAX_CATEGORIES} commonest categories of '{name}'.")
-    return Binning(tuple(features), left_out, tuple(notices))
+                self.notices.append(f"Rules use only the {MAX_CATEGORIES} commonest categories of '{name}'.")
+            self._accept(BinnedFeature(name, categories=tuple(sorted(values[:MAX_CATEGORIES]))), cells)
+
+    def _add_screened(self, name: str, cells: pa.ChunkedArray, values: NDArray) -> None:
+        names, indices = category_names(cells)
+        places = {value: at for at, value in enumerate([*values, ""])}
+        labels = self.sample.rows[CLASS].to_numpy()
+        counts = np.zeros((len(places), labels.max() + 1))
+        np.add.at(counts, (np.array([places[each] for each in names])[indices], labels), self.sample.copies)
+        # The missing cells count as a category, since they may be all that the column tells.
+        kept = informative_categories(counts if counts[-1].any() else counts[:-1])
+        if len(kept):
+            categories = values[kept[kept < len(values)][:MAX_CATEGORIES]]
+            self._accept(BinnedFeature(name, categories=tuple(sorted(categories))), cells)
+        else:
+            self.left_out[name] = f"its many categories predict nothing on held-out rows {_KEEP}"
+
+    def _accept(self, feature: BinnedFeature, cells: pa.ChunkedArray) -> None:
+        codes = feature.encode(cells)
+        shares = np.bincount(codes, self.weights, UNSEEN + 1) / self.weights.sum()
+        counts = np.bincount(codes, self.sample.copies)[MISSING + 1 :]
+        # By Good and Turing, new categories are about as common as those that were seen once.
+        unseen = min(shares[UNSEEN] / shares[MISSING + 1 :].sum() + (counts == 1).sum() / counts.sum(), 1)
+        self.features.append(
+            replace(
+                feature,
+                missing_share=round(float(shares[MISSING]), 4),
+                unseen_share=None if feature.is_number else round(float(unseen), 4),
+            )
+        )
 
 
 def _distinct_numbers(cells: pa.ChunkedArray) -> tuple[NDArray, NDArray]:
@@ -75,128 +123,5 @@ def _distinct_categories(cells: pa.ChunkedArray) -> tuple[NDArray, NDArray]:
     return np.array(ranked, object), np.array([counts[name] for name in ranked], np.int64)
 
 
-def _is_identifier(name: str, values: NDArray, counts: NDArray, is_number: bool) -> bool:
-    """Nearly every row has a value of its own. So does a measurement, so a number needs the name as well."""
-    if len(values) < 0.9 * counts.sum():
-        return False
-    if _ID_NAME.search(name) and (not is_number or (values == np.floor(values)).all()):
-        return True
-    return not is_number and len(values) >= 30
-
-
 def _counts_rows(values: NDArray, counts: NDArray) -> bool:
     return len(values) >= 30 and counts.max() == 1 and bool((np.diff(values) == 1).all())
-
-
-def _choose_cuts(
-    cells: NDArray, values: NDArray, counts: NDArray, sample: RawSample, settings: TrainSettings
-) -> tuple[float, ...]:
-    """The paper's preset cuts by MDL alone. The refined one adds quantiles, for rules to choose among."""
-    n_bins = int(np.clip(np.sqrt(counts.sum()), 32, 64))
-    if settings.preset == "refined" and len(values) <= n_bins:
-        return tuple(roundest_between(*pair) for pair in pairwise(values.tolist()))
-    present = ~np.isnan(cells)
-    labels = sample.rows[CLASS].to_numpy()[present]
-    n_classes = int(labels.max()) + 1
-    places = np.searchsorted(values, cells[present]) * n_classes + labels
-    histogram = np.bincount(places, sample.copies[present], len(values) * n_classes).reshape(-1, n_classes)
-    cuts = mdl_cuts(histogram)
-    if settings.preset == "paper":
-        return tuple(round_between(*values[cut : cut + 2].tolist()) for cut in cuts)
-    points = [
-        roundest_between(values[low].item(), values[high].item(), margin=0.1 if high == low + 1 else 0)
-        for low, high in [*_spans_as_good(histogram, cuts), *quantile_spans(counts, n_bins)]
-    ]
-    # Of two that part the values alike, the later is the rounder.
-    return tuple(sorted(dict(zip(np.searchsorted(values, points, "right"), points, strict=True)).values()))
-
-
-def _spans_as_good(histogram: NDArray, cuts: list[int]) -> Iterator[tuple[int, int]]:
-    """For each cut, the distinct values between which another would part the classes about as well."""
-    ends = [-1, *cuts, len(histogram) - 1]
-    for before, cut, after in zip(ends, cuts, ends[2:], strict=False):
-        left = np.cumsum(histogram[before + 1 : after + 1], axis=0)
-        bits = _bits(left[:-1]) + _bits(left[-1] - left[:-1])
-        worse = np.array(
-            [before, *(before + 1 + np.flatnonzero(bits > bits[cut - before - 1] + _SPARE_BITS)), after]
-        )
-        yield worse[worse < cut].max() + 1, worse[worse > cut].min()
-
-
-def quantile_spans(counts: NDArray, n_bins: int) -> list[tuple[int, int]]:
-    """Pairs of distinct values. A cut anywhere between each pair leaves about as many rows in each bin.
-
-    A very common value gets a bin of its own.
-    """
-    share = counts.sum() / n_bins
-    common = np.flatnonzero(counts > 2 * share)
-    # Capped, or the zeros of a sparse column would use up the bins.
-    running = np.cumsum(np.minimum(counts, 2 * share))
-    ends = np.unique(np.searchsorted(running, running[-1] * (np.arange(n_bins) + 0.5) / n_bins)).tolist()
-    beside_common = [
-        (cut, cut + 1) for cut in np.union1d(common, common - 1).tolist() if 0 <= cut < len(counts) - 1
-    ]
-    return beside_common + list(pairwise(ends))
-
-
-def mdl_cuts(histogram: NDArray) -> list[int]:
-    """Fayyad and Irani's (1993) recursive entropy cuts of a histogram [distinct value, class]."""
-    running = np.vstack([np.zeros(histogram.shape[1]), np.cumsum(histogram, axis=0)])
-    cuts: list[int] = []
-    spans = [(0, len(histogram))]
-    while spans and len(cuts) < MAX_MDL_CUTS:
-        start, end = spans.pop(0)
-        if end - start < 2:
-            continue
-        whole = running[end] - running[start]
-        left = running[start + 1 : end] - running[start]
-        # Rounded, so that the first of equally good cuts wins.
-        best = int(np.argmin(np.round(_bits(left) + _bits(whole - left), 7)))
-        if _pays_for_itself(left[best], whole - left[best]):
-            cuts.append(start + best)
-            spans += [(start, start + best + 1), (start + best + 1, end)]
-    return sorted(cuts)
-
-
-def _bits(counts: NDArray) -> NDArray:
-    """The number of rows times the entropy of their classes."""
-    n = counts.sum(axis=-1)
-    return n * np.log2(np.maximum(n, 1)) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=-1)
-
-
-def _pays_for_itself(left: NDArray, right: NDArray) -> bool:
-    sides = np.array([left + right, left, right])
-    bits, sizes, n_classes = _bits(sides), sides.sum(axis=1), np.count_nonzero(sides, axis=1)
-    spread = n_classes * bits / sizes
-    cost = math.log2(sizes[0] - 1) + math.log2(3 ** int(n_classes[0]) - 2) - spread[0] + spread[1] + spread[2]
-    return bool(bits[0] - bits[1] - bits[2] > cost + 1e-9)
-
-
-def round_between(low: float, high: float) -> float:
-    """A number with few digits near the middle of [low, high)."""
-    if math.isinf(high):
-        return low if math.isfinite(low) else 0.0
-    if math.isinf(low):
-        return max(high - max(1.0, abs(high)), -np.finfo(float).max.item())
-    middle, reach = low / 2 + high / 2, high / 8 - low / 8
-    if reach > 0:
-        coarsest = -math.floor(math.log10(reach)) - 1
-        for digits in range(max(coarsest, -307), coarsest + 3):
-            rounded = round(middle, digits)
-            if abs(rounded - middle) <= reach and low <= rounded < high:
-                return rounded + 0.0
-    return low
-
-
-def roundest_between(low: float, high: float, margin: float = 0.1) -> float:
-    """The roundest number at least this share of the gap from each end, or `low` if both are rounder."""
-    middle, reach = low / 2 + high / 2, (0.5 - margin) * high - (0.5 - margin) * low
-    if 0 < reach < math.inf:
-        coarsest = -math.floor(math.log10(reach)) - 2
-        for digits in range(max(coarsest, -307), coarsest + 3):
-            rounded = round(middle, digits)
-            if abs(rounded - middle) <= reach and low < rounded < high:
-                return rounded + 0.0
-            if digits >= 0 and (round(low, digits), round(high, digits)) == (low, high):
-                return low + 0.0
-    return round_between(low, high)

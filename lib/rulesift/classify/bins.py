@@ -23,6 +23,9 @@ class BinnedFeature:
     categories: tuple[str, ...] = ()
     # Besides blank text, what a missing category looks like.
     missing_text: tuple[str, ...] = MISSING_TEXT
+    # What training leads one to expect: of all cells, and of those that are present. Older models do not say.
+    missing_share: float | None = None
+    unseen_share: float | None = None
 
     @property
     def is_number(self) -> bool:

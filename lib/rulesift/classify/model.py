@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.blocks import row_slices
-from rulesift.classify.rules import MISSING, ClassRule, Condition
+from rulesift.classify.rules import MISSING, UNSEEN, ClassRule, Condition
 from rulesift.classify.settings import TrainSettings
 from rulesift.classify.voting import Vote
 from rulesift.reading.columns import listed
+
+_SHORT_LIST = 4
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,15 @@ class RuleClassifier:
 
     def condition_text(self, condition: Condition) -> str:
         feature = self.features[condition.column]
-        levels = [code for code in condition.codes if code != MISSING]
-        if not levels:
+        levels, accepts_unseen = condition.levels, UNSEEN in condition.codes
+        if not levels and not accepts_unseen:
             return f"{feature.name} is missing"
-        if len(levels) == feature.n_levels and (feature.is_number or len(levels) > 1):
-            return f"{feature.name} is present"
-        text = _range_text(feature, levels) if feature.is_number else _category_text(feature, levels)
+        if len(levels) == feature.n_levels and (feature.is_number or accepts_unseen):
+            text = f"{feature.name} is present"
+        elif feature.is_number:
+            text = _range_text(feature, levels)
+        else:
+            text = _category_text(feature, levels, accepts_unseen)
         return f"({text} or missing)" if MISSING in condition.codes else text
 
     def __str__(self) -> str:
@@ -105,13 +110,16 @@ def _range_text(feature: BinnedFeature, levels: list[int]) -> str:
     return f"{feature.name} <= {up_to}" if above is None else f"{above} < {feature.name} <= {up_to}"
 
 
-def _category_text(feature: BinnedFeature, levels: list[int]) -> str:
-    inside = [feature.categories[level - 1] for level in levels]
-    outside = [name for name in feature.categories if name not in inside]
-    if len(inside) == 1:
-        return f"{feature.name} = {inside[0]}"
-    if len(outside) == 1:
-        return f"{feature.name} != {outside[0]}"
-    if len(inside) <= len(outside):
-        return f"{feature.name} in {{{', '.join(inside)}}}"
-    return f"{feature.name} not in {{{', '.join(outside)}}}"
+def _category_text(feature: BinnedFeature, levels: list[int], accepts_unseen: bool) -> str:
+    """It names the categories inside, or the fewer outside. A bare `!=` holds for a new category."""
+    name, inside = feature.name, [feature.categories[level - 1] for level in levels]
+    outside = [each for each in feature.categories if each not in inside]
+    is_in = f"= {inside[0]}" if len(inside) == 1 else f"in {{{', '.join(inside)}}}"
+    is_not = f"!= {outside[0]}" if len(outside) == 1 else f"not in {{{', '.join(outside)}}}"
+    if accepts_unseen:
+        if len(outside) <= max(len(inside), _SHORT_LIST):
+            return f"{name} {is_not}"
+        return f"({name} {is_in} or rare)" if inside else f"{name} is rare"
+    if len(inside) <= max(len(outside), _SHORT_LIST):
+        return f"{name} {is_in}"
+    return f"({name} is known and {is_not})" if outside else f"{name} is known"

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +20,7 @@ from rulesift.results.opening import open_result
 
 MODEL_FILE = "model.json"
 FORMAT = "rulesift-classifier"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LABEL_TYPE = re.compile(
     r"string|boolean|(tiny|small|big)?int|float|double|decimal\(\d+,\d+\)|date|timestamp(_ntz)?"
 )
@@ -66,6 +66,9 @@ def rule_records(model: RuleClassifier) -> list[dict[str, Any]]:
             "n_both": rule.n_both,
             "confidence": round(rule.n_both / max(rule.n_antecedent, 1), 6),
             "cosine": round(rule.n_both / math.sqrt(max(rule.n_antecedent * class_counts[rule.label], 1)), 6),
+            "base_rate": round(class_counts[rule.label] / sum(class_counts), 6),
+            "n_held_out": rule.n_held_out,
+            "held_out_confidence": rule.held_out_confidence,
             "conditions": [_condition_record(model.features[c.column], c) for c in rule.conditions],
         }
         for rule_id, rule in zip(model.rule_ids, model.vote.rules, strict=True)
@@ -81,7 +84,6 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
     vote = model.vote
     return {
         "format": FORMAT,
-        # A reader of format 1 would overlook the class weights, and predict otherwise.
         "format_version": FORMAT_VERSION,
         "written_by": f"rulesift {__version__}",
         "label": model.label,
@@ -106,18 +108,21 @@ def _as_mapping(model: RuleClassifier) -> dict[str, Any]:
 
 
 def _bins_record(feature: BinnedFeature) -> dict[str, Any]:
+    record: dict[str, Any] = {"column": feature.name, "missing_share": feature.missing_share}
     if feature.is_number:
-        return {"column": feature.name, "cuts": feature.cuts}
-    return {"column": feature.name, "categories": feature.categories, "missing_text": feature.missing_text}
+        return record | {"cuts": feature.cuts}
+    return record | {name: getattr(feature, name) for name in ("unseen_share", "categories", "missing_text")}
 
 
 def _condition_record(feature: BinnedFeature, condition: Condition) -> dict[str, Any]:
-    levels = [code for code in condition.codes if code != MISSING]
+    levels = condition.levels
     record: dict[str, Any] = {"column": feature.name}
     if levels and feature.is_number:
         record["above"], record["up_to"] = range_of_levels(feature, levels)
     elif levels:
         record["one_of"] = [feature.categories[level - 1] for level in levels]
+    if UNSEEN in condition.codes:
+        record["unseen"] = True
     return record | {"missing": MISSING in condition.codes}
 
 
@@ -183,6 +188,13 @@ def _feature(record: dict[str, Any]) -> BinnedFeature:
         # A model without this key was trained with `?` as a category like any other.
         missing_text = tuple(record.get("missing_text", ()))
         feature = BinnedFeature(name, None, tuple(map(str, record["categories"])), missing_text)
+    shares = {
+        key: float(record[key]) for key in ("missing_share", "unseen_share") if record.get(key) is not None
+    }
+    _require(all(0 <= share <= 1 for share in shares.values()), f"a share of '{name}' is not between 0 and 1")
+    feature = replace(
+        feature, missing_share=shares.get("missing_share"), unseen_share=shares.get("unseen_share")
+    )
     _require(feature.n_levels < UNSEEN, f"'{feature.name}' has too many bins")
     _require(
         all(low < high for low, high in pairwise(feature.cuts or ())),
@@ -199,7 +211,10 @@ def _rule(
     _require(
         bool(conditions) and 0 < strength < math.inf, f"{record['rule_id']} lacks conditions or strength"
     )
-    return ClassRule(conditions, labels[record["class"]], strength, record["n_antecedent"], record["n_both"])
+    counts = record["n_antecedent"], record["n_both"], record.get("n_held_out")
+    return ClassRule(
+        conditions, labels[record["class"]], strength, *counts, record.get("held_out_confidence")
+    )
 
 
 def _condition(record: dict[str, Any], column: int, feature: BinnedFeature) -> Condition:
@@ -212,6 +227,7 @@ def _condition(record: dict[str, Any], column: int, feature: BinnedFeature) -> C
     elif "one_of" in record:
         level_of = {name: level for level, name in enumerate(feature.categories, 1)}
         levels = sorted(level_of[name] for name in record["one_of"])
+    levels += [UNSEEN] if record.get("unseen") else []
     return Condition(column, (MISSING, *levels) if record["missing"] else tuple(levels))
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -14,33 +12,26 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from rulesift.classify.bins import BinnedFeature
+from rulesift.classify.drift import Coverage, check_coverage, most_missing, most_unseen
 from rulesift.classify.model import RuleClassifier
-from rulesift.classify.outputs import find_features, label_type_of, outputs_of, probability_columns
-from rulesift.classify.rules import MISSING, UNSEEN
+from rulesift.classify.outputs import (
+    as_feature,
+    find_features,
+    label_type_of,
+    outputs_of,
+    probability_columns,
+)
 from rulesift.engine.batches import Batches
+from rulesift.engine.parts import Parts, Total
+from rulesift.engine.quoting import position_among
 from rulesift.engine.rows import SparkRows, in_chunks
-from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
-from rulesift.labelled.features import Kind, TableColumn, columns_of
+from rulesift.labelled.features import NUMBER_TEXT, Kind, TableColumn, columns_of
 from rulesift.progress import log
-from rulesift.reading.columns import listed
 from rulesift.reading.tables import TypedTable
 
 _DECISION = "_rulesift_decision"
 _REASONS = T.ArrayType(T.StructType().add("rule_id", T.StringType()).add("part", T.DoubleType()))
-# Most columns show a known category within this many rows, which saves a pass over the table.
-_FIRST_ROWS = 1000
-# Fewer new values than this may be all that a small batch holds by chance.
-_UNSEEN_CELLS_REFUSED = 5
-
-
-class _Coverage(NamedTuple):
-    """How many of a column's cells hold categories that the model has seen."""
-
-    n_seen: int
-    n_unseen: int
-    # The first few in order.
-    examples: list[str]
 
 
 def with_predictions(
@@ -114,33 +105,28 @@ def predicted_in_tasks(table: TypedTable, model: RuleClassifier) -> DataFrame | 
     return table.rows.map(predict, {name: columns[name].data_type for name in kept} | types).frame()
 
 
-def refuse_unseen_columns(
-    frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier
-) -> None:
-    """Stop at a column that rules test, if the model has seen none of its categories.
-
-    A stream cannot be looked through beforehand, so it is not checked.
-    """
+def refuse_drift(frame: DataFrame, columns: Mapping[str, TableColumn], model: RuleClassifier) -> None:
+    """Check the columns that rules test. A stream cannot be looked through beforehand."""
     found = _find_features(columns, model)
-    doubtful = {f"c{at}": at for at in model.used_columns if not model.features[at].is_number}
-    if not doubtful or frame.isStreaming:
+    if not found or frame.isStreaming:
         return
-    features = {field: model.features[at] for field, at in doubtful.items()}
-    texts = frame.select(
-        [_argument(features[field], found[at]).alias(field) for field, at in doubtful.items()]
-    )
-    # At most _FIRST_ROWS rows.
-    first_rows = collect_arrow(texts.limit(_FIRST_ROWS))
-    coverage = _coverage_of(features, first_rows)
-    features = {field: feature for field, feature in features.items() if coverage[field].n_seen == 0}
-    if features and first_rows.num_rows == _FIRST_ROWS:
-        cover = partial(_coverage_of, features)
-        coverage = (
-            SparkRows.of(texts.select(*features)).fold(lambda rows: map(cover, in_chunks(rows)), _joined)
-            or coverage
-        )
-    for field, feature in features.items():
-        _check_coverage(feature, coverage[field])
+    features = {f"c{at}": model.features[at] for at in found}
+    cells = frame.select([_argument(model.features[at], each).alias(f"c{at}") for at, each in found.items()])
+    # Spark counts the cells that plainly fit, and only a column with too few of them goes to Python. One row.
+    ((n_rows, *n_fitting),) = cells.select(
+        F.count("*"),
+        *(F.count_if(_plainly_fits(each, cells.schema[name])) for name, each in features.items()),
+    ).collect()
+    doubtful = {
+        name: each
+        for (name, each), n in zip(features.items(), n_fitting, strict=True)
+        if n_rows - n > n_rows * min(most_missing(each), 1 if each.is_number else most_unseen(each))
+    }
+    if doubtful:
+        chunks = Parts(SparkRows.of(cells.select(*doubtful)), in_chunks)
+        coverages = chunks.totals(*(Total(partial(_coverage_of, *each)) for each in doubtful.items()))
+        for feature, coverage in zip(doubtful.values(), coverages, strict=True):
+            check_coverage(feature, coverage)
 
 
 def add_outputs(working: DataFrame, outputs: Mapping[str, Column]) -> DataFrame:
@@ -160,39 +146,15 @@ def _find_features(columns: Mapping[str, TableColumn], model: RuleClassifier) ->
     return {at: columns[name] for at, name in find_features(list(columns), model).items()}
 
 
-def _coverage_of(features: Mapping[str, BinnedFeature], rows: pa.Table) -> dict[str, _Coverage]:
-    coverage = {}
-    for field, feature in features.items():
-        codes = feature.encode(rows[field])
-        unseen = rows[field].filter(pa.array(codes == UNSEEN))
-        n_seen = int(np.count_nonzero(codes != MISSING)) - len(unseen)
-        coverage[field] = _Coverage(n_seen, len(unseen), sorted(unseen.unique().to_pylist())[:3])
-    return coverage
+def _plainly_fits(feature: BinnedFeature, field: T.StructField) -> Column:
+    cells = F.col(field.name)
+    if not feature.is_number:
+        return position_among(feature.categories, cells) >= 0
+    return cells.rlike(NUMBER_TEXT) if isinstance(field.dataType, T.StringType) else ~F.isnan(cells)
 
 
-def _joined(some: dict[str, _Coverage], more: dict[str, _Coverage]) -> dict[str, _Coverage]:
-    return {
-        field: _Coverage(
-            one.n_seen + more[field].n_seen,
-            one.n_unseen + more[field].n_unseen,
-            sorted({*one.examples, *more[field].examples})[:3],
-        )
-        for field, one in some.items()
-    }
-
-
-def _check_coverage(feature: BinnedFeature, coverage: _Coverage) -> None:
-    if coverage.n_seen or not coverage.n_unseen:
-        return
-    known = listed([repr(name) for name in feature.categories], 5)
-    examples = ", ".join(repr(text[:60]) for text in coverage.examples)
-    finding = (
-        f"The column '{feature.name}' holds only categories that the model has not seen, such as {examples}, "
-        f"so no rule on it can match. The model knows {known}."
-    )
-    if coverage.n_unseen >= _UNSEEN_CELLS_REFUSED:
-        raise InputError(f"{finding} Spell them as in training, train again, or give --allow-unseen.")
-    log.warning("%s", finding)
+def _coverage_of(name: str, feature: BinnedFeature, rows: pa.Table) -> Coverage:
+    return Coverage.of(feature, as_feature(feature, rows[name].combine_chunks()))
 
 
 def _argument(feature: BinnedFeature, found: TableColumn) -> Column:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulesift.classify.settings import TrainSettings
 from rulesift.engine.compiled import kernel
 
-# A binned cell is one byte: MISSING, a level from 1 up, or UNSEEN, which no condition accepts.
+# A binned cell is one byte: MISSING, a level from 1 up, or UNSEEN for a category that is rare or new.
 MISSING = 0
 UNSEEN = 255
 N_CODES = 256
@@ -24,6 +24,10 @@ class Condition(NamedTuple):
     column: int
     codes: tuple[int, ...]
 
+    @property
+    def levels(self) -> list[int]:
+        return [code for code in self.codes if code not in (MISSING, UNSEEN)]
+
 
 @dataclass(frozen=True)
 class ClassRule:
@@ -32,6 +36,9 @@ class ClassRule:
     strength: float
     n_antecedent: int = 0
     n_both: int = 0
+    # On rows that did not choose it. None if no rows were held out.
+    n_held_out: int | None = None
+    held_out_confidence: float | None = None
 
 
 class PackedRules(NamedTuple):

@@ -23,6 +23,14 @@ class RawSample(NamedTuple):
     hashes: NDArray
     copies: NDArray
 
+    def filter(self, is_kept: NDArray) -> "RawSample":
+        return RawSample(self.rows.filter(is_kept), self.hashes[is_kept], self.copies[is_kept])
+
+    def weights(self, class_counts: NDArray) -> NDArray:
+        """How many of the table's rows each stands for."""
+        labels = self.rows[CLASS].to_numpy()
+        return self.copies * class_counts[labels] / np.bincount(labels, self.copies)[labels]
+
 
 class BinnedSample(NamedTuple):
     """Binned rows. Each stands for `weights` rows of the table."""

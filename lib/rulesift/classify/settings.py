@@ -89,7 +89,9 @@ def _named_weight(text: str) -> tuple[str, float]:
 class TrainSettings(DecisionSettings, FeatureSettings, SeedSettings):
     """How IACD is trained. A setting left at None takes the preset's value."""
 
-    keep: tuple[str, ...] = option((), COLUMN, "Use a column that looks like an identifier. Repeatable.")
+    keep: tuple[str, ...] = option(
+        (), COLUMN, "Use a column that looks like an identifier, a date or noise. Repeatable."
+    )
     preset: str = option(
         "refined", Choice(tuple(PRESETS)), "rulesift's refinement of IACD, or the paper's algorithm."
     )
@@ -127,5 +129,5 @@ class TrainSettings(DecisionSettings, FeatureSettings, SeedSettings):
 @dataclass(frozen=True, kw_only=True)
 class PredictSettings(DecisionSettings):
     allow_unseen: bool = option(
-        False, Switch(), "Predict even if a column holds only categories that the model has not seen."
+        False, Switch(), "Predict even if a column has far more unseen or missing cells than in training."
     )

@@ -17,7 +17,7 @@ from sqlglot.errors import SqlglotError
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.model import RuleClassifier, range_of_levels
 from rulesift.classify.outputs import probability_columns
-from rulesift.classify.rules import MISSING, ClassRule, Condition
+from rulesift.classify.rules import MISSING, UNSEEN, ClassRule, Condition
 from rulesift.errors import InputError
 
 # sqlglot's releases differ in the base class of their nodes.
@@ -120,10 +120,7 @@ def _mean_strength(label: int, top_rules: int) -> Node:
 
 
 def _condition(feature: BinnedFeature, condition: Condition) -> Node:
-    column, levels = (
-        exp.column(feature.name, quoted=True),
-        [code for code in condition.codes if code != MISSING],
-    )
+    column, levels = exp.column(feature.name, quoted=True), condition.levels
     text = exp.Trim(this=exp.cast(column, "text"))
     # Some engines sort NaN above every number.
     blanks = ["nan"] if feature.is_number else ["", *feature.missing_text]
@@ -138,14 +135,21 @@ def _condition(feature: BinnedFeature, condition: Condition) -> Node:
             *([] if up_to is None else [value <= _number(up_to)]),
         ]
         tests.append(_joined(exp.And, [exp.not_(is_missing), *bounds]))
+    elif UNSEEN in condition.codes:
+        outside = sorted(set(range(1, feature.n_levels + 1)) - set(levels))
+        refused = [is_missing, *([_is_among(feature, outside, text)] if outside else [])]
+        tests.append(_joined(exp.And, list(map(exp.not_, refused))))
     elif levels:
-        exact, loose = feature.spellings(levels)
-        tests.append(text.isin(*map(_text, exact)))
-        folded = exp.Anonymous(
-            this="REPLACE", expressions=[exp.Lower(this=text.copy()), _text(" "), _text("")]
-        )
-        tests += [folded.isin(*map(_text, loose))] if loose else []
+        tests.append(_is_among(feature, levels, text))
     return _joined(exp.Or, [*tests, *([is_missing] if MISSING in condition.codes else [])])
+
+
+def _is_among(feature: BinnedFeature, levels: Sequence[int], text: Node) -> Node:
+    exact, loose = feature.spellings(levels)
+    folded = exp.Anonymous(this="REPLACE", expressions=[exp.Lower(this=text.copy()), _text(" "), _text("")])
+    return _joined(
+        exp.Or, [text.isin(*map(_text, exact)), *([folded.isin(*map(_text, loose))] if loose else [])]
+    )
 
 
 def _joined(operator: type[exp.Binary], nodes: Sequence[Node]) -> Node:

@@ -13,10 +13,10 @@ from rulesift.evaluation.settings import ResamplingSettings, ValidationSettings
 from rulesift.labelled.settings import LabelSettings
 from rulesift.reading.settings import TableSettings
 
-_CLASSES_SHOWN = 20
 if TYPE_CHECKING:
     from rulesift.api.classifying import TrainedClassifier
 
+_CLASSES_SHOWN = 20
 _RULES_SHOWN = 10
 
 
@@ -49,14 +49,25 @@ def train(job: Job, source: str) -> None:
 
 
 def _show_model(model: "TrainedClassifier") -> None:
-    rules = model.rules
+    rules, rates = (
+        model.rules,
+        {"confidence": "confidence", "held_out_confidence": "held out", "base_rate": "base rate"},
+    )
+    if all(rule["n_held_out"] is None for rule in rules):
+        del rates["held_out_confidence"]
     rows = [
-        [rule["rule_id"], rule["n_antecedent"], f"{rule['confidence']:.1%}", rule["strength"], rule["rule"]]
+        [
+            rule["rule_id"],
+            rule["n_antecedent"],
+            *(None if rule[key] is None else f"{rule[key]:.1%}" for key in rates),
+            rule["strength"],
+            rule["rule"],
+        ]
         for rule in rules[:_RULES_SHOWN]
     ]
     if rows:
         title = f"Rules that count most ({len(rows)} of {len(rules):,})"
-        print_table(title, ["id", "rows", "confidence", "strength", "rule"], rows)
+        print_table(title, ["id", "rows", *rates.values(), "strength", "rule"], rows)
     print_classes("the training rows", model.metrics)
     if decision := model.decision_text:
         print_text(f"\n{decision} `train` and `predict` take --threshold or --class-weight.")
@@ -100,6 +111,14 @@ def _show_folds(metrics: dict[str, Any]) -> None:
     rows.append(["rules", f"{metrics['rules']:.1f}", f"{metrics['std']['rules']:.1f}"])
     print_table(f"Over {len(metrics['folds'])} folds", ["figure", "mean", "standard deviation"], rows)
     print_classes("the test rows", metrics)
+    smallest = min((each for each in metrics["classes"] if each["rows"]), key=lambda each: each["rows"])
+    bins = [
+        [f"{each['predicted']:.1%}", f"{each['observed']:.1%}", each["rows"]]
+        for each in smallest["calibration"]
+    ]
+    print_table(f"Calibration of the class {smallest['class']}", ["predicted", "observed", "rows"], bins)
+    if metrics["grouping"]:
+        print_text(f"\n{metrics['grouping']}")
     print_text(f"\nAlways naming the largest class would score {metrics['majority_accuracy']:.1%}.")
 
 

@@ -79,6 +79,22 @@ def ranking_figures(counts: NDArray, probabilities: NDArray) -> dict[str, Any]:
     }
 
 
+def calibration_figures(counts: NDArray, probabilities: NDArray) -> dict[str, Any]:
+    """In each tenth of probability: the rows, their mean probability, and the share that are of the class."""
+    tenths, n_rows = np.minimum(probabilities * 10, 9).astype(int), counts.sum(axis=0)
+    rows, predicted, observed = (
+        np.bincount(tenths, each, 10) for each in (n_rows, n_rows * probabilities, counts[1])
+    )
+    return {
+        "calibration_error": float(np.abs(predicted - observed).sum() / rows.sum()),
+        "calibration": [
+            {"rows": int(n), "predicted": round(float(mean / n), 6), "observed": round(float(found / n), 6)}
+            for n, mean, found in zip(rows, predicted, observed, strict=True)
+            if n
+        ],
+    }
+
+
 @dataclass(frozen=True)
 class Assessment:
     confusion: NDArray
@@ -98,7 +114,8 @@ class Assessment:
     def metrics(self, classes: Sequence[str], class_counts: Sequence[int]) -> dict[str, Any]:
         probabilities = special.expit(_STEP * (np.arange(_N_STEPS) - _N_STEPS // 2))
         rankings = (
-            ranking_figures(row.toarray().reshape(2, -1), probabilities) for row in self.by_probability
+            ranking_figures(counts, probabilities) | calibration_figures(counts, probabilities)
+            for counts in (row.toarray().reshape(2, -1) for row in self.by_probability)
         )
         return {
             "majority_accuracy": max(class_counts) / sum(class_counts),

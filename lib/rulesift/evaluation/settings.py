@@ -12,7 +12,7 @@ from rulesift.sampling.settings import (
     SamplerSettings,
     check_border_neighbours,
 )
-from rulesift.settings import Choice, Settings, Whole, option
+from rulesift.settings import COLUMN, Choice, Settings, Whole, option
 
 # In a comparison: the rows as they are, and the same with the decision threshold moved.
 ORIGINAL, THRESHOLD = "original", "threshold"
@@ -45,6 +45,15 @@ class ResamplingSettings(Settings):
 class ValidationSettings(ResamplingSettings):
     folds: int = option(10, Whole(2, 1000), "Stratified folds.")
     repeats: int = option(1, Whole(1, 100), "Times to deal the folds afresh.")
+    fold_by: str | None = option(
+        None, COLUMN, "Keep the rows that share a value, such as a patient's, in one fold."
+    )
+    fold_by_time: str | None = option(None, COLUMN, "Test each period on a model of the rows before it.")
+
+    def check(self) -> None:
+        super().check()
+        if self.fold_by_time and (self.fold_by or self.repeats > 1):
+            raise InputError("--fold-by-time fixes the folds, so it takes no --fold-by or --repeats.")
 
 
 @dataclass(frozen=True, kw_only=True)

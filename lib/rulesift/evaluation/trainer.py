@@ -13,7 +13,7 @@ from rulesift.classify.bins import RowLayout
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.raw_rows import RawRows
 from rulesift.classify.settings import TrainSettings
-from rulesift.classify.training import TrainingTable, fit
+from rulesift.classify.training import RealRows, TrainingTable, fit
 from rulesift.classify.voting import Vote
 from rulesift.engine.materialise import materialised
 from rulesift.errors import InputError
@@ -42,12 +42,12 @@ class Trainer:
         if self.sampler is None:
             return Trained(*fit(rows, self.layout, self.settings))
         # An identifier must stay out of the distance, and resampled it might no longer look like one.
-        features, left_out, _ = fit_bins(rows, self.layout, self.settings)
-        if not features:
+        binning = fit_bins(rows, self.layout, self.settings)
+        if not (features := binning.features):
             return Trained(*fit(rows, self.layout, self.settings))
-        real = _narrowed(rows, self.layout.positions(features))
+        real = narrowed(rows, self.layout.positions(features))
         with _resampled(real, self.sampler) as resampled:
-            fitted = fit(resampled, self.layout.narrowed(features), self.settings, left_out, real)
+            fitted = fit(resampled, self.layout.narrowed(features), self.settings, RealRows(real, binning))
         return Trained(*fitted, abs(int(resampled.class_counts.sum() - rows.class_counts.sum())))
 
 
@@ -90,7 +90,7 @@ def counted(frame: DataFrame, n_classes: int) -> RawRows:
     return RawRows.of_frame(frame, counts)
 
 
-def _narrowed(rows: RawRows, positions: list[int]) -> RawRows:
+def narrowed(rows: RawRows, positions: list[int]) -> RawRows:
     if rows.is_held:
         return RawRows.held(rows.table.select([*positions, rows.table.num_columns - 1]), rows.n_classes)
     return RawRows.of_frame(

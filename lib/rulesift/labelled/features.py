@@ -16,6 +16,7 @@ from rulesift.labelled.settings import FeatureSettings
 from rulesift.reading.columns import find_column
 
 _FLOATS = (T.FloatType, T.DoubleType)
+NUMBER_TEXT = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PADDING = " \t\r\n\xa0"
 
 
@@ -54,6 +55,8 @@ class TableColumn:
         return F.when(~F.isnan(self.values), self.values + F.lit(0).cast(self.data_type))
 
     def as_numbers(self) -> Column:
+        if isinstance(self.data_type, T.StringType):
+            return F.when(self.as_category().rlike(NUMBER_TEXT), self.as_category().cast("double"))
         return as_doubles(self.values, self.data_type)
 
     def as_text(self) -> Column:

@@ -1,6 +1,7 @@
 """Which column is the label, and which are features."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rulesift.errors import InputError
 from rulesift.settings import COLUMN, SEED, Settings, option
@@ -19,6 +20,9 @@ class LabelSettings(Settings):
 class FeatureSettings(Settings):
     ignore: tuple[str, ...] = option((), COLUMN, "A column that is no feature. Repeatable.")
     categorical: tuple[str, ...] = option((), COLUMN, "A numeric column of category codes. Repeatable.")
+
+
+SomeFeatureSettings = TypeVar("SomeFeatureSettings", bound=FeatureSettings)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from rulesift.classify.class_weights import deciding_as_asked
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import model_from_json, model_to_json
 from rulesift.classify.outputs import probability_columns
-from rulesift.classify.predicting import add_outputs, refuse_unseen_columns, with_predictions
+from rulesift.classify.predicting import add_outputs, refuse_drift, with_predictions
 from rulesift.classify.settings import DecisionSettings, TrainSettings
 from rulesift.classify.training import training_table
 from rulesift.engine.quoting import column
@@ -121,7 +121,7 @@ class _IACDParams(
     maxLength = param("maxLength", "most conditions in a rule", TypeConverters.toInt)
     threshold = param("threshold", "probability above which the rarer class wins", TypeConverters.toFloat)
     classWeight = param("classWeight", "none, balanced, or CLASS=W entries", TypeConverters.toListString)
-    allowUnseen = param("allowUnseen", "predict though a column is wholly unseen", TypeConverters.toBoolean)
+    allowUnseen = param("allowUnseen", "go on past unseen or missing cells", TypeConverters.toBoolean)
 
     def __init__(self) -> None:
         super().__init__()
@@ -174,6 +174,19 @@ class IACDClassifier(Estimator, _IACDParams):
         self.setParams(**self._input_kwargs)
 
     def _fit(self, dataset: DataFrame) -> "IACDModel":
+        return self.fit_resampled(dataset, None)
+
+    def fit_resampled(self, dataset: DataFrame, resampled: DataFrame | None) -> "IACDModel":
+        """Learn from the resampled rows, with the counts and the probabilities of the real ones."""
+        rows, label, settings, elements = self._prepared(dataset)
+        with task_errors():
+            table = training_table(rows, label, settings)
+            classifier = table.train(None if resampled is None else self._prepared(resampled)[0])
+        model = IACDModel()._set(modelJson=model_to_json(classifier), vectorElements=elements)
+        return self._copyValues(model)
+
+    def _prepared(self, dataset: DataFrame) -> tuple[DataFrame, str, TrainSettings, list[str]]:
+        """The columns to learn from, the label, the settings, and the names of the vector's elements."""
         value = self.getOrDefault
         columns, categorical = columns_of(dataset), value("categoricalCols")
         elements: list[str] = []
@@ -195,10 +208,7 @@ class IACDClassifier(Estimator, _IACDParams):
         )
         used = features | {label: columns[label]}
         rows = dataset.select([each.values for each in used.values()]).toDF(*used)
-        with task_errors():
-            classifier = training_table(rows, label, settings).train()
-        model = IACDModel()._set(modelJson=model_to_json(classifier), vectorElements=elements)
-        return self._copyValues(model)
+        return rows, label, settings, elements
 
 
 class IACDModel(Model, _IACDParams):
@@ -224,7 +234,7 @@ class IACDModel(Model, _IACDParams):
             dataset, columns = with_elements(dataset, self.getFeaturesCol(), elements)
         if not self.getOrDefault("allowUnseen"):
             with task_errors():
-                refuse_unseen_columns(dataset, columns, classifier)
+                refuse_drift(dataset, columns, classifier)
         working, outputs = with_predictions(dataset, columns, classifier)
         prediction = outputs.pop("prediction")
         shares = array_to_vector(F.array(*map(outputs.pop, probability_columns(classifier))))

@@ -56,7 +56,7 @@ class _Writer(MLWriter):
         values, data = self._model._saved()
         data.write.parquet(posixpath.join(path, "data"))
         DefaultParamsWriter.saveMetadata(
-            self._model, path, _context(self), {**values, _VERSION_KEY: _FORMAT_VERSION}
+            self._model, path, metadata_context(self), {**values, _VERSION_KEY: _FORMAT_VERSION}
         )
 
 
@@ -66,7 +66,7 @@ class _Reader(MLReader):
         self._kind = kind
 
     def load(self, path: str) -> Any:
-        metadata = DefaultParamsReader.loadMetadata(path, _context(self))
+        metadata = DefaultParamsReader.loadMetadata(path, metadata_context(self))
         if not metadata["class"].endswith(f".{self._kind.__name__}"):
             raise InputError(f"{path} holds a {metadata['class']}, not a {self._kind.__name__}.")
         if metadata.get(_VERSION_KEY, _FORMAT_VERSION) > _FORMAT_VERSION:
@@ -77,6 +77,6 @@ class _Reader(MLReader):
         return model
 
 
-def _context(user: MLReader | MLWriter) -> Any:
+def metadata_context(user: MLReader | MLWriter) -> Any:
     """Metadata goes through the context on Spark 3.5, and through the session on Spark 4."""
     return user.sc if user.sparkSession.version < "4" else user.sparkSession

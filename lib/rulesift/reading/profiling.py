@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,6 +15,7 @@ from rulesift.engine.batches import Batches
 from rulesift.engine.quoting import quoted
 from rulesift.engine.rows import SparkRows, Tallies
 from rulesift.engine.transfer import VALUE_SCHEMA, collect_values, value_batch
+from rulesift.reading.columns import listed, loosely
 from rulesift.reading.notation import Notation
 from rulesift.reading.sources.source import Source
 from rulesift.reading.values.histogram import Histogram
@@ -26,7 +27,7 @@ FEW_VALUES = 10
 _MOSTLY = 0.9
 _MOST_TASKS = 64
 # Leading zeros, and more digits than a double holds, mark a code.
-_CODE = r"^\s*[+-]?(?:0\d|\d{16,}\s*$)"
+CODE = r"^\s*[+-]?(?:0\d|\d{16,}\s*$)"
 _NEARLY_A_NUMBER = r"^[-+]?[$€£¥]? ?[-+]?\d[\d.,]*(?: ?[$€£¥%]| [\pL°/]{1,5})?$"
 
 
@@ -46,21 +47,16 @@ class Profile:
     def has_many_values(self) -> bool:
         return len(self.histogram.values) + len(self.nearly) > FEW_VALUES
 
-    def is_numeric(self, name: str | None, *, may_be_text: bool = True) -> bool:
-        """With the column's `name`, a few stray cells among many numbers are an error."""
+    @property
+    def is_numeric(self) -> bool:
+        return self.counts["numbers"] > 0 and not self.counts["codes"] and not self.counts["others"]
+
+    @property
+    def has_strays(self) -> bool:
+        """A few cells that are no numbers, among many that are."""
         numbers, others = self.counts["numbers"], self.counts["others"]
-        if self.counts["codes"] or not others:
-            return numbers > 0 and not self.counts["codes"]
-        if name and self.has_many_values and numbers + self.counts["nearly"] >= _MOSTLY * (numbers + others):
-            strays = ", ".join(json.dumps(cell, ensure_ascii=False) for cell in self.others)
-            condition = shlex.quote(f"{quoted(name)} IS NULL OR {quoted(name)} NOT IN ({strays})")
-            way_out = f"Such cells: {others:,}, beside {numbers:,} numbers. Correct or empty them, or " + (
-                f"give --as-text {name!r} if the column holds categories."
-                if may_be_text
-                else f"leave out their rows, as with --where {condition}"
-            )
-            raise not_a_number(name, self.others[0], way_out)
-        return False
+        is_mostly_numbers = numbers + self.counts["nearly"] >= _MOSTLY * (numbers + others)
+        return others > 0 and not self.counts["codes"] and self.has_many_values and is_mostly_numbers
 
     def add(self, cells: pa.Array, decimal: str | None, for_ranges: bool) -> None:
         numbers = parse_numbers(cells, decimal)
@@ -70,7 +66,7 @@ class Profile:
         if for_ranges or len(self.histogram.values) <= FEW_VALUES:
             self.histogram = self.histogram.with_values(values)
         if pa.types.is_string(cells.type):
-            self.counts["codes"] += bool((matches(cells, _CODE) & is_number).any())
+            self.counts["codes"] += bool((matches(cells, CODE) & is_number).any())
             if len(values) and not for_ranges:
                 self.notation = self.notation.merged(Notation.of(cells.filter(is_number), values, decimal))
         if len(numbers.others):
@@ -88,6 +84,26 @@ class Profile:
     def _note(self, others: list[str], nearly: list[str]) -> None:
         self.others = sorted({*self.others, *others})[: FEW_VALUES + 1]
         self.nearly = sorted({*self.nearly, *nearly})[: FEW_VALUES + 1]
+
+
+def refuse_strays(profiles: Mapping[str, Profile], number_columns: Sequence[str] = ()) -> None:
+    """Stop at all columns of numbers with stray cells at once. `number_columns` are of no use as text."""
+    names = [name for name, profile in profiles.items() if profile.has_strays]
+    if not names:
+        return
+    name, first = names[0], profiles[names[0]]
+    way_out = f"Such cells: {first.counts['others']:,}, beside {first.counts['numbers']:,} numbers. "
+    if others := [f"{each!r} holds {profiles[each].others[0][:60]!r}" for each in names[1:]]:
+        way_out += f"Likewise {listed(others)}. "
+    if loosely(name) in map(loosely, number_columns):
+        strays = ", ".join(json.dumps(cell, ensure_ascii=False) for cell in first.others)
+        condition = shlex.quote(f"{quoted(name)} IS NULL OR {quoted(name)} NOT IN ({strays})")
+        way_out += f"Correct or empty them, or leave out their rows, as with --where {condition}"
+    else:
+        options = " ".join(f"--as-text {each!r}" for each in names)
+        which = "columns hold" if others else "column holds"
+        way_out += f"Correct or empty them, or give {options} if the {which} categories."
+    raise not_a_number(name, first.others[0], way_out)
 
 
 def profile_columns(

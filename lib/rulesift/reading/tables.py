@@ -19,7 +19,7 @@ from rulesift.reading.accounting import account, why_nothing_is_left
 from rulesift.reading.columns import listed, loosely
 from rulesift.reading.filters.selection import Selection
 from rulesift.reading.notation import plain_digits
-from rulesift.reading.profiling import profile_columns
+from rulesift.reading.profiling import profile_columns, refuse_strays
 from rulesift.reading.rows import DROP_REASON, kept_rows
 from rulesift.reading.settings import TableSettings
 from rulesift.reading.sources.failures import ReadHints, read_with_retries, reading_errors
@@ -116,12 +116,8 @@ def _with_types(
     marks = source.decimal_marks([name for name in texts if name in free], decimal)
     profiles, tallies = profile_columns(rows, source, marks, for_ranges=False)
     new_types: dict[str, DataType] = dict.fromkeys(texts, StringType())
-    needed = set(map(loosely, number_columns))
-    numeric = [
-        name
-        for name, profile in profiles.items()
-        if profile.is_numeric(None if name in ignored else name, may_be_text=loosely(name) not in needed)
-    ]
+    refuse_strays({name: each for name, each in profiles.items() if name not in ignored}, number_columns)
+    numeric = [name for name, profile in profiles.items() if profile.is_numeric]
     new_types |= {name: profiles[name].notation.data_type() for name in numeric}
     if codes := [name for name in numeric if new_types[name] == StringType()]:
         log.info("Read as text, since numbers would lose how they are written: %s.", listed(codes))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from rulesift.classify.held_out import LEAST_CLASS_ROWS
 from rulesift.classify.model import RuleClassifier
 from rulesift.classify.model_file import influence, rule_records
 from rulesift.reading.accounting import describe_input
@@ -37,7 +38,8 @@ def render_validation_report(model: RuleClassifier, metrics: dict[str, Any], rec
 
 
 def _render(model: RuleClassifier, metrics: dict[str, Any], record: Record, spread: Markup | None) -> str:
-    confusion = np.array(metrics["confusion"])
+    # Each repeat tests every row again.
+    confusion = np.rint(np.array(metrics["confusion"]) / record["settings"].get("repeats", 1)).astype(int)
     rules = [
         rule_record | {"texts": [model.condition_text(condition) for condition in rule.conditions]}
         for rule_record, rule in zip(rule_records(model), model.vote.rules, strict=True)
@@ -56,6 +58,8 @@ def _render(model: RuleClassifier, metrics: dict[str, Any], record: Record, spre
         mistakes=_commonest_mistakes(confusion, model.classes),
         curves=_curve_charts(metrics["classes"]),
         n_curves=_CLASSES_WITH_CURVES,
+        calibration_chart=_calibration_chart(metrics["classes"]) if spread else None,
+        least_class_rows=LEAST_CLASS_ROWS,
         length_chart=_length_chart(metrics, len(rules)),
         column_chart=_column_chart(model),
         input_facts=dict(describe_input(plain(record["input"], redact))),
@@ -79,12 +83,30 @@ def _confusion_chart(confusion: np.ndarray, classes: tuple[str, ...]) -> Markup:
     )
 
 
-def _curve_charts(classes: list[dict[str, Any]]) -> dict[str, Markup]:
-    """Of the smallest classes. Of two, the larger's curves say the same."""
+def _classes_with_curves(classes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The smallest. Of two, the larger's curves say the same."""
     smallest = sorted((each for each in classes if each["curve"]), key=lambda each: each["rows"])
-    curves = {
-        each["class"]: each["curve"] for each in smallest[: 1 if len(classes) == 2 else _CLASSES_WITH_CURVES]
+    return smallest[: 1 if len(classes) == 2 else _CLASSES_WITH_CURVES]
+
+
+def _calibration_chart(classes: list[dict[str, Any]]) -> Markup:
+    bins = {each["class"]: each["calibration"] for each in _classes_with_curves(classes)}
+    series = {
+        name: ([b["predicted"] for b in own], [b["observed"] for b in own]) for name, own in bins.items()
     }
+    notes = {name: [formats.counted(b["rows"], "row") for b in own] for name, own in bins.items()}
+    return charts.lines(
+        series | {"Exact": ([0, 1], [0, 1])},
+        "Predicted probability",
+        "Share of the class",
+        share=True,
+        x_share=True,
+        notes=notes | {"Exact": ["", ""]},
+    )
+
+
+def _curve_charts(classes: list[dict[str, Any]]) -> dict[str, Markup]:
+    curves = {each["class"]: each["curve"] for each in _classes_with_curves(classes)}
     if not curves:
         return {}
     notes = {

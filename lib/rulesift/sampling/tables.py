@@ -21,6 +21,8 @@ from rulesift.engine.placement import parallelism
 from rulesift.engine.transfer import map_batches
 from rulesift.errors import InputError
 from rulesift.labelled.features import Kind, TableColumn, as_doubles, is_vector
+from rulesift.labelled.identifiers import is_named_as_id
+from rulesift.labelled.inspection import table_for_distances
 from rulesift.labelled.rows import CLASS
 from rulesift.labelled.table import LabelledTable, label_table
 from rulesift.neighbours.border import Neighbourhoods
@@ -66,7 +68,10 @@ def resample_table(frame: DataFrame, label: str, settings: SamplerSettings) -> R
             f"The table already has the column {GENERATED}, as if it had been resampled before. "
             "Start from the original table, or drop or rename that column."
         )
-    resampled = rebalance(label_table(frame, label), settings)
+    if settings.sampler.needs_neighbours:
+        resampled = rebalance(*table_for_distances(frame, label, settings))
+    else:
+        resampled = rebalance(label_table(frame, label), settings)
     _explain_obstacles(resampled, settings)
     _explain_outcome(resampled.classes, settings)
     return resampled
@@ -130,14 +135,20 @@ def _generated(
     drawn = _drawn(sources, drawings)
     if not any(drawing.n_partners for drawing in drawings):
         return drawn
-    # Categories, dates and ignored columns stay as the source has them.
-    moved = [feature for feature in features if feature.kind in (Kind.NUMBER, Kind.VECTOR)]
+    moved = list(filter(_is_interpolated, features))
     ends = [feature.values.alias(f"end{feature.field}") for feature in moved]
     partners = minority.select(F.col("id").alias("partner_id"), *ends).dropDuplicates(["partner_id"])
     paired = drawn.withColumn("partner_id", F.col("partners")[F.col("partner").cast("int")])
     return paired.join(partners, "partner_id", "inner").withColumns(
         {each.field: _between(each.values, F.col(f"end{each.field}"), each.data_type) for each in moved}
     )
+
+
+def _is_interpolated(feature: TableColumn) -> bool:
+    """Text, categories, dates and numeric codes stay as the source has them."""
+    is_code = isinstance(feature.data_type, T.IntegralType) and is_named_as_id(feature.name)
+    is_text = isinstance(feature.data_type, T.StringType)
+    return feature.kind in (Kind.NUMBER, Kind.VECTOR) and not is_code and not is_text
 
 
 def _drawn(sources: DataFrame, drawings: Sequence[Drawing]) -> DataFrame:

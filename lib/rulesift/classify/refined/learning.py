@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rulesift.classify.bins import BinnedFeature
 from rulesift.classify.blocks import BinnedBlock, add_up
 from rulesift.classify.refined.distillation import RuleLists, distil
+from rulesift.classify.refined.rare_categories import RareCategories
 from rulesift.classify.refined.teacher import TargetRows, teach, with_own_labels
 from rulesift.classify.refined.weighing import Weighing
 from rulesift.classify.rules import ClassRule, Thresholds, find_matches, pack, sum_matched
@@ -31,9 +32,16 @@ class Binned(NamedTuple):
 
 
 def refined_vote(
-    rows: Binned, real: Binned, features: tuple[BinnedFeature, ...], settings: TrainSettings
+    rows: Binned,
+    real: Binned,
+    choosing: BinnedBlock | None,
+    features: tuple[BinnedFeature, ...],
+    settings: TrainSettings,
 ) -> tuple[RuleLists, NDArray]:
-    """The lists, and which classes can be told from the rest. `real` are the rows before any resampling."""
+    """The lists, and which classes can be told from the rest.
+
+    `real` are the rows before any resampling. If some are held out, `choosing` has the others.
+    """
     assert settings.top_rules
     blocks, class_counts = rows
     n_classes = len(class_counts)
@@ -41,8 +49,11 @@ def refined_vote(
         return RuleLists(summed_vote([], np.log(class_counts + 1e-9), settings.top_rules), {}), np.zeros(
             n_classes, bool
         )
-    sample = _sample(rows, len(features), settings.seed)
-    real_sample = sample if real is rows else _sample(real, len(features), settings.seed)
+    drawn = _sample(rows, choosing, len(features), settings.seed)
+    rare = RareCategories.of(features, drawn)
+    real_sample = sample = rare.learners_sample(drawn)
+    if real is not rows:
+        real_sample = rare.learners_sample(_sample(real, None, len(features), settings.seed))
     random = np.random.default_rng(settings.seed)
     thresholds = Thresholds(settings, class_counts)
     least_right = np.minimum(_HANDFUL + 1, (real.class_counts + 1) // 2)
@@ -52,10 +63,12 @@ def refined_vote(
         _, hits = _estimated_counts(real_sample, n_classes, rules)
         return [rule for rule, hit in zip(rules, hits, strict=True) if hit >= least_right[rule.label]]
 
-    transfer, is_findable = teach(sample, features, n_classes, random)
-    vote, by_length = distil(transfer, features, settings, admit, random)
+    transfer, is_findable = teach(sample, rare.learners_features(), n_classes, random)
+    lists = distil(transfer, rare.learners_features(), settings, admit, random)
+    vote = rare.models_vote(lists.chosen)
+    by_length = {length: rare.models_vote(each) for length, each in lists.by_length.items()}
     if (sample.weights > 1).any():
-        vote = _weigh_on_all_rows(vote, blocks, with_own_labels(sample, n_classes), int(class_counts.sum()))
+        vote = _weigh_on_all_rows(vote, blocks, with_own_labels(drawn, n_classes), int(class_counts.sum()))
     tally = vote.tally(blocks)
     real_tally = tally if real is rows else vote.tally(real.blocks)
     kept = [
@@ -68,8 +81,12 @@ def refined_vote(
     return RuleLists(replace(vote, rules=tuple(kept)), by_length), is_findable
 
 
-def _sample(rows: Binned, n_features: int, seed: int) -> BinnedSample:
-    return sample_binned(*rows, class_quotas(rows.class_counts, n_features), seed)
+def _sample(rows: Binned, choosing: BinnedBlock | None, n_features: int, seed: int) -> BinnedSample:
+    if choosing is None:
+        return sample_binned(*rows, class_quotas(rows.class_counts, n_features), seed)
+    counts = np.bincount(choosing.labels, choosing.copies, len(rows.class_counts)).astype(np.int64)
+    sample = sample_binned(Parts.held([choosing]), counts, class_quotas(counts, n_features), seed)
+    return sample._replace(weights=sample.weights * rows.class_counts[sample.labels] / counts[sample.labels])
 
 
 def _admitted(

@@ -10,8 +10,9 @@ from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError, LimitError
 from rulesift.evaluation.samplers.trials import Experiment
 from rulesift.evaluation.settings import ComparisonSettings
+from rulesift.labelled.inspection import table_for_distances
 from rulesift.labelled.rows import CLASS, LabelledArrays
-from rulesift.labelled.table import LabelledTable, label_table
+from rulesift.labelled.table import LabelledTable
 from rulesift.neighbours.coordinates import find_coordinates
 from rulesift.neighbours.space import check_columns, column_sums
 from rulesift.progress import log
@@ -38,7 +39,7 @@ class ClassSize:
 def prepare_experiment(
     frame: DataFrame, label: str, settings: ComparisonSettings
 ) -> tuple[Experiment, list[ClassSize]]:
-    table = label_table(frame, label)
+    table, settings = table_for_distances(frame, label, settings)
     coordinates = find_coordinates(table.rows, table.features(settings))
     n_rows = sum(table.sizes)
     used = [min(size, size * settings.max_rows // n_rows) for size in table.sizes]

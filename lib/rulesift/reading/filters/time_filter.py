@@ -29,6 +29,7 @@ from rulesift.reading.values.dates import (
     date_orders,
     distinct_days,
     parse_moments,
+    proven_order,
 )
 from rulesift.records import InputFacts
 
@@ -54,7 +55,7 @@ def prune_partitions(
     if (window := settings.window) is None:
         return Pruning(files)
     cells = pa.array(values, pa.string())
-    time_format = settings.time_format or _proven_order(date_orders(cells))
+    time_format = settings.time_format or proven_order(date_orders(cells))
     inside = _inside(parse_moments(cells, time_format, name), window)
     if not inside.any():
         named = sorted(filter(None, values)) or ["nothing"]
@@ -98,12 +99,12 @@ def date_order(source: Source, name: str, beside: str, *, may_choose: bool) -> s
     sample = source.sample
     orders = date_orders(sample[name].combine_chunks()) if name in sample.column_names else {EITHER}
     if orders != {EITHER}:
-        return _proven_order(orders)
+        return proven_order(orders)
     rows = source.select(list(dict.fromkeys([name, beside]))).map(
         partial(_days_in, source.field(name)), "day string"
     )
     days = collect_arrow(rows.frame().distinct().orderBy("day").limit(_MOST_DAYS))["day"]
-    proven = _proven_order(date_orders(days.combine_chunks()))
+    proven = proven_order(date_orders(days.combine_chunks()))
     if proven or not may_choose or not len(days):
         return proven
     return min((DAY_FIRST, MONTH_FIRST), key=partial(_days_covered, days.combine_chunks()))
@@ -113,10 +114,6 @@ def _days_covered(days: pa.Array, order: str) -> int:
     moments = parse_moments(days, order, None)
     moments = moments[~np.isnat(moments)].astype(np.int64)
     return int(np.ptp(moments)) if len(moments) else 0
-
-
-def _proven_order(orders: set[str]) -> str | None:
-    return next((order for order in (DAY_FIRST, MONTH_FIRST) if order in orders), None)
 
 
 def _days_in(field: str, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -27,7 +27,7 @@ from rulesift.reading.layouts.choosing import ARRAYS, ITEM_COLUMNS, ORDER_LINES,
 from rulesift.reading.layouts.descriptions import DESCRIPTION, Describer
 from rulesift.reading.packing.grouping import group_into_blocks
 from rulesift.reading.packing.packer import GROUP_KEY, NO_VALUE, PACKED_SCHEMA, Packer, Summary, add_group_key
-from rulesift.reading.profiling import profile_columns
+from rulesift.reading.profiling import profile_columns, refuse_strays
 from rulesift.reading.roles.cells import SPLIT_BY, RoleReader
 from rulesift.reading.roles.finding import RoleFinder, Roles, is_lasting_key
 from rulesift.reading.roles.judging import check_amounts, unfit_roles
@@ -368,10 +368,11 @@ class Plan:
         profiles, _ = profile_columns(
             rows, source, {name: marks[name] for name in candidates}, for_ranges=True
         )
+        refuse_strays(profiles)
         return {
             name: profile.histogram.edges(self._settings.ranges) if profile.has_many_values else []
             for name, profile in profiles.items()
-            if profile.is_numeric(name) and (profile.has_many_values or not source.typed)
+            if profile.is_numeric and (profile.has_many_values or not source.typed)
         }
 
     def _unused_columns(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Dates and times written as text or as numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -54,10 +54,23 @@ def parse_moments(cells: pa.Array, time_format: str | None, name: str | None) ->
     return moments[np.asarray(encoded.indices)]
 
 
+def are_dates(distinct: Sequence[str] | NDArray) -> bool:
+    """Whether the first of these texts nearly all spell whole dates. Digits alone do not."""
+    cells = pa.array(distinct[:100], pa.string())
+    if matches(cells, r"\d\D.*\d\D+\d|\pL{3}.*\d\D+\d|\d\W?\pL{3}.*\d").mean() < 0.95:
+        return False
+    by_order = (~np.isnat(parse_moments(cells, order, None)) for order in (DAY_FIRST, MONTH_FIRST))
+    return any(is_date.mean() >= 0.95 for is_date in by_order)
+
+
 def date_orders(cells: pa.Array) -> set[str]:
     """The orders that dates such as 31/01/2024 prove, and EITHER if one of them could have both."""
     pairs = _leading_pairs(distinct_days(cells).to_pylist())
     return {DAY_FIRST if first > 12 else MONTH_FIRST if second > 12 else EITHER for first, second in pairs}
+
+
+def proven_order(orders: set[str]) -> str | None:
+    return next((order for order in (DAY_FIRST, MONTH_FIRST) if order in orders), None)
 
 
 def distinct_days(cells: pa.Array) -> pa.Array:
