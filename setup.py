@@ -45,6 +45,7 @@ setup(
             "mlxtend>=0.23.4",
             "mypy",
             "playwright",
+            "pypdf",
             "openpyxl",
             "polars",
             "psutil",

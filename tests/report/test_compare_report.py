@@ -48,6 +48,8 @@ def report_on(antecedents, top=20, room=None):
     record["item_changes"] = {"new": 1, "gone": 0, "more": 0, "less": 0}
     item = {
         "name": "<i>figs",
+        "code": "F7",
+        "change": "new",
         "old_baskets": 0,
         "new_baskets": 50,
         "old_support": 0,
@@ -55,9 +57,9 @@ def report_on(antecedents, top=20, room=None):
         "p_value": 1e-9,
     }
     n_changes_of = Counter(item for change in changes for item in change["antecedent"] + change["consequent"])
-    return render_compare_report(
-        headlines(changes, top), changes[:room], n_changes_of, {"new": [item]}, record
-    )
+    steady = item | {"change": None, "old_baskets": 50, "old_support": 0.05}
+    items = [item, *(steady | {"name": name, "code": name} for name in n_changes_of)]
+    return render_compare_report(headlines(changes, top), changes[:room], n_changes_of, items, record)
 
 
 def test_the_page_tells_a_change_in_counts_and_keeps_items_as_text(open_page):
@@ -65,7 +67,7 @@ def test_the_page_tells_a_change_in_counts_and_keeps_items_as_text(open_page):
     headline = " ".join(page.locator("div.card").first.inner_text().split())
     assert "<script>alert(1)</script> → 牛奶" in headline
     assert "Now, 80 of 100 baskets with the left side also had the right: 80.0%" in headline
-    assert "<i>figs" in page.locator("#new").inner_text()
+    assert "<i>figs" in page.locator("#item-changes").inner_text()
     page.fill("#changes input", "phở")
     assert page.locator("#changes tbody tr:visible").count() == 1
 
@@ -78,7 +80,8 @@ def test_the_periods_lead_and_a_product_has_its_whole_answer_or_what_is_missing(
     ]
     for name, answer in {
         "tea": "in 3 rules with it. 1 of them did not fit",
-        "figs": "0 baskets before, and 50 now",
+        "f7": "0% of the baskets before (0), and is in 5.0% now (50). That is more than chance.",
+        "jam": "5.0% of the baskets before (50), and is in 5.0% now (50). That is no sure change",
     }.items():
         page.fill("#products input", name)
         page.keyboard.press("Enter")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesift.report import formats
+from rulesift.report import cells, formats
 from rulesift.report.canvas import axis_labels
 
 
@@ -49,3 +49,8 @@ def test_shortening_keeps_both_ends_and_counts_wide_letters_twice():
 
 def test_names_that_shorten_alike_keep_their_own_rows_on_an_axis():
     assert len(set(axis_labels(["x" * 50 + middle + "x" * 50 for middle in "abc"]))) == 3
+
+
+def test_a_condition_with_ten_categories_is_shown_whole():
+    condition = f"payment in {{{', '.join(f'Bank transfer of kind {number}' for number in range(10))}}}"
+    assert condition in cells.items_html([condition])

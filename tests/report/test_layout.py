@@ -76,3 +76,10 @@ def test_an_ellipse_holds_all_of_its_points(points):
     outline = enclosing_ellipse(points, margin=0.05)
     assert ConvexHull(np.vstack([outline, points])).vertices.max() < len(outline)
     assert np.ptp(outline, axis=0).max() < 2 * np.ptp(points, axis=0).max() + 0.11
+
+
+def test_a_long_name_is_wrapped_and_not_cut():
+    names = [f"TOMATOES: STEWED, DICED AND CRUSHED, PRIVATE LABEL, {size} OZ TIN" for size in (14.5, 24.5)]
+    network = shortlist_network(made_up.sifted(made_up.assessed_rules([*names, "a", "b"], 4)).shortlist.picks)
+    assert all(" ".join(line for line, _ in box.lines) == box.name for box in network.boxes)
+    assert set(names) & {box.name for box in network.boxes}

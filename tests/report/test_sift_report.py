@@ -1,7 +1,9 @@
 import html
+import io
 import re
 
 import pytest
+from pypdf import PdfReader
 
 from rulesift.measures.catalogue import DEFAULT
 from rulesift.report.measure_charts import REWARDED
@@ -185,3 +187,48 @@ def test_the_page_stays_under_five_megabytes(length, top, n_measures):
     n_shown = page.count('class="card pick"')
     assert n_shown == 20 if top == 20 else f"the other {top - n_shown} are only in" in page
     assert re.search(r"Every sound rule|[\d,]+ of the 3,000 sound rules|too long for", page)
+
+
+def test_a_jump_takes_the_focus_and_is_undone_by_back_or_by_a_search(open_page, full_page):
+    page = open_page(full_page)
+    table = page.locator("#sound-rules")
+    page.fill("#products input", "ca phe")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Show its rules").click()
+    assert page.evaluate("document.activeElement.id") == "sound-rules"
+    assert table.locator(".filter").text_content() == "Filter: With Cà phê sữa đá."
+    page.go_back()
+    page.wait_for_function("() => document.activeElement.textContent === 'Show its rules'")
+    assert table.locator("output").inner_text() == "Showing 20 of 150"
+    page.get_by_role("button", name="Show its rules").click()
+    table.get_by_role("searchbox").fill("item")
+    n_found = sum(any("item" in name for name in rule.antecedent + rule.consequent) for rule in RULES)
+    assert table.locator("output").inner_text() == f"Showing 20 of {n_found}"
+
+
+def test_sureness_sorts_by_how_sure(open_page, full_page):
+    page = open_page(full_page)
+    words = page.evaluate("""() => {
+      const rows = [["sure"], ["beyond doubt"], ["very sure"]];
+      tableOf("words", [["Sureness", "text"]], rows).querySelector("th button").click();
+      return tables.get("words").found.flat();
+    }""")
+    assert words == ["beyond doubt", "very sure", "sure"]
+
+
+def test_a_printed_table_has_its_headings_on_each_sheet(open_page, full_page):
+    page = open_page(full_page)
+    page.evaluate("tables.get('sound-rules').show(150)")
+    sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
+    with_rows = [text for text in sheets if len(re.findall(r"(?:beyond\s+doubt|sure)\s+(?:<|\d)", text)) > 5]
+    assert len(with_rows) > 2 and all("Sureness" in text for text in with_rows)
+
+
+def test_a_chart_that_is_zoomed_out_shows_only_shares_and_a_phone_can_read_the_network(open_page, full_page):
+    page = open_page(full_page)
+    for _ in range(6):
+        page.locator("#rule-chart .bk-tool-icon-zoom-out").click()
+    assert page.evaluate("Bokeh.index.roots[0].model.y_range.start") >= 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator(".network").bounding_box()["width"] > 800
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -22,12 +22,15 @@ _EVERY_ANSWER = """names => names.map((name) => {
   const textOf = (selector) => document.querySelector(selector).textContent;
   return [textOf(".answer h3"), pairs, textOf("#completeness")];
 })"""
-# Whatever reaches past the page or its own box, and each chart that is wider than the room for it.
-_CUT = """() => [...document.querySelectorAll("body, .scroll, td, th, .card, .picture, .chart, .network")]
+# Whatever reaches past the page or its own box, but a chart may scroll on a screen.
+_CUT = """() => [...document.querySelectorAll("body, .scroll, td, th, .card, .picture, .chart, .network")
+  .filter((each) => matchMedia("print").matches || !each.closest(".scroll:has(.chart, .network)"))]
   .filter((each) => each.checkVisibility({ visibilityProperty: true }))
   .filter((each) => each.getBoundingClientRect().right > innerWidth + 1
     || (!each.matches(":has(.picture)") && each.scrollWidth > each.clientWidth + 1))
   .map((each) => each.outerHTML.slice(0, 120))"""
+_CELLS = """box => [...document.querySelector(box).querySelector("tbody").rows]
+  .map((row) => [...row.cells].map((cell) => cell.textContent))"""
 # A4, less the margins that browsers give it, in CSS pixels.
 _A4_WIDTH = 718
 
@@ -64,7 +67,9 @@ def pages(spark):
         "compare": rulesift.compare(*halves).report(),
         "mine": run.mined.report(),
         "train": rulesift.train(table, label="label").report(),
-        "cross-validate": rulesift.cross_validate(table, label="label", folds=2, oversample="ros").report(),
+        "cross-validate": rulesift.cross_validate(
+            table, label="label", folds=2, repeats=2, oversample="ros"
+        ).report(),
         "samplers": rulesift.compare_samplers(
             table, label="label", folds=2, repeats=2, neighbors=3, percent=100
         ).report(),
@@ -156,10 +161,10 @@ def test_a_products_substitutes_are_those_of_related(open_page, pages):
 )
 def test_nothing_is_cut_on_paper_or_on_a_phone(open_page, pages, kind):
     page = open_page(pages[kind])
-    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     if kind == "run":
         page.evaluate(_EVERY_ANSWER, ["called gin"])
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details:not([open])").count() == 0
     page.emulate_media(media="print")
     page.set_viewport_size({"width": _A4_WIDTH, "height": 1000})
     assert page.evaluate(_CUT) == []
@@ -194,4 +199,38 @@ def test_test_rows_have_only_their_own_figures_and_samplers_are_spelt_out(open_p
         "Average precision",
     ]
     assert "Random Over-Sampling (ROS)" in page.inner_text("main")
+    sizes = {row[0]: int(row[1]) for row in page.evaluate(_CELLS, "#class-table")}
+    for name, _, times, share in page.evaluate(_CELLS, "h4 + .table"):
+        assert int(times) / sizes[name] == pytest.approx(float(share[:-1]) / 100, abs=0.02)
     assert "Random Border Over-Sampling (RBOS)" in pages["samplers"]
+
+
+@pytest.mark.parametrize("kind", ["related", "samplers", "compare"])
+def test_every_table_downloads_under_a_name_of_its_own(open_page, pages, kind):
+    page, names = open_page(pages[kind]), []
+    for table in page.locator(".table:visible").all():
+        with page.expect_download() as started:
+            table.get_by_role("button", name="Download CSV").click()
+        names.append(started.value.suggested_filename)
+        saved = pd.read_csv(started.value.path(), encoding="utf-8-sig")
+        assert len(saved) >= table.locator("tbody tr").count() > 0
+        assert len(saved.select_dtypes("number").columns) >= 2
+    assert len(set(names)) == len(names) > 0
+
+
+def test_a_product_is_found_by_code_or_category_and_a_rare_one_shows_its_categorys_rules(open_page, spark):
+    chance = np.random.default_rng(0)
+    others = [
+        (order, f"other{code}", f"K{code}") for order in range(3000) for code in chance.choice(20, 4, False)
+    ]
+    pairs = [
+        (order, f"{kind}{chance.integers(200)}", kind) for order in range(300) for kind in ("PASTA", "SAUCE")
+    ]
+    lines = pd.DataFrame([*others, *pairs, (0, "X-17", "SAUCE")], columns=["order", "item", "kind"])
+    lines["name"] = lines["item"].replace("X-17", "Nonna’s own")
+    page = open_page(rulesift.run(lines, item_name="name", category="kind", max_length=2, **LINES).report())
+    for typed in ("nonna's", "x-17", "sauce nonnas"):
+        page.fill("#products input", typed)
+        assert page.locator(".suggestions button").all_inner_texts() == ["Nonna’s own"]
+    page.keyboard.press("Enter")
+    assert page.evaluate(_CELLS, "#category-companions")[0][:2] == ["PASTA", "300"]

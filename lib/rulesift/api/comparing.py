@@ -12,7 +12,8 @@ from rulesift.comparing.changes import compare_mined
 from rulesift.comparing.headlines import Change, Headline, headlines
 from rulesift.comparing.settings import CompareSettings
 from rulesift.engine.sessions.starting import session_for
-from rulesift.mining.fair_share import fair_share
+from rulesift.engine.transfer import collect_arrow
+from rulesift.mining.fair_share import MOST_ITEMS, fair_share
 from rulesift.progress import stage
 from rulesift.records import Record
 from rulesift.report.compare_report import render_compare_report
@@ -22,13 +23,14 @@ from rulesift.settings import settings_of
 
 # The headlines are made from this many of the surest changes.
 _CHANGES_READ = 2_000
-_ITEMS_READ = 15_000
+_ITEMS_READ = 1_000
 
 
 class Changes(TableResult):
     """A DataFrame of the rules that changed, the surest first, with `.headlines` and `.item_changes`."""
 
-    _item_changes: DataFrame
+    # With the steady ones, for the report. A stored result has its report already.
+    _items: DataFrame
 
     @classmethod
     def opened(cls, stored: StoredResult) -> "Changes":
@@ -43,12 +45,12 @@ class Changes(TableResult):
     def item_changes(self) -> DataFrame:
         """The items that are new or gone, or that sell more or less."""
         if self.stored is None:
-            return self._item_changes
+            return self._items.dropna(subset="change")
         return self.stored.read_table(self.sparkSession, "item_changes")
 
     @cached_property
     def first_items(self) -> dict[str, list[Change]]:
-        """The surest of each kind, up to some thousands."""
+        """The surest of each kind, up to a thousand."""
         surest_first = self.item_changes.orderBy("rank")
         kinds = [kind for kind, count in self.record["item_changes"].items() if count]
         return {
@@ -73,8 +75,12 @@ class Changes(TableResult):
     def render(self) -> str:
         n_changes = sum(self.tallies[kind] for kind in ("appeared", "vanished", "changed"))
         changes, n_changes_of = fair_share(self, n_changes, [F.col("rank")])
+        moved = F.abs(F.col("new_support") - F.col("old_support"))
+        size = F.when(F.isnull("change"), F.col("new_support") + F.col("old_support")).otherwise(moved)
+        # At most MOST_ITEMS rows.
+        items = collect_arrow(self._items.orderBy(F.isnull("change"), size.desc(), "code").limit(MOST_ITEMS))
         return render_compare_report(
-            self.headlines, changes.to_pylist(), n_changes_of, self.first_items, self.record
+            self.headlines, changes.to_pylist(), n_changes_of, items.to_pylist(), self.record
         )
 
     @cached_property
@@ -110,5 +116,5 @@ def compare(
             for own in (logs["old"].record, logs["new"].record)
         )
     changes = Changes.of(comparison.changes, record)
-    changes._item_changes = comparison.item_changes
+    changes._items = comparison.items
     return changes

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from rulesift.comparing.associations import CHANGE_SCHEMA, COUNTS, ChangeTest, pair_rules, recount
-from rulesift.comparing.items import ITEM_KINDS, changed_items, pair_items
+from rulesift.comparing.items import ITEM_KINDS, judged_items, pair_items
 from rulesift.comparing.likeness import comparable_items, made_alike
 from rulesift.comparing.settings import SIDES, CompareSettings
 from rulesift.engine.batches import Batches
@@ -34,7 +34,8 @@ class Comparison:
     changes: DataFrame
     # How many rules there are of each of KINDS and NO_NEWS.
     tallies: dict[str, int]
-    item_changes: DataFrame
+    # As in item_changes/, and then the steady items.
+    items: DataFrame
     # How many items there are of each of ITEM_KINDS.
     item_tallies: dict[str, int]
 
@@ -45,12 +46,12 @@ def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparis
     logs, n = {"old": old, "new": new}, {"old": old.summary.n, "new": new.summary.n}
     with ExitStack() as kept:
         items = kept.enter_context(materialised(pair_items(old.baskets, new.baskets)))
-        item_changes = materialise(
-            changed_items(comparable_items(items, old.baskets, new.baskets), n, labels, settings)
+        judged = materialise(
+            judged_items(comparable_items(items, old.baskets, new.baskets), n, labels, settings)
         )
         # One row for each kind.
         item_tallies = dict.fromkeys(ITEM_KINDS, 0) | dict(
-            map(tuple, item_changes.groupBy("change").count().collect())
+            map(tuple, judged.dropna(subset="change").groupBy("change").count().collect())
         )
         frequent = items.where(
             (F.col("old") >= old.summary.min_count) | (F.col("new") >= new.summary.min_count)
@@ -66,7 +67,7 @@ def compare_mined(old: Mined, new: Mined, settings: CompareSettings) -> Comparis
             ).frame()
         )
         tallies = _tallies(paired, changes)
-    return Comparison(changes.drop("in_old", "in_new"), tallies, item_changes, item_tallies)
+    return Comparison(changes.drop("in_old", "in_new"), tallies, judged, item_tallies)
 
 
 def _changed_rules(counted: DataFrame, test: ChangeTest, logs: dict[str, Mined]) -> DataFrame:

@@ -37,16 +37,16 @@ def pair_items(old: Baskets, new: Baskets) -> DataFrame:
     return parts[0].union(parts[1]).groupBy("item").agg(*counts, F.sum("squares").alias("squares"))
 
 
-def changed_items(
+def judged_items(
     items: DataFrame, n: dict[str, int], labels: Labels | None, settings: CompareSettings
 ) -> DataFrame:
-    """Those of `pair_items` whose share of the baskets moved by more than chance, the surest first."""
+    """Those of `pair_items`. Any whose share surely moved has a `change`, and the surest lead."""
     judge = partial(_judge, n, items.count(), labels, settings)
     judged = map_batches(
         items, judge, "change string, code string, name string, log_p double, old long, new long"
     )
     # One task sorts them, and spills to disk if need be.
-    surest_first = Window.orderBy("log_p", F.greatest("old", "new").desc(), "code")
+    surest_first = Window.orderBy(F.isnull("change"), "log_p", F.greatest("old", "new").desc(), "code")
     return judged.select(
         F.row_number().over(surest_first).alias("rank"),
         "change",
@@ -77,11 +77,11 @@ def _judge(
         is_news = (log_p <= math.log(settings.alpha)) & (np.abs(moves) >= math.log(settings.min_ratio))
         kinds = np.select([old == 0, new == 0, moves > 0], range(3), 3)
         columns = {
-            "change": pa.array(ITEM_KINDS).take(kinds),
+            "change": pa.array(ITEM_KINDS).take(pa.array(kinds, mask=~is_news)),
             "code": batch["item"],
             "name": batch["item"] if labels is None else labels.shown(batch["item"]),
             "log_p": log_p,
             "old": batch["old"],
             "new": batch["new"],
         }
-        yield pa.RecordBatch.from_pydict(columns).filter(pa.array(is_news))
+        yield pa.RecordBatch.from_pydict(columns)

@@ -73,6 +73,11 @@ class Categories:
         """Of the categories that each item has."""
         return pc.coalesce(*(self.of(level, codes) for level in reversed(self.columns)))
 
+    def parents(self, codes: pa.Array) -> pa.Array:
+        """The two finest, as in PASTA SAUCE > MAINSTREAM. The finest alone may say little."""
+        found = zip(*(self.of(level, codes).to_pylist() for level in list(self.columns)[:2]), strict=True)
+        return pa.array(list(map(_path_of, found)), pa.string())
+
     def members(self, level: str, categories: list[str]) -> list[str]:
         is_member = pc.is_in(self.columns[level], value_set=pa.array(categories, pa.string()))
         return sorted(self.codes.filter(is_member).to_pylist())
@@ -91,3 +96,9 @@ class Categories:
         parts = [self.of(level, codes).dictionary_encode().indices.fill_null(-1) for level in self.columns]
         _, families = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
         return np.where(np.asarray(parts[0]) < 0, len(codes) + np.arange(len(codes)), families.ravel())
+
+
+def _path_of(categories: tuple[str | None, ...]) -> str | None:
+    finest, parent = (*filter(None, categories), None, None)[:2]
+    is_whole = finest is None or parent is None or finest == parent or finest.startswith(f"{parent} > ")
+    return finest if is_whole else f"{parent} > {finest}"

@@ -109,7 +109,7 @@ def add_zoom(plot: figure) -> None:
 def embed(plot: figure, legend: Mapping[str, str] | None = None, min_width: int = 0) -> Markup:
     """The plot as HTML for charts.js to draw. The legend, of names and colours, wraps above it.
 
-    With less room than `min_width`, a smaller picture of it is shown.
+    With less room than `min_width`, it scrolls sideways.
     """
     key = Markup('<li><i style="background: {}"></i>{}</li>')
     keys = Markup("").join(key.format(shade, shorten(name, 60)) for name, shade in (legend or {}).items())

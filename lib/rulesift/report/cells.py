@@ -15,6 +15,8 @@ from rulesift.report.formats import FILTERS, setting, shorten
 
 NUMERIC_KINDS = ("count", "number", "money", "percent", "p_value")
 _MOST_ITEMS = 30
+# A condition may list many categories.
+CHIP_WIDTH = 600
 # A download has more of a name than the page shows.
 _NAME_WIDTH = 1000
 _NUMBER_FORMATS = {"count": ".0f", "number": ".5g", "money": ".2f", "percent": ".5g", "p_value": ".2g"}
@@ -37,7 +39,10 @@ def rows_html(rows: Sequence[Sequence[Any]], kinds: Sequence[str]) -> Markup:
 
 def _cell(value: Any, kind: str) -> str:
     if kind in NUMERIC_KINDS:
-        return f'<td class="n">{escape(FILTERS[kind](value))}</td>'
+        exact = _number(value, _NUMBER_FORMATS[kind])
+        return (
+            f'<td class="n" data-value="{"" if exact is None else exact}">{escape(FILTERS[kind](value))}</td>'
+        )
     return f"<td>{_WORDS[kind](value)}</td>"
 
 
@@ -50,7 +55,7 @@ def _items(names: Sequence[str], side: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _chip(name: str, side: str) -> str:
-    return f'<bdi class="{side}">{escape(shorten(name))}</bdi>'
+    return f'<bdi class="{side}">{escape(shorten(name, CHIP_WIDTH))}</bdi>'
 
 
 _WORDS: dict[str, Any] = {

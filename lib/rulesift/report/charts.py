@@ -193,7 +193,8 @@ def heat_map(
     ends = np.cumsum(blocks)
     starts = ends - blocks
     plot.quad(starts, ends, len(rows) - starts, len(rows) - ends, fill_color=None, line_color=INK)
-    return embed(plot, min_width=260 + (15 if texts is None else 44) * len(columns))
+    margins = 7 * max(map(len, down), default=0) + (120 if texts is None else 60)
+    return embed(plot, min_width=margins + (15 if texts is None else 44) * len(columns))
 
 
 def _plot_of_rows(labels: Sequence[object], row_height: int, value_label: str, share: bool) -> figure:
@@ -223,8 +224,8 @@ def rule_chart(supports: NDArray, lifts: NDArray, lift_name: str) -> Markup:
     is_wide = supports.max() / supports.min() > 8
     plot = new_plot(430, "Support", "Confidence", x_axis_type="log" if is_wide else "linear")
     plot.axis.formatter = percent_ticks()
-    if is_wide:
-        plot.xaxis.ticker = plot.xgrid.ticker = _round_ticks(range(-9, 1), supports)
+    plot.y_range.update(bounds=(0, 1.05))
+    plot.x_range.update(bounds=(supports.min() / 4, 1.05))
     shades = LogColorMapper(palette=_LIFT_SHADES, low=1, high=max(lifts.max(), 2))
     size = 9 if len(lifts) < 200 else 6 if len(lifts) < 5000 else 4
     rules = ColumnDataSource({"x": [], "y": [], "lift": [], "tip": []}, name="rules")

@@ -1,12 +1,12 @@
 """The report of `rulesift compare`."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import Any
 
+from bokeh.models import Range1d
 from markupsafe import Markup
 
-from rulesift.comparing.headlines import ITEM_TITLES, Change, Headline
+from rulesift.comparing.headlines import Change, Headline
 from rulesift.comparing.settings import SIDES
 from rulesift.reading.accounting import caveat_on_customers, describe_input
 from rulesift.records import Record
@@ -17,7 +17,7 @@ from rulesift.results.encoding import plain
 from rulesift.results.redaction import redact
 
 _CHART_DOTS = 2_000
-_SHARES = (-0.02, 1.02)
+_SALES = {"new": "new", "gone": "gone", "more": "in a larger share", "less": "in a smaller share"}
 _COLOURS = {"stronger": colour(0), "weaker": colour(1)}
 
 
@@ -25,10 +25,10 @@ def render_compare_report(
     headlines: Sequence[Headline],
     changes: Sequence[Change],
     n_changes_of: Mapping[str, int],
-    items: Mapping[str, Sequence[Change]],
+    items: Sequence[Change],
     record: Record,
 ) -> str:
-    """`changes` is a fair share of changes/, `items` the first of item_changes/, and `record` run.json."""
+    """`changes` is a fair share of changes/, and `items` start with the biggest changes in sales."""
     record = plain(record, redact)
     charted = sorted(changes, key=lambda change: change["rank"])[:_CHART_DOTS]
     context = {
@@ -36,17 +36,24 @@ def render_compare_report(
         "chart": _confidence_chart(charted),
         "n_charted": len(charted),
         "record": record,
-        "item_titles": ITEM_TITLES,
+        "sales": _SALES,
         "caveats": {caveat_on_customers(record[side]["input"]) for side in SIDES} - {None},
         "periods": [_period(record[side]) for side in SIDES],
         "logs": {"Before": _facts(record["old"]), "Now": _facts(record["new"])},
     }
-    room = max(len(changes), len(n_changes_of), *map(len, items.values()), 1)
+    room = max(len(changes), len(n_changes_of), len(items), 1)
     while True:
-        listed = {kind: own[:room] for kind, own in items.items()}
+        listed = [item for item in items[:room] if item["change"]]
         shown = sorted(changes[:room], key=lambda change: change["rank"])
-        products = _products(dict(islice(n_changes_of.items(), room)), listed)
-        page = render_page("compare.html", **context, changes=shown, items=listed, products=products)
+        products = [_product(item, n_changes_of.get(item["name"], 0)) for item in items[:room]]
+        page = render_page(
+            "compare.html",
+            **context,
+            changes=shown,
+            items=listed,
+            products=products,
+            n_unlisted=len(items) - len(products),
+        )
         if len(page.encode()) <= MAX_BYTES or not room:
             return page
         room //= 4
@@ -62,19 +69,10 @@ def _period(mined: Mapping[str, Any]) -> str:
     )
 
 
-def _products(
-    n_changes_of: Mapping[str, int], items: Mapping[str, Sequence[Change]]
-) -> list[tuple[str, int, str]]:
-    """Each product with any news: its name, its changed rules, and what its sales did."""
-    sales = {
-        item[
-            "name"
-        ]: f"{ITEM_TITLES[kind]}: in {item['old_baskets']:,} baskets before, and {item['new_baskets']:,} now."
-        for kind, listed in items.items()
-        for item in listed
-    }
-    steady = "Its sales are not among those that moved by more than chance."
-    return [(name, n_changes_of.get(name, 0), sales.get(name, steady)) for name in {**n_changes_of, **sales}]
+def _product(item: Change, n_changes: int) -> tuple:
+    """For the look-up."""
+    figures = (item[f"{side}_{name}"] for side in SIDES for name in ("baskets", "support"))
+    return item["name"], n_changes, item["code"], [], _SALES.get(item["change"]), *figures
 
 
 def _facts(mined: Mapping[str, Any]) -> dict[str, str]:
@@ -90,7 +88,7 @@ def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
     drawn = [change for change in changes if None not in (change["old_confidence"], change["new_confidence"])]
     if not drawn:
         return None
-    plot = new_plot(420, "Confidence before", "Confidence now", x_range=_SHARES, y_range=_SHARES)
+    plot = new_plot(420, "Confidence before", "Confidence now", x_range=_shares(), y_range=_shares())
     plot.axis.formatter = percent_ticks()
     plot.line([0, 1], [0, 1], color=MUTED, line_dash="dashed")
     source = {
@@ -102,6 +100,10 @@ def _confidence_chart(changes: Sequence[Change]) -> Markup | None:
     add_tips(plot, plot.scatter("x", "y", size=8, color="shade", alpha=0.7, source=source))
     add_zoom(plot)
     return embed(plot, _COLOURS)
+
+
+def _shares() -> Range1d:
+    return Range1d(start=-0.02, end=1.02, bounds="auto")
 
 
 def _tip(change: Change) -> str:

@@ -86,7 +86,7 @@ def _count_links(picks: Sequence[Pick]) -> int:
 
 
 def _label(name: str) -> list[tuple[str, float]]:
-    text = shorten(name, 48)
+    text = shorten(name)
     letters = int(_LINE_WIDTH * len(text) / max(text_width(text, _FONT_SIZE), 1))
     # A cell of a table breaks best between its column and its value.
     column, equals, value = text.partition("=")

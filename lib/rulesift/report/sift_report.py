@@ -23,11 +23,13 @@ from rulesift.report.measure_charts import MOST_MEASURES, REWARDED, branch_chart
 from rulesift.report.network import shortlist_network
 from rulesift.report.page import MAX_BYTES, render_page
 from rulesift.report.sift_tables import (
+    CATEGORY_PAIR_KINDS,
     PRODUCT_KINDS,
     SUBSTITUTE_KINDS,
     SUREST_DIFFERENCES,
     UNSHOWN,
     SiftTables,
+    category_pairs,
 )
 from rulesift.results.encoding import csv_text, plain
 from rulesift.results.folder import level_folders
@@ -69,6 +71,12 @@ def render_sift_report(sifted: Sifted, record: Record, levels: Mapping[str, Sift
     context |= _about_the_sound_rules(sifted, context["unit"], bool(context["likeness"]))
     context |= {
         "level_folders": level_folders(levels or {}),
+        "category_pairs": [
+            row
+            for level in (levels or {}).values()
+            if level.find_report_tables and not level.groups
+            for row in category_pairs(level.find_report_tables())
+        ],
         "download": _download,
         "cluster_list": partial(_cluster_list, sifted),
     }
@@ -90,7 +98,12 @@ def _about_the_sound_rules(sifted: Sifted, unit: str, is_adjusted: bool) -> dict
         chart = rule_chart(supports, lifts, "Adjusted lift" if is_adjusted else "Lift")
     return {
         "tables": SiftTables(found, sifted.shortlist, sifted.settings.alpha, unit, is_adjusted),
-        "kinds": {"unshown": UNSHOWN, "products": PRODUCT_KINDS, "substitutes": SUBSTITUTE_KINDS},
+        "kinds": {
+            "unshown": UNSHOWN,
+            "products": PRODUCT_KINDS,
+            "substitutes": SUBSTITUTE_KINDS,
+            "category_pairs": CATEGORY_PAIR_KINDS,
+        },
         "n_surest": SUREST_DIFFERENCES,
         "n_searched": found.products["is_searched"].combine_chunks().true_count,
         "rule_chart": chart,

@@ -1,5 +1,6 @@
 """The tables of the page of `run` and `sift`. Each shows every figure that its rules have."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,13 +31,15 @@ from rulesift.sifting.differences import DIFFERENCE_COLUMNS
 from rulesift.sifting.item_differences import ITEM_DIFFERENCE_COLUMNS
 from rulesift.sifting.sifted import Groups, Pick, ReportTables, Shortlist
 
-PRODUCT_KINDS = ["items", "count", "count", "money", "count"]
+CATEGORY_PAIR_KINDS = ["text", "then", "count", "number"]
+PRODUCT_KINDS = ["count", "count", "money", "count"]
 SUBSTITUTE_KINDS = ["text", "then", "count", "count", "number"]
 # What sift.js reads of a sound rule beside the columns that are shown.
 UNSHOWN = [("support", "percent"), ("reverse", "percent"), ("rank", "count"), ("pick", "count")]
 # The page is made from this many of the surest differences.
 SUREST_DIFFERENCES = 1_000
 
+_PAIRS_OF_A_CATEGORY = 8
 _RESEMBLANCES = {
     "longer": "the longer form that was chosen",
     "same_items": "mostly the same items",
@@ -147,7 +150,9 @@ class SiftTables:
     def products(self, n: int) -> list[tuple]:
         products = self.found.products.slice(0, n).sort_by([("baskets", "descending"), ("code", "ascending")])
         return _rows(
-            products.select(["name", "n_rules", "categories", "baskets", "customers", "value", "is_searched"])
+            products.select(
+                ["name", "n_rules", "code", "categories", "baskets", "customers", "value", "is_searched"]
+            )
         )
 
     def substitutes(self, n: int) -> list[tuple]:
@@ -191,6 +196,19 @@ class SiftTables:
 
     def _shown(self, rows: pa.Table, *columns: ResultColumn) -> ShownTable:
         return shown_table(rows, columns, self.unit)
+
+
+def category_pairs(level: ReportTables) -> list[tuple]:
+    """Each category of a level with its best companions, as CATEGORY_PAIR_KINDS."""
+    companions: dict[str, dict[str, tuple]] = defaultdict(dict)
+    best_first = level.rules.sort_by([("value", "descending"), ("p_value", "ascending")])
+    for left, right, *figures in _rows(
+        best_first.select(["antecedent", "consequent", "n_both", "adjusted_lift"])
+    ):
+        for own, other in (left + right, right + left) if len(left + right) == 2 else ():
+            if len(companions[own]) < _PAIRS_OF_A_CATEGORY:
+                companions[own].setdefault(other, (own, [other], *figures))
+    return [row for own in companions.values() for row in own.values()]
 
 
 def _rows(table: pa.Table) -> list[tuple]:

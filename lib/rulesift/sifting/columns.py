@@ -35,7 +35,9 @@ DETAIL_COLUMNS = Columns(
     ResultColumn(
         "critical_value", "double", "What `p_value` may not exceed at this length.", "p needed", "p_value"
     ),
-    ResultColumn("antecedent_categories", "array<string>", "The coarsest category of each item on the left."),
+    ResultColumn(
+        "antecedent_categories", "array<string>", "The categories just above each item on the left."
+    ),
     ResultColumn("consequent_categories", "array<string>", "The same for the right."),
 )
 OPPORTUNITY_COLUMNS = Columns(

@@ -1,6 +1,6 @@
 """Sifting: cluster the measures, test the rules, and pick those worth acting on."""
 
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -65,7 +65,7 @@ def sift(mined: Mined, settings: SiftSettings | None = None, previous: Previous 
         first.actions.trends,
         first.actions.memory,
         partial(_sound_rules, found.tables["placed"], mined),
-        partial(report_tables, sound, shortlist, mined, plan.settings.alpha, first.tester),
+        cache(partial(report_tables, sound, shortlist, mined, plan.settings.alpha, first.tester)),
         tuple(found.kept),
     )
 

@@ -285,6 +285,6 @@ def as_listed(rules: pa.Table, labels: Labels | None, categories: Categories | N
         codes = rules[codes_name if labels else side].combine_chunks()
         offsets = np.append(0, np.cumsum(codes.value_lengths()))
         rules = with_columns(
-            rules, {f"{side}_categories": list_column(offsets, categories.coarsest(codes.flatten()))}
+            rules, {f"{side}_categories": list_column(offsets, categories.parents(codes.flatten()))}
         )
     return LISTED_COLUMNS.filled(rules)

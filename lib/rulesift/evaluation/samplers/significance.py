@@ -14,6 +14,7 @@ from rulesift.evaluation.settings import ORIGINAL, THRESHOLD, method_title
 from rulesift.neighbours.metric import Floats
 
 SIGNIFICANCE = 0.05
+_NO_G_MEAN = 0.02
 
 
 @dataclass(frozen=True)
@@ -122,15 +123,22 @@ def advice(scores: dict[str, MethodScores], gaps: Sequence[Difference]) -> str:
     plain = max((ORIGINAL, THRESHOLD), key=g_means.__getitem__)
     leader = max(g_means, key=g_means.__getitem__)
     is_clear = any(gap.is_clear for gap in gaps if {gap.method, gap.baseline} == {leader, plain})
-    if is_clear:
+    if g_means[leader] < _NO_G_MEAN:
+        return (
+            "Nothing can be advised: some class is never found, so every G-mean is about 0. "
+            "Set one class against the rest with --minority, or merge the smallest classes."
+        )
+    if is_clear or g_means[plain] < _NO_G_MEAN:
+        reason = (
+            "which clearly beats doing without a sampler"
+            if is_clear
+            else "as without a sampler a class is never found"
+        )
         chosen = scores[leader].nested
         options = [f"--oversample {leader}"]
         options += [f"--neighbors {chosen.neighbors}"] if chosen.neighbors else []
         options += [f"--percent {chosen.percent:g}"] if chosen.percent else []
-        return (
-            f"Use {method_title(leader)}, which clearly beats doing without a sampler. "
-            f"For rulesift train, that is {' '.join(options)}."
-        )
+        return f"Use {method_title(leader)}, {reason}. For rulesift train, that is {' '.join(options)}."
     if plain == ORIGINAL:
         return "Use the rows as they are. No sampler is clearly better, and nor is moving the threshold."
     return (

@@ -16,7 +16,7 @@ function showTaps(chart, view) {
   }
 }
 
-// A drawn chart keeps the screen's width. Its picture shrinks to paper, or to a screen that is too narrow.
+// A drawn chart keeps the screen's width. Its picture shrinks to paper.
 function takePicture(chart) {
   const drawn = views.get(chart).export("png", true).canvas;
   const picture = chart.parentElement.querySelector(".picture") ?? element("canvas", { className: "picture" });
@@ -24,14 +24,6 @@ function takePicture(chart) {
   picture.style.width = `${chart.clientWidth}px`;
   picture.getContext("2d").drawImage(drawn, 0, 0);
   chart.after(picture);
-}
-
-function fitCharts() {
-  for (const chart of views.keys()) {
-    const isTooWide = parseInt(chart.style.minWidth) > chart.parentElement.clientWidth;
-    if (isTooWide) takePicture(chart);
-    chart.parentElement.classList.toggle("pictured", isTooWide);
-  }
 }
 
 function makeZoomable(network) {
@@ -57,8 +49,6 @@ async function drawCharts() {
     const zoom = view.model.toolbar.gestures.pan.active;
     if (zoom && matchMedia("(pointer: coarse)").matches) zoom.active = false;
   }
-  fitCharts();
-  addEventListener("resize", fitCharts);
   addEventListener("beforeprint", () => [...views.keys()].forEach(takePicture));
   document.querySelectorAll(".network").forEach(makeZoomable);
 }

@@ -7,7 +7,10 @@ parts.push(async () => {
   const rule = table?.column("Rule");
 
   function answer(product) {
-    const [sales] = product.more;
+    const [change, before, shareBefore, now, shareNow] = product.more;
+    const sales =
+      `It was in ${percent(shareBefore)} of the baskets before (${fixed(before, 0)}), and is in ${percent(shareNow)} now (${fixed(now, 0)}). ` +
+      (change ? "That is more than chance." : "That is no sure change, or a small one.");
     const lacking = product.nRules - product.rules.length;
     const associations = element("p", { id: "completeness" }, `The association changed in ${counted(product.nRules, "rule")} with it. `);
     if (lacking) associations.append(element("b", {}, `${fixed(lacking, 0)} of them did not fit on this page, and are only in changes/. `));

@@ -2,6 +2,7 @@
 
 const MISSING = "–";
 const NAME_WIDTH = 120;
+const CHIP_WIDTH = 600;
 const MOST_ITEMS = 30;
 
 function fixed(value, decimals) {
@@ -33,15 +34,15 @@ function counted(amount, noun) {
   return `${fixed(amount, 0)} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-function shortened(name) {
+function shortened(name, width = NAME_WIDTH) {
   const letters = [...name];
-  if (letters.length <= NAME_WIDTH) return name;
-  return `${letters.slice(0, (NAME_WIDTH * 2) / 3).join("")}…${letters.slice(1 - NAME_WIDTH / 3).join("")}`;
+  if (letters.length <= width) return name;
+  return `${letters.slice(0, (width * 2) / 3).join("")}…${letters.slice(1 - width / 3).join("")}`;
 }
 
-// Without case or accents, "ca phe" finds "Cà phê".
+// Without case, accents or apostrophes, "ca phe" finds "Cà phê", and "kids" finds "Kid’s".
 function folded(text) {
-  return text.toLowerCase().normalize("NFD").replace(/[\u0300-\u036f]/g, "").replace(/đ/g, "d");
+  return text.toLowerCase().normalize("NFD").replace(/[\u0300-\u036f'’‘ʼ`´]/g, "").replace(/đ/g, "d");
 }
 
 function wordsOf(text) {
@@ -64,7 +65,7 @@ function sign(text) {
 }
 
 function chips(names, side) {
-  const shown = names.slice(0, MOST_ITEMS).map((name) => element("bdi", { className: side }, shortened(name)));
+  const shown = names.slice(0, MOST_ITEMS).map((name) => element("bdi", { className: side }, shortened(name, CHIP_WIDTH)));
   if (names.length > MOST_ITEMS) shown.push(`${fixed(names.length - MOST_ITEMS, 0)} more`);
   return shown.flatMap((chip, at) => (at ? [...sign("+"), chip] : [chip]));
 }
@@ -74,10 +75,4 @@ function cellOf(value, kind) {
   if (kind === "text") return element("td", {}, value === null ? MISSING : shortened(value));
   if (kind === "rule") return element("td", {}, ...chips(value[0], "if"), ...sign("→"), ...chips(value[1], "then"));
   return element("td", {}, ...chips(value, kind === "then" ? "then" : "if"));
-}
-
-// A spreadsheet would run a text that starts like a formula.
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
-  return `"${(/^(\s*=|[+\-@\t\r])/.test(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
 }

@@ -11,8 +11,26 @@ function reachSearchByKeyboard() {
   });
 }
 
+function followLinksWithFocus() {
+  addEventListener("hashchange", () => {
+    const target = document.getElementById(location.hash.slice(1));
+    if (target) moveFocusTo(target);
+  });
+}
+
+// Paper cannot be unfolded.
+function unfoldForPrinting() {
+  addEventListener("beforeprint", () => {
+    const closed = [...document.querySelectorAll("details:not([open])")];
+    closed.forEach((each) => (each.open = true));
+    addEventListener("afterprint", () => closed.forEach((each) => (each.open = false)), { once: true });
+  });
+}
+
 (async () => {
   reachSearchByKeyboard();
+  followLinksWithFocus();
+  unfoldForPrinting();
   await setUpTables();
   await drawCharts();
   for (const part of parts) await part();

@@ -6,7 +6,10 @@ class Products {
   // `table` has the rules, whose items `itemsOf` reads.
   static async inside(box, table, itemsOf, show) {
     const { rows } = await unpack(box.querySelector("script"));
-    const all = rows.map(([name, nRules, ...more]) => ({ name, nRules, more, text: folded(name), rules: [] }));
+    const all = rows.map(([name, nRules, code, categories, ...more]) => ({
+      ...{ name, nRules, categories, more, rules: [] },
+      ...{ names: [name, code].map(folded), text: folded([name, code, ...categories].join(" ")) },
+    }));
     const byName = new Map(all.map((product) => [product.name, product]));
     for (const rule of table?.rows ?? []) itemsOf(rule).forEach((name) => byName.get(name)?.rules.push(rule));
     return Object.assign(new Products(), { box, table, all, byName, show }).start();
@@ -22,11 +25,13 @@ class Products {
     return this;
   }
 
-  // A name that was typed whole comes first. The others keep their order.
+  // By name, code or category. A name or code that was typed whole comes first, and a category's products last.
   matching(text) {
     const words = wordsOf(text);
-    const found = words.length ? this.all.filter((product) => words.every((word) => product.text.includes(word))) : [];
-    return found.sort((a, b) => (b.text === words.join(" ")) - (a.text === words.join(" ")));
+    const hasAll = (own) => words.every((word) => own.includes(word));
+    const closeness = ({ names }) => 2 * names.includes(words.join(" ")) + hasAll(names[0]);
+    const found = words.length ? this.all.filter((product) => hasAll(product.text)) : [];
+    return found.sort((a, b) => closeness(b) - closeness(a));
   }
 
   suggest() {
@@ -44,6 +49,7 @@ class Products {
     this.search.value = name;
     this.box.querySelector(".suggestions").replaceChildren();
     this.box.querySelector(".answer").replaceChildren(...this.show(this.byName.get(name)));
+    this.box.querySelectorAll(".table").forEach((table) => (table.dataset.file = `${table.id} ${name}`));
     keepFitting(this.box);
   }
 

@@ -12,6 +12,7 @@ parts.push(async () => {
   const adjustedLift = (rule) => adjusted(rule) ?? lift(rule);
   const itemsOf = (rule) => [...left(rule), ...right(rule)];
   const substitutes = (await unpack(document.getElementById("substitutes"))).rows;
+  const categoryPairs = (await unpack(document.getElementById("category-pairs"))).rows;
 
   // Each pair once: by the rule that starts from the product, where that is sound.
   function companions({ name, rules }) {
@@ -52,8 +53,22 @@ parts.push(async () => {
     return [element("h4", {}, "What is bought instead of it"), ...(rows.length ? [tableOf("rivals", columns, rows)] : []), remark];
   }
 
+  // A product that is too rare for a rule of its own may share in those of its nearest category that has any.
+  function levelAbove({ categories }) {
+    const rowsOf = (category) => categoryPairs.filter(([own]) => own === category).map(([, ...cells]) => cells);
+    const category = categories.find((each) => rowsOf(each).length);
+    if (!category) return [];
+    const columns = [["Goes with", "then"], [`${units} with both`, "count"], ["Adjusted lift", "number"]];
+    return [
+      element("h4", {}, `What goes with its category, ${shortened(category)}`),
+      tableOf("category-companions", columns, rowsOf(category)),
+      element("p", { className: "why" }, "The command rulesift related tests the product itself against each category."),
+    ];
+  }
+
   function answer(product) {
-    const [categories, baskets, nCustomers, spent, isSearched] = product.more;
+    const { categories } = product;
+    const [baskets, nCustomers, spent, isSearched] = product.more;
     const facts = [`In ${counted(baskets, unit)}`];
     if (nCustomers !== null) facts.push(`bought by ${counted(nCustomers, "customer")}`);
     if (spent !== null) facts.push(`with sales of ${NUMBERS.money(spent)}`);
@@ -63,6 +78,7 @@ parts.push(async () => {
       element("h4", {}, "What goes with it"),
       ...(product.nRules ? [companions(product)] : []),
       completeness(product),
+      ...(product.nRules ? [] : levelAbove(product)),
       ...(unit === "basket" ? rivals(product, isSearched) : []),
     ];
   }

@@ -3,6 +3,7 @@
 const PAGE_ROWS = 20;
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 const tables = new Map();
+const SURENESS = ["beyond doubt", "very sure", "sure"];
 
 // The rows that packing.py packed.
 async function unpack(script) {
@@ -34,6 +35,12 @@ function fitToWidth(table) {
   table.classList.toggle("stacked", table.scrollWidth > table.parentElement.clientWidth + 1);
 }
 
+function moveFocusTo(target) {
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
 class Table {
   // `headings` and `kinds` may go on past the columns that the box shows.
   constructor(box, headings, kinds, rows) {
@@ -42,11 +49,12 @@ class Table {
     this.shown = [...box.querySelectorAll("th")];
     this.more = button("Show more", () => this.show(3 * this.limit));
     this.cancel = button("", () => this.narrow(null));
+    this.filter = element("b", { className: "filter" });
     const download = button("Download CSV", () => this.download());
-    box.querySelector("output").before(...this.chooser(), download, this.cancel);
+    box.querySelector("output").before(...this.chooser(), download, this.cancel, this.filter);
     box.append(this.more);
     this.shown.forEach((heading, at) => heading.replaceChildren(button(heading.textContent.trim(), () => this.sort(at))));
-    this.search?.addEventListener("input", () => this.show());
+    this.search?.addEventListener("input", () => this.searchAfresh());
     this.show();
   }
 
@@ -71,12 +79,24 @@ class Table {
     return [this.choice];
   }
 
-  // Shows only the rows that pass a test, until the reader cancels it.
+  // Shows only the rows that pass a test, until the reader cancels it, searches, or goes back.
   narrow(narrowing) {
     this.narrowing = narrowing;
     this.search.value = "";
+    if (this.choice) this.choice.value = "";
     this.show();
-    if (narrowing) this.box.scrollIntoView();
+    if (!narrowing) return;
+    const origin = document.activeElement;
+    history.pushState(null, "");
+    addEventListener("popstate", () => (this.narrow(null), origin.focus()), { once: true });
+    moveFocusTo(this.box);
+  }
+
+  // An earlier filter must not hide what is searched for.
+  searchAfresh() {
+    this.narrowing = null;
+    if (this.choice && !this.matching().length) this.choice.value = "";
+    this.show();
   }
 
   // The words must all be in one item or text. A plus sign between spaces asks for a further item.
@@ -107,6 +127,8 @@ class Table {
     this.more.hidden = this.found.length <= limit;
     this.cancel.hidden = !this.narrowing;
     this.cancel.textContent = `${this.narrowing?.label} ✕`;
+    const filters = [this.narrowing?.label, this.choice?.value, this.search?.value.trim()].filter(Boolean);
+    this.filter.textContent = filters.length ? `Filter: ${filters.join("; ")}.` : "";
     this.box.querySelector("output").value = this.status();
     fitToWidth(this.box.querySelector("table"));
     this.onShow(this.found);
@@ -130,7 +152,8 @@ class Table {
     const [first, second] = this.kinds[at] in NUMBERS ? ["descending", "ascending"] : ["ascending", "descending"];
     const order = heading.ariaSort === first ? second : first;
     this.shown.forEach((other) => (other.ariaSort = other === heading ? order : null));
-    const keyed = this.rows.map((row) => [asText(row[at]), row]);
+    const keyOf = this.headings[at] === "Sureness" ? (words) => SURENESS.indexOf(words) : asText;
+    const keyed = this.rows.map((row) => [keyOf(row[at]), row]);
     this.rows = keyed.sort(([a], [b]) => compare(a, b, order === "ascending" ? 1 : -1)).map(([, row]) => row);
     this.show(this.limit);
   }
@@ -139,11 +162,7 @@ class Table {
   download() {
     const spread = (cells) => this.shown.flatMap((_, at) => (this.kinds[at] === "rule" ? cells(at) : [cells(at)]));
     const header = spread((at) => (this.kinds[at] === "rule" ? ["If", "Then"] : this.headings[at]));
-    const lines = [header, ...this.found.map((row) => spread((at) => row[at]).map(asText))];
-    const text = lines.map((line) => `${line.map(csvCell).join(",")}\r\n`).join("");
-    // The byte-order mark tells Excel that it is UTF-8.
-    const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
-    element("a", { href, download: `${this.box.id}.csv` }).click();
+    saveCsv(this.box.dataset.file ?? this.box.id, [header, ...this.found.map((row) => spread((at) => row[at]).map(asText))]);
   }
 }
 
@@ -161,5 +180,6 @@ function keepFitting(part) {
 
 async function setUpTables() {
   await Promise.all([...document.querySelectorAll(".searchable")].map(Table.inside));
+  offerDownloads();
   keepFitting(document);
 }
