@@ -3,14 +3,19 @@
 import inspect
 import re
 import textwrap
+from functools import cache
 from pathlib import Path
 
+import click
+
 import rulesift
+from rulesift.commands.cli import cli
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/api.md"
 _INTRODUCTION = """# API reference
 
 Every public name of `rulesift`. [The Python API](python.md) says what the functions have in common.
+A keyword is the [option](options.md) of that name, and `**reading` takes those of `inspect`.
 `scripts/make_api_page.py` writes this page from the docstrings.
 """
 _ARGUMENT = re.compile(r"^    (\*{0,2}\w+): (.*(?:\n        .*)*)", re.MULTILINE)
@@ -24,15 +29,23 @@ def call(name: str) -> str:
     return textwrap.fill(f"rulesift.{name}{bare}", 100, subsequent_indent="    ")
 
 
+@cache
+def _described_elsewhere() -> set[str | None]:
+    context = click.Context(cli)
+    commands = [cli.get_command(context, name) for name in cli.list_commands(context)]
+    options = {each.name for command in commands for each in command.params if isinstance(each, click.Option)}
+    return options | {"frame", "**reading"}
+
+
 def entry(name: str) -> str:
     public = getattr(rulesift, name)
     description, _, arguments = (inspect.getdoc(public) or "").partition("\n\nArgs:\n")
     parts = [f"## {name}", description]
     if not inspect.isclass(public):
         parts.insert(1, f"```text\n{call(name)}\n```")
-    if arguments:
-        rows = [f"| `{key}` | {' '.join(meaning.split())} |" for key, meaning in _ARGUMENT.findall(arguments)]
-        parts.append("\n".join(["| Argument | Meaning |", "| --- | --- |", *rows]))
+    own = [pair for pair in _ARGUMENT.findall(arguments) if pair[0] not in _described_elsewhere()]
+    if own:
+        parts.append("\n".join(f"- `{key}`: {' '.join(meaning.split())}" for key, meaning in own))
     return "\n\n".join(parts) + "\n"
 
 

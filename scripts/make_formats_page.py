@@ -1,7 +1,6 @@
 """Fill the tables of docs/formats.md that follow a comment such as `<!-- shortlist -->`."""
 
 import re
-from itertools import groupby
 from pathlib import Path
 
 from rulesift.relating.relations import COMPANION_COLUMNS, SUBSTITUTE_COLUMNS
@@ -42,16 +41,15 @@ def page() -> str:
     first_in: dict[tuple[str, str], str] = {}
 
     def table(marker: re.Match) -> str:
-        """Columns that stand in a row in an earlier table too share a line."""
-        rows = ["| Column | Type | |", "| --- | --- | --- |"]
-        by_table = groupby(
-            _TABLES[marker[1]], lambda each: first_in.setdefault((each.name, each.meaning), marker[1])
-        )
-        for name, columns in by_table:
-            if name == marker[1]:
-                rows += [f"| `{each.name}` | `{each.type}` | {each.meaning} |" for each in columns]
+        """Columns that an earlier table has explained share the last line."""
+        rows, explained = ["| Column | Type | |", "| --- | --- | --- |"], []
+        for each in _TABLES[marker[1]]:
+            is_of_the_rest = each.name.startswith("rest_") and each.name.removeprefix("rest_") in each.meaning
+            if first_in.setdefault((each.name, each.meaning), marker[1]) == marker[1] and not is_of_the_rest:
+                rows.append(f"| `{each.name}` | `{each.type}` | {each.meaning} |")
             else:
-                rows.append(f"| {', '.join(f'`{each.name}`' for each in columns)} | | As in `{name}`. |")
+                explained.append(f"`{each.name}`")
+        rows += [f"| {', '.join(explained)} | | As above. |"] if explained else []
         return "\n".join([f"<!-- {marker[1]} -->", *rows, ""])
 
     return re.sub(r"<!-- (\w+) -->\n(?:\|.*\n)*", table, PAGE.read_text(encoding="utf-8"))

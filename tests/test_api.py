@@ -31,7 +31,7 @@ def contents(folder):
     for path in folder.iterdir():
         if path.is_dir() and path.name != "baskets":
             found[path.name] = sorted(map(str, pd.read_parquet(path).to_dict("records")))
-        elif path.is_file() and path.name not in ("run.json", "report.html"):
+        elif path.is_file() and path.name not in ("run.json", "report.html", "results.xlsx"):
             found[path.name] = path.read_text()
     record = json.loads((folder / "run.json").read_text())
     kept = ("command", "input", "mining", "sifting", "changes", "recommending")

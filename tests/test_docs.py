@@ -58,7 +58,9 @@ def test_links_lead_somewhere(page):
             ]
 
 
-@pytest.mark.parametrize("maker", ["make_measures_page.py", "make_api_page.py", "make_formats_page.py"])
+@pytest.mark.parametrize(
+    "maker", [f"make_{page}_page.py" for page in ("measures", "api", "formats", "options")]
+)
 def test_a_generated_page_is_what_the_code_gives(maker):
     script = runpy.run_path(str(ROOT / "scripts" / maker))
     assert script["page"]() == script["PAGE"].read_text(encoding="utf-8")

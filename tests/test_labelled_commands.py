@@ -85,7 +85,7 @@ def test_each_classes_probability_is_a_column_and_the_threshold_can_be_moved(spa
     model = rulesift.train(named.iloc[:150].assign(home="own"), "state")
     rows = rulesift.predict(model, named, threshold=0.2).toPandas()
     names = ["probability_Late__a_k_a__bad", "probability_late__a_k_a__bad_2"]
-    assert list(rows)[-2:] == names and rows[names].sum(axis=1).to_numpy() == pytest.approx(1)
+    assert list(rows)[-3:-1] == names and rows[names].sum(axis=1).to_numpy() == pytest.approx(1)
     is_late = rows["prediction"] == "late, a.k.a. bad"
     assert (is_late == (rows[names[1]] > 0.2)).all() and 0 < is_late.sum() < 200
     assert rows["score"].tolist() == pytest.approx(rows[names[1]].where(is_late, rows[names[0]]).tolist())

@@ -49,6 +49,7 @@ def test_predictions_keep_the_columns_and_name_their_rules(spark, frame, model):
         "by_default",
         "probability_late",
         "probability_paid",
+        "reasons",
     ]
     stored, rows = json.loads(model_to_json(model)), predicted.collect()
     assert len(rows) == 402

@@ -23,8 +23,8 @@ _EVERY_ANSWER = """names => names.map((name) => {
   return [textOf(".answer h3"), pairs, textOf("#completeness")];
 })"""
 # Whatever reaches past the page or its own box, but a chart may scroll on a screen.
-_CUT = """() => [...document.querySelectorAll("body, .scroll, td, th, .card, .picture, .chart, .network")
-  .filter((each) => matchMedia("print").matches || !each.closest(".scroll:has(.chart, .network)"))]
+_CUT = """() => [...document.querySelectorAll("body, .scroll, td, th, .card, .picture, .chart, .network")]
+  .filter((each) => matchMedia("print").matches || !each.closest(".scroll:has(.chart, .network)"))
   .filter((each) => each.checkVisibility({ visibilityProperty: true }))
   .filter((each) => each.getBoundingClientRect().right > innerWidth + 1
     || (!each.matches(":has(.picture)") && each.scrollWidth > each.clientWidth + 1))
@@ -221,7 +221,9 @@ def test_every_table_downloads_under_a_name_of_its_own(open_page, pages, kind):
 def test_a_product_is_found_by_code_or_category_and_a_rare_one_shows_its_categorys_rules(open_page, spark):
     chance = np.random.default_rng(0)
     others = [
-        (order, f"other{code}", f"K{code}") for order in range(3000) for code in chance.choice(20, 4, False)
+        (order, f"other{code}", f"K{code}")
+        for order in range(3000)
+        for code in chance.choice(20, 2 if order < 300 else 4, False)
     ]
     pairs = [
         (order, f"{kind}{chance.integers(200)}", kind) for order in range(300) for kind in ("PASTA", "SAUCE")

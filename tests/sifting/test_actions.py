@@ -106,7 +106,7 @@ def test_they_are_stored_and_the_workbook_keeps_text_as_text(shop, tmp_path):
 @pytest.mark.parametrize(
     ("by", "groups"),
     [
-        ("weekend", lambda times: np.where(times.dt.dayofweek > 4, "weekend", "weekday")),
+        ("weekend", lambda times: np.where(times.dt.day_of_week > 4, "weekend", "weekday")),
         (
             "daypart",
             lambda times: pd.cut(times.dt.hour, [4, 11, 16, 21], labels=["morning", "afternoon", "evening"]),

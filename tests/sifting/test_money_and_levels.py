@@ -199,7 +199,7 @@ def test_a_reopened_result_equals_the_fresh_one_and_gives_its_report(shop, tmp_p
         for level in (found, *found.levels.values())
         for each in level.sifted.shortlist.rules["list"].to_pylist()
     }
-    assert lists == {"shortlist", "variants", "related", "beneath", "unconfirmed"}
+    assert lists == {"shortlist", "variants", "related", "beneath", "unconfirmed", "opportunities"}
     assert opened.sifted == found.sifted
     assert opened.sifted.shortlist.picks == found.sifted.shortlist.picks
     assert opened.report() == found.report() == found.sifted.report() == opened.sifted.report()

@@ -37,7 +37,7 @@ def test_its_figures_equal_the_slow_twin(cafe):
 
     def log_of(lines):
         by_order = lines.groupby("order").agg(items=("item", set), time=("time", "first"))
-        return [(items, None, time.month, time.dayofyear, time.hour) for items, time in by_order.to_numpy()]
+        return [(items, None, time.month, time.day_of_year, time.hour) for items, time in by_order.to_numpy()]
 
     whole, off, shortlist = log_of(lines), log_of(lines[~lines.on_promotion]), found.sifted.shortlist
     for rule in pd.concat([shortlist.to_pandas()[:1], shortlist.promotions_to_pandas()[:1]]).itertuples():

@@ -7,13 +7,15 @@ import pandas as pd
 
 from rulesift.results.opening import open_result
 
+_MAY_BE_EMPTY = ("variants.csv", "bundles.csv", "opportunities.csv")
+
 
 def assert_same_results(found, expected):
     names = {path.name for path in Path(expected).iterdir()}
     assert {path.name for path in Path(found).iterdir()} == names
     assert open_result(found).record.get("mining") == open_result(expected).record.get("mining")
-    # baskets/ is cut into blocks by partition, and the other two tell when and where they were made.
-    for name in sorted(names - {"baskets", "run.json", "report.html"}):
+    # baskets/ is cut into blocks by partition, and the others tell when and where they were made.
+    for name in sorted(names - {"baskets", "run.json", "report.html", "results.xlsx"}):
         one, other = Path(found, name), Path(expected, name)
         if name == "levels":
             for level in other.iterdir():
@@ -22,7 +24,7 @@ def assert_same_results(found, expected):
             assert _rounded_json(one) == _rounded_json(other), name
         else:
             table = _table(other)
-            assert len(table) or name == "variants.csv", name
+            assert len(table) or name in _MAY_BE_EMPTY, name
             pd.testing.assert_frame_equal(_table(one), table, rtol=1e-9, atol=1e-9, obj=name)
 
 

@@ -26,7 +26,7 @@ def log_of(lines):
             None if pd.isna(first.customer_id) else first.customer_id,
             first.store,
             first.date.month,
-            first.date.dayofyear,
+            first.date.day_of_year,
         )
         for _, own in lines.groupby("order")
         for first in [own.iloc[0]]

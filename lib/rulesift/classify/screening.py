@@ -16,6 +16,8 @@ MANY_CATEGORIES = 30
 _COMMON = 0.02
 # A meaningless column reaches a Bayes factor of 1,000 at most once in 1,000 tables.
 _LEAST_OF_COLUMN, _LEAST_OF_CATEGORY = math.log(1000), math.log(10)
+# The odds that a category which is kept truly differs.
+_LEAST_ODDS = 4
 # Trial priors: how many rows the table's rates count for, and the share of the categories that differ.
 _PRIOR_ROWS = (2, 10, 50)
 _SHARES_THAT_DIFFER = np.array([0.002, 0.01, 0.05, 0.2, 0.8])[:, None, None]
@@ -33,7 +35,7 @@ def informative_categories(counts: NDArray) -> NDArray:
         return np.array([], np.int64)
     best_share, best_prior = np.unravel_index(of_column.argmax(), of_column.shape)
     share, evidence, sizes = _SHARES_THAT_DIFFER[best_share].item(), factors[best_prior], counts.sum(axis=1)
-    is_kept = (evidence >= max(_LEAST_OF_CATEGORY, math.log((1 - share) / share))) | (
+    is_kept = (evidence >= max(_LEAST_OF_CATEGORY, math.log(_LEAST_ODDS * (1 - share) / share))) | (
         sizes >= _COMMON * sizes.sum()
     )
     ranked = np.argsort(-evidence.round(6), kind="stable")

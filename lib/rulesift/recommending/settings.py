@@ -1,4 +1,4 @@
-"""What to recommend. docs/recommend.md describes each option."""
+"""What to recommend."""
 
 from dataclasses import dataclass
 

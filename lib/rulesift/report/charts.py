@@ -224,8 +224,8 @@ def rule_chart(supports: NDArray, lifts: NDArray, lift_name: str) -> Markup:
     is_wide = supports.max() / supports.min() > 8
     plot = new_plot(430, "Support", "Confidence", x_axis_type="log" if is_wide else "linear")
     plot.axis.formatter = percent_ticks()
-    plot.y_range.update(bounds=(0, 1.05))
-    plot.x_range.update(bounds=(supports.min() / 4, 1.05))
+    plot.y_range.update(bounds=(0, 1.05), default_span=0.1)
+    plot.x_range.update(bounds=(supports.min() / 4, 1.05), default_span=supports.min())
     shades = LogColorMapper(palette=_LIFT_SHADES, low=1, high=max(lifts.max(), 2))
     size = 9 if len(lifts) < 200 else 6 if len(lifts) < 5000 else 4
     rules = ColumnDataSource({"x": [], "y": [], "lift": [], "tip": []}, name="rules")
