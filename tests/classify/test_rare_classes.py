@@ -79,7 +79,7 @@ def test_a_model_is_stored_whole_with_weights_or_without():
     for options in ({}, {"class_weight": "none"}):
         model = trained(rows, layout, **options)
         stored = json.loads(text := model_to_json(model))
-        assert stored["format_version"] == 2 and model_from_json(text, "model.json") == model
+        assert stored["format_version"] == 3 and model_from_json(text, "model.json") == model
         assert predicted(model, layout, rows.table) == [
             stored_prediction(stored, row)[0] for row in rows.table.to_pylist()
         ]

@@ -172,7 +172,7 @@ def test_the_file_alone_gives_the_predictions_and_the_counts():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "newer than rulesift"),
+        ({"format_version": 4}, "newer than rulesift"),
         ({"format": "other"}, "no rulesift model"),
         ({"label_type": "int); drop"}, "label_type is unknown"),
         ({"bins": []}, "damaged"),

@@ -21,7 +21,7 @@ def compare_with_local(cluster, rulesift_cli, tmp_path):
 
 
 def test_cross_validate_survives_an_executor(compare_with_local, table):
-    compare_with_local("cross_validate.py", [*table, "--folds", 4], kill_in="Running 4 folds")
+    compare_with_local("cross_validate.py", [*table, "--folds", 4], kill_in="Running the folds")
 
 
 def test_oversample_survives_an_executor(compare_with_local, table):

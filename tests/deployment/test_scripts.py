@@ -60,7 +60,7 @@ def test_the_nightly_settings_work_on_the_bundled_log(rulesift_cli, tmp_path, mo
     monkeypatch.chdir(ROOT)
     flags = ["--as-of", "2024-03-31", "--out", tmp_path / "out", "--max-length", 2]
     # The session has a current folder of its own.
-    code, _, err = rulesift_cli("mine", ROOT / "examples/orders.csv", "--config", "conf/nightly.toml", *flags)
+    code, _, err = rulesift_cli("run", ROOT / "examples/orders.csv", "--config", "conf/nightly.toml", *flags)
     assert code == 0, err
     orders = pd.read_csv("examples/orders.csv").query("quantity > 0 and '2024-03-04' <= date <= '2024-03-31'")
     assert set(pd.read_parquet(tmp_path / "out/rules").n) == {orders.order_id.nunique()}

@@ -69,8 +69,7 @@ def test_every_input_row_and_every_rule_is_accounted_for(full_page):
     assert "Of 31,000 rows in the input, 30,000 were used. Each of the other 1,000" in words
     assert "filtered out by --where 900" in words
     assert "no basket key 100" in words
-    assert "worth a test 20,000 70,000" in words
-    assert "are worth a test 9,000 11,000 Sound 150 8,850 On the shortlist 20 130" in words
+    assert "worth a test 20,000 70,000 Sound 150 19,850 On the shortlist 20 130" in words
 
 
 def test_a_password_in_the_source_is_not_shown(full_page):

@@ -83,4 +83,4 @@ def test_compare_samplers_gives_one_result_from_a_file_and_from_reordered_rows(
 @pytest.mark.parametrize(("label", "message"), [("id < 3", "has 3 of the 40 rows"), ("id < 20", "same size")])
 def test_a_table_that_cannot_be_compared_says_why(spark, label, message):
     with pytest.raises(rulesift.InputError, match=message):
-        rulesift.compare_samplers(spark.range(40).selectExpr("id", f"{label} as c"), "c")
+        rulesift.compare_samplers(spark.range(40).selectExpr("id as x", f"{label} as c"), "c")

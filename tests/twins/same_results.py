@@ -35,5 +35,11 @@ def _rounded_json(path):
 def _table(path):
     if path.suffix == ".csv":
         return pd.read_csv(path)
-    table = pd.read_parquet(path).map(lambda cell: tuple(cell) if getattr(cell, "ndim", 0) else cell)
+    table = pd.read_parquet(path).map(_sortable)
     return table.sort_values(list(table.columns), ignore_index=True)
+
+
+def _sortable(cell):
+    if isinstance(cell, dict):
+        return tuple(round(each, 9) if isinstance(each, float) else each for each in cell.values())
+    return tuple(map(_sortable, cell)) if getattr(cell, "ndim", 0) else cell

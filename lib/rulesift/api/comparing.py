@@ -23,7 +23,6 @@ from rulesift.settings import settings_of
 
 # The headlines are made from this many of the surest changes.
 _CHANGES_READ = 2_000
-_ITEMS_READ = 1_000
 
 
 class Changes(TableResult):
@@ -48,18 +47,11 @@ class Changes(TableResult):
             return self._items.dropna(subset="change")
         return self.stored.read_table(self.sparkSession, "item_changes")
 
-    @cached_property
+    @property
     def first_items(self) -> dict[str, list[Change]]:
-        """The surest of each kind, up to a thousand."""
-        surest_first = self.item_changes.orderBy("rank")
+        """The biggest changes of each kind."""
         kinds = [kind for kind, count in self.record["item_changes"].items() if count]
-        return {
-            kind: [
-                row.asDict()
-                for row in surest_first.where(F.col("change") == kind).limit(_ITEMS_READ).collect()
-            ]
-            for kind in kinds
-        }
+        return {kind: [item for item in self._biggest_items if item["change"] == kind] for kind in kinds}
 
     @cached_property
     def headlines(self) -> list[Headline]:
@@ -75,13 +67,20 @@ class Changes(TableResult):
     def render(self) -> str:
         n_changes = sum(self.tallies[kind] for kind in ("appeared", "vanished", "changed"))
         changes, n_changes_of = fair_share(self, n_changes, [F.col("rank")])
-        moved = F.abs(F.col("new_support") - F.col("old_support"))
-        size = F.when(F.isnull("change"), F.col("new_support") + F.col("old_support")).otherwise(moved)
-        # At most MOST_ITEMS rows.
-        items = collect_arrow(self._items.orderBy(F.isnull("change"), size.desc(), "code").limit(MOST_ITEMS))
         return render_compare_report(
-            self.headlines, changes.to_pylist(), n_changes_of, items.to_pylist(), self.record
+            self.headlines, changes.to_pylist(), n_changes_of, self._biggest_items, self.record
         )
+
+    @cached_property
+    def _biggest_items(self) -> list[Change]:
+        """Those whose share moved most, and then the commonest of the steady ones."""
+        items = self._items if self.stored is None else self.item_changes
+        old, new = F.col("old_support"), F.col("new_support")
+        size = F.when(F.isnull("change"), new + old).otherwise(F.abs(new - old))
+        # At most MOST_ITEMS rows.
+        return collect_arrow(
+            items.orderBy(F.isnull("change"), size.desc(), "code").limit(MOST_ITEMS)
+        ).to_pylist()
 
     @cached_property
     def _surest(self) -> list[Change]:
