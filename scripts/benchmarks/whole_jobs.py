@@ -36,10 +36,10 @@ _PAIR_COUNT = """
 with items as (select product_id, count(*) as n_item from lines group by product_id),
 pairs as (
     select a.product_id as x, b.product_id as y, count(*) as n_both
-    from lines a join lines b on a.basket_id = b.basket_id and a.product_id <> b.product_id
+    from lines a join lines b on a.basket_id = b.basket_id and a.product_id < b.product_id
     group by a.product_id, b.product_id having count(*) >= 10
 )
-select x, y, n_both, n_both / a.n_item as confidence,
+select x, y, n_both, n_both / a.n_item as confidence, n_both / b.n_item as reverse_confidence,
     n_both / a.n_item / b.n_item * (select count(distinct basket_id) from lines) as lift
 from pairs join items a on x = a.product_id join items b on y = b.product_id
 """

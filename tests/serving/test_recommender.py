@@ -66,11 +66,14 @@ def test_it_needs_no_pyspark_and_has_each_items_list(shop):
 def test_the_next_basket_equals_pandas(shop):
     lines, _, _, folder = shop
     found = rulesift.recommend(folder, history=lines, evaluate=True, **LINES)
-    decay, prior = (found.record["recommending"][name] for name in ("decay", "prior_trips"))
+    decay, prior, power = (
+        found.record["recommending"][name] for name in ("decay", "prior_trips", "size_power")
+    )
     supports, offers = lines.groupby("item").size() / lines["order"].nunique(), found.toPandas()
     assert offers.customer_id.nunique() == lines.customer_id.nunique()
     for customer, own in list(lines.groupby("customer_id"))[:20]:
         weights = decay ** (own["date"].rank(method="dense", ascending=False) - 1)
+        weights *= (own.groupby("order")["item"].transform("size") / 10) ** power
         scores = weights.groupby(own["item"]).sum().add(prior * supports, fill_value=0)
         scores /= weights.groupby(own["order"]).first().sum() + prior
         assert list(offers[offers.customer_id == str(customer)].score) == pytest.approx(

@@ -263,6 +263,7 @@ def _next_baskets(
         "rules": learned.rules.n_rules,
         "decay": tuned.decay,
         "prior_trips": tuned.prior_trips,
+        "size_power": tuned.size_power,
     }
     found = Recommendations.of(next_baskets(tuned, trips, roles[CUSTOMER]), record)
     if settings.evaluate:

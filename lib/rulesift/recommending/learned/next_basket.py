@@ -23,6 +23,8 @@ from rulesift.recommending.learned.weighted import BECAUSE_BOUGHT, PAST_ITEMS, U
 
 # The first of each gives a customer's commonest items, filled up with the best sellers.
 _DECAYS, _PRIOR_TRIPS = (1.0, 0.98, 0.95, 0.9, 0.8, 0.6), (1e-6, 1.0, 4.0)
+# What is bought on a small trip may be what the customer comes for.
+_SIZE_POWERS = (0.0, -0.25)
 # With fewer customers to try on, the usual decay stands.
 _FEWEST_TRIALS, _USUAL_DECAY = 100, 0.95
 # Beyond the list's length, this many best sellers may fill it.
@@ -50,11 +52,12 @@ class NextBasket:
     decay: float = _USUAL_DECAY
     # A customer's shares are shrunk towards all baskets', as by so many more trips.
     prior_trips: float = _PRIOR_TRIPS[0]
+    size_power: float = _SIZE_POWERS[0]
     uses_rules: bool = True
 
     @property
     def baseline(self) -> "NextBasket":
-        return replace(self, decay=_DECAYS[0], prior_trips=_PRIOR_TRIPS[0], uses_rules=False)
+        return replace(self, decay=_DECAYS[0], prior_trips=_PRIOR_TRIPS[0], size_power=0, uses_rules=False)
 
     def tuned(self, sample: Trips | None, *, is_dated: bool) -> "NextBasket":
         """By the last basket of each customer of the sample.
@@ -69,7 +72,8 @@ class NextBasket:
         ):
             return self if is_dated else replace(self, decay=1.0)
         trials = [
-            replace(self, decay=decay, prior_trips=prior) for decay, prior in product(_DECAYS, _PRIOR_TRIPS)
+            replace(self, decay=decay, prior_trips=prior, size_power=power)
+            for decay, prior, power in product(_DECAYS, _PRIOR_TRIPS, _SIZE_POWERS)
         ]
         # Ranks further down make the choice steadier.
         deeper = replace(self.rules, top=max(self.rules.top, 10))
@@ -105,7 +109,7 @@ class NextBasket:
 
     def _offers(self, trips: Trips) -> Iterator[tuple[slice, Matrix, Matrix]]:
         """For some customers at a time: the scores of their offers, and their own shares."""
-        counts, n_baskets = trips.counts(self.decay)
+        counts, n_baskets = trips.counts(self.decay, self.size_power)
         popular = np.flatnonzero(self.rules.is_offered)[: self.rules.top + _SPARE_BEST_SELLERS]
         best_sellers = Matrix((self.supports[popular], popular, [0, len(popular)]), (1, len(self.supports)))
         weights = self._weights() if self.new_only and self.uses_rules else None

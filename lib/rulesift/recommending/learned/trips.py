@@ -24,6 +24,8 @@ from rulesift.recommending.learned.weighted import WeightedRules
 
 # Settings are tried on this many customers' last so many baskets.
 _TRIED_CUSTOMERS, _TRIED_TRIPS = 3_000, 150
+# A basket of this size counts as one, whatever the power.
+_USUAL_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,13 @@ class Trips:
     def n_trips(self) -> Int64s:
         return np.diff(self.bounds)
 
-    def counts(self, decay: float = 1) -> tuple[Matrix, Floats]:
-        """Each customer's baskets with each item, and all. One counts `decay` times the one after it."""
+    def counts(self, decay: float = 1, size_power: float = 0) -> tuple[Matrix, Floats]:
+        """Each customer's baskets with each item, and all.
+
+        One counts `decay` times the one after it, and its size to the power of `size_power`.
+        """
         weights = decay ** (self.bounds[1:].repeat(self.n_trips) - 1.0 - np.arange(self.bounds[-1]))
+        weights *= (np.maximum(self.sizes, 1) / _USUAL_SIZE) ** size_power
         by_customer = Matrix((weights, np.arange(len(weights)), self.bounds), (len(self), len(weights)))
         return (by_customer @ self.baskets).sorted_indices(), by_customer @ np.ones(len(weights))
 
