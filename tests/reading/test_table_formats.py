@@ -33,7 +33,7 @@ def test_a_folder_or_glob_that_takes_in_a_table_is_refused(spark, tmp_path, kind
     ],
 )
 def test_the_advice_names_only_a_connector_that_exists(spark, tmp_path, monkeypatch, version, advice):
-    monkeypatch.setattr(spark, "version", version)
+    monkeypatch.setattr(type(spark), "version", property(lambda _: version))
     with pytest.raises(InputError, match=f"(?s){advice}"):
         rulesift.read_table(spark, table_in(tmp_path / "orders", "Iceberg"))
 

@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyspark
 import pytest
 import xlwt
 
@@ -18,6 +19,9 @@ import rulesift
 from rulesift.ml import FPGrowth
 from rulesift.reading.sources import frames, local_parquet
 
+# Spark 3.5 cannot open a file that has half floats.
+SMALL_FLOAT = "float32" if pyspark.__version__ < "4" else "float16"
+WRITES_UUIDS = hasattr(pa, "uuid")
 LINES = {"basket": "order_id", "item": "item"}
 
 
@@ -81,9 +85,10 @@ def with_pandas_types():
     n = len(LOG)
     counts = pd.Series(np.arange(n))
     typed = [
-        counts.astype(kind) for kind in ("uint8", "uint64", "float16", "Int32", "bool", "timedelta64[ns]")
+        counts.astype(kind) for kind in ("uint8", "uint64", SMALL_FLOAT, "Int32", "bool", "timedelta64[ns]")
     ]
-    objects = [uuid.UUID(int=7), Decimal("1.5"), b"\xff", date(1, 1, 1), time(10), [1, 2], {"a": 1}, None]
+    objects = [Decimal("1.5"), b"\xff", date(1, 1, 1), time(10), [1, 2], {"a": 1}, None]
+    objects += [uuid.UUID(int=7)] if WRITES_UUIDS else []
     times = [
         LOG.timestamp.dt.to_period("M"),
         LOG.timestamp.astype("datetime64[ns]").dt.tz_localize("Asia/Tokyo"),
@@ -185,8 +190,8 @@ def what_is_read(source):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, monkeypatch, writer):
-    if spark.version < "4" and either_reader == "by Spark" and writer.startswith(("pandas", "DuckDB")):
-        pytest.skip("Spark 3.5 cannot read half floats, or DuckDB's encodings.")
+    if spark.version < "4" and either_reader == "by Spark" and writer.startswith("DuckDB"):
+        pytest.skip("Spark 3.5 cannot read DuckDB's encodings.")
     set_conf({"spark.sql.session.timeZone": "America/Los_Angeles"})
     WRITERS[writer](spark, set_conf, path := str(tmp_path / "log.parquet"))
     # An attempt that Arrow gave up, or never made, ends in Spark's scan.
@@ -250,6 +255,9 @@ def test_what_spark_has_no_type_for_is_its_text(spark):
 @pytest.mark.parametrize("kind", ["binary", "UUID"])
 @pytest.mark.parametrize("is_file", [False, True])
 def test_keys_and_customers_may_be_bytes_or_uuids(spark, tmp_path, kind, is_file):
+    if kind == "UUID" and is_file and not WRITES_UUIDS:
+        pytest.skip("This PyArrow cannot write UUIDs.")
+
     def ids(cells):
         made = [uuid.uuid5(uuid.NAMESPACE_OID, str(each)) for each in cells]
         return made if kind == "UUID" else [each.bytes for each in made]

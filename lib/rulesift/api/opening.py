@@ -13,7 +13,7 @@ _RESULTS = {
     "mine": ("rule_results", "MineResult"),
     "sift": ("rule_results", "SiftResult"),
     "inspect": ("reading", "Inspection"),
-    "recommend": ("recommending", "Recommendations"),
+    "recommend": ("recommendations", "Recommendations"),
     "related": ("relating", "Relations"),
     "compare": ("comparing", "Changes"),
     "train": ("classifying", "TrainedClassifier"),

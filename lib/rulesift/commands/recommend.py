@@ -12,7 +12,7 @@ from rulesift.reading.settings import InputSettings
 from rulesift.recommending.settings import DEFAULT_MEASURE, RecommendSettings
 
 if TYPE_CHECKING:
-    from rulesift.api.recommending import Written
+    from rulesift.api.recommendations import Written
     from rulesift.recommending.evaluation import Evaluation
 
 

@@ -5,7 +5,7 @@ same row however the table is partitioned.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -135,13 +135,39 @@ def _generated(
     drawn = _drawn(sources, drawings)
     if not any(drawing.n_partners for drawing in drawings):
         return drawn
-    moved = list(filter(_is_interpolated, features))
-    ends = [feature.values.alias(f"end{feature.field}") for feature in moved]
-    partners = minority.select(F.col("id").alias("partner_id"), *ends).dropDuplicates(["partner_id"])
+    return _interpolated(drawn, minority, table.fields, list(filter(_is_interpolated, features)))
+
+
+def _interpolated(
+    drawn: DataFrame, minority: DataFrame, fields: list[str], moved: Sequence[TableColumn]
+) -> DataFrame:
+    """The columns of one type move as one array, since Spark plans each expression slowly."""
+    by_type: dict[T.DataType, list[str]] = defaultdict(list)
+    for each in moved:
+        if each.kind is Kind.NUMBER:
+            by_type[each.data_type].append(each.field)
+    # What moves, as its SQL and its type, and each moved field as a part of the outcome.
+    wholes: list[tuple[str, T.DataType]] = [
+        (f"array({', '.join(names)})", T.ArrayType(kind)) for kind, names in by_type.items()
+    ]
+    parts = {
+        name: f"moved{at}[{place}]"
+        for at, names in enumerate(by_type.values())
+        for place, name in enumerate(names)
+    }
+    for each in moved:
+        if each.kind is Kind.VECTOR:
+            parts[each.field] = f"moved{len(wholes)}"
+            wholes.append((each.field, each.data_type))
+    ends = [f"{whole} as end{at}" for at, (whole, _) in enumerate(wholes)]
+    partners = minority.selectExpr("id as partner_id", *ends).dropDuplicates(["partner_id"])
     paired = drawn.withColumn("partner_id", F.col("partners")[F.col("partner").cast("int")])
-    return paired.join(partners, "partner_id", "inner").withColumns(
-        {each.field: _between(each.values, F.col(f"end{each.field}"), each.data_type) for each in moved}
-    )
+    between = {
+        f"moved{at}": _between(F.expr(whole), F.col(f"end{at}"), kind)
+        for at, (whole, kind) in enumerate(wholes)
+    }
+    joined = paired.join(partners, "partner_id", "inner").withColumns(between)
+    return joined.selectExpr(*(f"{parts.get(name, name)} as {name}" for name in fields))
 
 
 def _is_interpolated(feature: TableColumn) -> bool:
