@@ -190,8 +190,8 @@ def what_is_read(source):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, monkeypatch, writer):
-    if spark.version < "4" and either_reader == "by Spark" and writer.startswith("DuckDB"):
-        pytest.skip("Spark 3.5 cannot read DuckDB's encodings.")
+    if spark.version < "4" and either_reader == "by Spark" and writer.startswith(("DuckDB", "pandas, v2")):
+        pytest.skip("Spark 3.5 cannot read the newer encodings.")
     set_conf({"spark.sql.session.timeZone": "America/Los_Angeles"})
     WRITERS[writer](spark, set_conf, path := str(tmp_path / "log.parquet"))
     # An attempt that Arrow gave up, or never made, ends in Spark's scan.
