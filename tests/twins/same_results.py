@@ -7,7 +7,7 @@ import pandas as pd
 
 from rulesift.results.opening import open_result
 
-_MAY_BE_EMPTY = ("variants.csv", "bundles.csv", "opportunities.csv")
+_MAY_BE_EMPTY = ("variants.csv", "bundles.csv", "opportunities.csv", "news.csv")
 
 
 def assert_same_results(found, expected):
