@@ -74,3 +74,17 @@ def test_old_machine_code_does_not_run_after_a_failed_write(tmp_path):
     answers = [python(code, tmp_path, tmp_path).stdout.split() for code in (disk_is_full + USE, USE, USE)]
     assert answers == [["43", "0"], ["43", "0"], ["43", "1"]]
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_a_fresh_executor_finds_the_kernels_of_its_environment(tmp_path):
+    with ZipFile(tmp_path / "shipped.zip", "w") as archive:
+        archive.writestr("shipped.py", KERNEL)
+    assert python(USE, tmp_path / "shipped.zip", tmp_path).stdout.split() == ["42", "0"]
+    [cache] = tmp_path.glob("rulesift-kernels-*")
+    cache.rename(tmp_path / "rulesift-kernels")
+
+    in_environment = f"import sys, numba; sys.prefix = {str(tmp_path)!r}; {USE}"
+    (tmp_path / "shipped.py").write_text(KERNEL)
+    assert python(in_environment, tmp_path, tmp_path).stdout.split() == ["42", "1"]
+    (tmp_path / "shipped.py").write_text(KERNEL.replace("2 * x", "2 * x + 1"))
+    assert python(in_environment, tmp_path, tmp_path).stdout.split() == ["43", "0"]

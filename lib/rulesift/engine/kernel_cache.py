@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,14 @@ from typing import Any
 from uuid import uuid4
 
 from numba.core import caching
+
+# Where scripts/bundle leaves the kernels that it compiled, in the layout of _TemporaryFolder.
+_BUNDLED = Path(sys.prefix, "rulesift-kernels")
+
+
+def _source_digest(function: Callable[..., object]) -> str:
+    source = function.__globals__["__loader__"].get_data(function.__code__.co_filename)
+    return hashlib.sha256(source).hexdigest()[:32]
 
 
 class _TemporaryFolder(caching._CacheLocator):
@@ -22,7 +31,7 @@ class _TemporaryFolder(caching._CacheLocator):
     def __init__(self, function: Callable[..., object], source_path: str) -> None:
         self._py_file = source_path
         self._line = function.__code__.co_firstlineno
-        self._digest = hashlib.sha256(function.__globals__["__loader__"].get_data(source_path)).hexdigest()
+        self._digest = _source_digest(function)
         self._folder = Path(tempfile.gettempdir(), f"rulesift-kernels-{os.getuid()}")
         self._folder.mkdir(mode=0o700, exist_ok=True)
         # The cache holds machine code, so nobody else may have written it.
@@ -35,7 +44,7 @@ class _TemporaryFolder(caching._CacheLocator):
         return cls(py_func, py_file)
 
     def get_cache_path(self) -> str:
-        return str(self._folder / self._digest[:32])
+        return str(self._folder / self._digest)
 
     def get_source_stamp(self) -> str:
         return self._digest
@@ -52,6 +61,17 @@ class _Places(caching.CompileResultCacheImpl):
 
 
 class _CacheFiles(caching.IndexDataCacheFile):
+    def __init__(self, folder: str, name: str, stamp: object, source_digest: str) -> None:
+        super().__init__(folder, name, stamp)
+        self._bundled = caching.IndexDataCacheFile(str(_BUNDLED / source_digest), name, source_digest)
+
+    def is_empty(self) -> bool:
+        return not (self._load_index() or self._bundled._load_index())
+
+    def load(self, key: Any) -> Any:
+        """The key names the kind of processor, so code that was bundled on another kind is not found."""
+        return super().load(key) or self._bundled.load(key)
+
     def save(self, key: Any, data: Any) -> None:
         """The code is written before the index names it, under a name that no other code has had.
 
@@ -72,11 +92,11 @@ class KernelCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp, _source_digest(function))
 
     def is_empty(self) -> bool:
         with suppress(Exception):
-            return not self._cache_file._load_index()
+            return self._cache_file.is_empty()
         return True
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
