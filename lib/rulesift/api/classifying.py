@@ -26,6 +26,7 @@ from rulesift.classify.predicting import (
     add_outputs,
     predicted_in_tasks,
     refuse_drift,
+    refuse_drift_in_tasks,
     with_predictions,
 )
 from rulesift.classify.settings import PredictSettings, TrainSettings
@@ -229,10 +230,13 @@ def predict(
             numbers = [feature.name for feature in classifier.features if feature.is_number]
             table = load_table(spark, frame, source, categories, numbers, in_tasks=True)
             rows, record["input"] = table.frame, table.record()
-        columns = columns_of(rows)
-        if not settings.allow_unseen:
-            refuse_drift(rows, columns, classifier)
-        if table is None or (predicted := predicted_in_tasks(table, classifier)) is None:
+        if table is not None and (predicted := predicted_in_tasks(table, classifier)) is not None:
+            if not settings.allow_unseen:
+                refuse_drift_in_tasks(table, classifier)
+        else:
+            columns = columns_of(rows)
+            if not settings.allow_unseen:
+                refuse_drift(rows, columns, classifier)
             working, outputs = with_predictions(rows, columns, classifier)
             predicted = add_outputs(working.drop(*(table.ignored if table else [])), outputs)
     return Predictions.of(predicted, record)

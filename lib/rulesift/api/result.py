@@ -8,6 +8,7 @@ from functools import cache
 from html import escape
 from typing import TYPE_CHECKING, TypeVar
 
+from rulesift.engine.rows import with_steps_of
 from rulesift.engine.sessions.facts import active_session
 from rulesift.engine.sessions.starting import session_for
 from rulesift.errors import InputError
@@ -132,7 +133,7 @@ class TableResult(Result, _AnyDataFrame):
     ) -> SomeTable:
         result: SomeTable = object.__new__(_with_frame_class(cls, type(table)))  # type: ignore[arg-type]
         vars(result).update(vars(table), record=record, stored=stored)
-        return result
+        return with_steps_of(table, result)
 
     def shown_tables(self) -> dict[str, "DataFrame"]:
         return {"The first rows": self}

@@ -37,8 +37,10 @@ class BinnedFeature:
 
     def encode(self, cells: pa.ChunkedArray) -> NDArray:
         if self.cuts is not None:
-            values = cells.to_numpy()
-            codes = np.searchsorted(self.cuts, values).astype(np.uint8) + np.uint8(1)
+            values, codes = cells.to_numpy(), np.ones(len(cells), np.uint8)
+            # For so few cuts, this is several times faster than a binary search.
+            for cut in np.array(self.cuts):
+                codes += values > cut
             codes[np.isnan(values)] = MISSING
             return codes
         names, indices = category_names(cells, self.missing_text)

@@ -123,10 +123,15 @@ def refuse_drift(frame: DataFrame, columns: Mapping[str, TableColumn], model: Ru
         if n_rows - n > n_rows * min(most_missing(each), 1 if each.is_number else most_unseen(each))
     }
     if doubtful:
-        chunks = Parts(SparkRows.of(cells.select(*doubtful)), in_chunks)
-        coverages = chunks.totals(*(Total(partial(_coverage_of, *each)) for each in doubtful.items()))
-        for feature, coverage in zip(doubtful.values(), coverages, strict=True):
-            check_coverage(feature, coverage)
+        _check_columns(SparkRows.of(cells.select(*doubtful)), doubtful)
+
+
+def refuse_drift_in_tasks(table: TypedTable, model: RuleClassifier) -> None:
+    """The same for a table that `predicted_in_tasks` takes."""
+    fields = dict(zip(table.frame.columns, table.rows.schema.names, strict=True))
+    features = {fields[name]: model.features[at] for at, name in find_features(list(fields), model).items()}
+    if features:
+        _check_columns(table.rows.select(list(features)), features)
 
 
 def add_outputs(working: DataFrame, outputs: Mapping[str, Column]) -> DataFrame:
@@ -151,6 +156,14 @@ def _plainly_fits(feature: BinnedFeature, field: T.StructField) -> Column:
     if not feature.is_number:
         return position_among(feature.categories, cells) >= 0
     return cells.rlike(NUMBER_TEXT) if isinstance(field.dataType, T.StringType) else ~F.isnan(cells)
+
+
+def _check_columns(rows: SparkRows, features: Mapping[str, BinnedFeature]) -> None:
+    coverages = Parts(rows, in_chunks).totals(
+        *(Total(partial(_coverage_of, *each)) for each in features.items())
+    )
+    for feature, coverage in zip(features.values(), coverages, strict=True):
+        check_coverage(feature, coverage)
 
 
 def _coverage_of(name: str, feature: BinnedFeature, rows: pa.Table) -> Coverage:

@@ -92,7 +92,9 @@ class KernelCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp, _source_digest(function))
+        self._cache_file = _CacheFiles(
+            self._cache_path, self._impl.filename_base, stamp, _source_digest(function)
+        )
 
     def is_empty(self) -> bool:
         with suppress(Exception):

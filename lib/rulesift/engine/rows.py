@@ -45,6 +45,7 @@ Tallies = Counter[str]
 CountingStep = Callable[[Batches, Tallies], Iterable[pa.RecordBatch]]
 Summary = TypeVar("Summary")
 SomeRows = TypeVar("SomeRows", bound="Rows")
+SomeFrame = TypeVar("SomeFrame", bound=DataFrame)
 
 _SUMMARY = "_summary"
 _CELL_ROWS = 50_000
@@ -302,12 +303,15 @@ class SparkRows(Rows):
 _rows_of_frames: WeakKeyDictionary[DataFrame, SparkRows] = WeakKeyDictionary()
 
 
+def with_steps_of(original: DataFrame, copy: SomeFrame) -> SomeFrame:
+    """A frame that has the rows and columns of another is given its steps."""
+    if original in _rows_of_frames:
+        _rows_of_frames[copy] = replace(_rows_of_frames[original], schema=copy.schema)
+    return copy
+
+
 def with_metadata(frame: DataFrame, name: str, metadata: Mapping[str, Any]) -> DataFrame:
-    """The same as `frame.withMetadata`, for a frame that keeps its steps."""
-    described = frame.withMetadata(name, dict(metadata))
-    if frame in _rows_of_frames:
-        _rows_of_frames[described] = replace(_rows_of_frames[frame], schema=described.schema)
-    return described
+    return with_steps_of(frame, frame.withMetadata(name, dict(metadata)))
 
 
 def in_chunks(batches: Batches) -> Iterator[pa.Table]:

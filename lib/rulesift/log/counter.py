@@ -125,7 +125,8 @@ def band_starts(sizes: Iterable[int]) -> list[int]:
 
 
 def bands_of(block: Block, starts: Int64s) -> Int64s:
-    return np.searchsorted(starts, block.sizes, side="right") - 1
+    sizes = block.sizes
+    return (np.searchsorted(starts, np.arange(sizes.max(initial=0) + 1), side="right") - 1)[sizes]
 
 
 def bands_with_guests(block: Block, starts: Int64s) -> Int64s:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import NumericType
 
 from rulesift.engine.batches import Batches, gathered
 from rulesift.errors import InputError
@@ -41,17 +42,24 @@ class Coordinates:
     def width(self) -> int:
         return len(self.number_names) + len(self.categories)
 
-    def columns(self) -> list[Column]:
+    def points(self, rows: DataFrame, *further: str) -> DataFrame:
         """Numbers as doubles, and categories as 52-bit hashes, so that no text leaves the JVM."""
-        numbers = [feature.as_numbers().alias(feature.field) for feature in self.numbers]
-        hashes = [
-            F.shiftrightunsigned(F.xxhash64(feature.as_category()), 12).alias(feature.field)
-            for feature in self.categories
-        ]
-        return numbers + hashes
+        # Each Column costs several calls to the JVM, which thousands of plain numbers are spared.
+        converted = {
+            each.field: each.as_numbers()
+            for each in self.numbers
+            if not isinstance(each.data_type, NumericType)
+        }
+        converted |= {
+            each.field: F.shiftrightunsigned(F.xxhash64(each.as_category()), 12) for each in self.categories
+        }
+        fields = [each.field for each in self.numbers + self.categories]
+        return rows.withColumns(converted).selectExpr(
+            *(name if name in converted else f"double({name}) as {name}" for name in fields), *further
+        )
 
     def single_numbers(self) -> list[Column]:
-        """One column for each of `number_names`, over the result of `columns`. NaN is null."""
+        """One column for each of `number_names`, over the result of `points`. NaN is null."""
         values = []
         for feature in self.numbers:
             if feature.kind is Kind.VECTOR:
@@ -61,7 +69,7 @@ class Coordinates:
         return [F.when(~F.isnan(value), value) for value in values]
 
     def blocks(self, batches: Batches) -> Iterator[tuple[Floats, Integers, Integers]]:
-        """Points, classes and ids, from batches of `columns` with CLASS and `id`."""
+        """Points, classes and ids, from batches of `points` with CLASS and `id`."""
         return map(self.block, filter(len, gathered(batches, len, BLOCK_VALUES // (self.width + 2))))
 
     def block(self, table: pa.Table) -> tuple[Floats, Integers, Integers]:

@@ -41,7 +41,7 @@ class Space:
 
     def points(self, rows: DataFrame) -> DataFrame:
         """What `blocks` reads, from rows in positional form with CLASS and `id`."""
-        return rows.select(*self.coordinates.columns(), CLASS, "id")
+        return self.coordinates.points(rows, CLASS, "id")
 
     def spread(self, points: DataFrame) -> DataFrame:
         """On few, long tasks, since what a search learns from one block shortens its work on the next."""
@@ -54,7 +54,7 @@ class Space:
 
 
 def measure_space(rows: DataFrame, coordinates: Coordinates, scale: str) -> Space:
-    points = rows.select(*coordinates.columns(), F.lit(0).alias(CLASS), F.lit(0).alias("id"))
+    points = coordinates.points(rows, f"0 as {CLASS}", "0 as id")
     summaries = map_batches(points, partial(_summarise, coordinates=coordinates), "n_rows long, sums string")
     # One row per partition, with five numbers per column.
     partitions = summaries.collect()

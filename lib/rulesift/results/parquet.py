@@ -71,13 +71,19 @@ def _write_part(folder: Path, schema: pa.Schema, batches: Batches) -> Iterator[p
 
 
 def _writer(folder: Path, number: int, schema: pa.Schema) -> pq.ParquetWriter:
-    # Ids, measures and packed cells repeat too little to repay a dictionary.
     repeating = [
-        f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
-        for field in schema
-        if field.name != "rule_id" and field.type not in (pa.float64(), pa.binary())
+        path for field in schema if field.name != "rule_id" for path in _repeating(field.name, field.type)
     ]
     return pq.ParquetWriter(folder / f"part-{number:05}.snappy.parquet", schema, use_dictionary=repeating)
+
+
+def _repeating(path: str, kind: pa.DataType) -> list[str]:
+    """Parquet's paths of the values in a column. Measures and packed cells seldom repeat."""
+    if pa.types.is_list(kind):
+        return _repeating(f"{path}.list.element", kind.value_type)
+    if pa.types.is_struct(kind):
+        return [inner for field in kind for inner in _repeating(f"{path}.{field.name}", field.type)]
+    return [] if kind in (pa.float64(), pa.binary()) else [path]
 
 
 def write_checked(frame: DataFrame, table: Folder, out: Folder) -> None:

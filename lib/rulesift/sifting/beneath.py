@@ -64,10 +64,8 @@ def with_rules_beneath(shortlists: dict[str, Shortlist], mined: Mined, sound: Ro
         counts = pa.array(
             [n_sound[level, rule.rule_id] if rule.list == SHORTLIST else None for rule in rows], pa.int64()
         )
-        return replace(
-            shortlist,
-            rules=pa.concat_tables([with_columns(shortlist.rules, {"n_beneath": counts}), *beneath]),
-        )
+        rules = pa.concat_tables([with_columns(shortlist.rules, {"n_beneath": counts}), *beneath])
+        return replace(shortlist, rules=rules.combine_chunks())
 
     return {level: completed(level, shortlist) for level, shortlist in shortlists.items()}
 

@@ -35,7 +35,7 @@ class BasketIndex:
         """The block's strata have been looked up."""
         assert block.context is not None
         voters = block.voters()
-        order = np.argsort(voters, kind="stable")
+        _, order = group_lines(voters, np.arange(len(block)), int(voters.max(initial=-1)) + 1)
         _, places = places_of(block.offsets, order)
         owners = np.arange(len(block), dtype=np.int32).repeat(block.sizes[order])
         # One more item, which no basket holds, stands for those that the block lacks.

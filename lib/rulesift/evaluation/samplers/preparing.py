@@ -54,7 +54,7 @@ def prepare_experiment(
     shrunk = {code: size for code, size in enumerate(used) if 0 < size < table.sizes[code]}
     rows = thinned(table, thinnings(table.sizes, shrunk, settings.seed))
     rows = rows.where(F.col(CLASS).isin([code for code, size in enumerate(used) if size]))
-    rows = rows.select(*coordinates.columns(), CLASS, F.lit(0).alias("id"))
+    rows = coordinates.points(rows, CLASS, "0 as id")
     # At most max_rows rows, and _MAX_VALUES values.
     points, codes, _ = coordinates.block(collect_arrow(rows))
     check_columns(coordinates, column_sums(points), len(points))

@@ -31,7 +31,6 @@ from rulesift.engine.one_state import in_one_state
 from rulesift.engine.quoting import column, quoted
 from rulesift.engine.rows import SparkRows
 from rulesift.engine.sessions.facts import spark_errors
-from rulesift.engine.transfer import collect_arrow
 from rulesift.errors import InputError
 from rulesift.reading.columns import listed
 from rulesift.reading.rows import LINE
@@ -174,7 +173,11 @@ class FrameSource(Source):
 
     def _sample_of(self, names: list[str]) -> pa.Table:
         as_text = [_as_text(name, self.types[name], column(name)).alias(self.field(name)) for name in names]
-        return collect_arrow(self.frame.select(as_text).limit(SAMPLE_ROWS)).rename_columns(names)
+        # By way of Arrow, Spark would open every partition for it.
+        rows = self.frame.select(as_text).take(SAMPLE_ROWS)
+        return pa.table(
+            {name: pa.array([row[at] for row in rows], pa.string()) for at, name in enumerate(names)}
+        )
 
     def _text_of(self, name: str) -> Column:
         if self.stated_zone(name) is None:
