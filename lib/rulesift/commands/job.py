@@ -35,9 +35,9 @@ class Job:
     config: str | None
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self, imports: Iterable[str] = ()) -> Iterator[None]:
         """For a command that writes nothing."""
-        with self._attended(), self._on_spark(imports=()):
+        with self._attended(), self._on_spark(imports):
             yield
 
     @contextmanager

@@ -15,7 +15,8 @@ from rulesift.relating.settings import RelatedSettings
 def related(job: Job, mined: str, item: str) -> None:
     """List what is bought with ITEM, at each level, and what is bought instead of it."""
     job.require_result(mined, "mine", "run")
-    with job.reading() if job.out is None else job.writing([mined], imports=["api.relating"]) as write:
+    imports = ["api.relating"]
+    with job.reading(imports) if job.out is None else job.writing([mined], imports) as write:
         relations = rulesift.related(mined, item, **job.options)
         if write is not None:
             write(relations)

@@ -128,9 +128,9 @@ class Block:
 
     def renamed(self, names: pa.Array) -> "Block":
         """With a new name for each item. Items that get the same name become one, and those with none go."""
-        if names.equals(self.items):
-            return self
         merged = names.dictionary_encode()
+        if len(merged.dictionary) == len(names):
+            return replace(self, items=names)
         new_codes = np.array(merged.indices.fill_null(-1), np.int32)
         recoding = self.offsets, self.codes, new_codes, len(merged.dictionary)
         amounts = self._amounts(partial(recode_values, *recoding))

@@ -83,9 +83,6 @@ class ItemsetTable:
             yield self.take(rows[same]).as_batch(shard=pa.array([shard], pa.int32()), **more)
 
 
-# Fills the table's columns in a row that carries something else.
-
-
 def table_at(batch: pa.RecordBatch, row: int) -> ItemsetTable:
     ranks = cell_array(batch["ranks"][row], np.int32).reshape(-1, batch["width"][row].as_py())
     return ItemsetTable(ranks, cell_array(batch["counts"][row], np.int64), batch["n_optional"][row].as_py())

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,7 @@ from rulesift.reading.sources.frames import FrameSource
 # The item counts of a small log come back with its summaries, which saves a job.
 _TASKS_AT_HAND = 8
 _ITEMS_AT_HAND = 20_000
+_BLOCKS_PER_TASK = 8
 
 
 def collect_input(packed: SparkRows) -> tuple[Baskets, Summary]:
@@ -68,7 +70,8 @@ def collect_baskets(packed: Rows) -> tuple[Baskets, Summary]:
     except BaseException:
         kept.release()
         raise
-    baskets = Baskets(kept, dict(sorted(whole.sizes.items())), groups=dict(sorted(whole.groups.items())))
+    sizes, groups = dict(sorted(whole.sizes.items())), dict(sorted(whole.groups.items()))
+    baskets = Baskets(_in_long_tasks(kept, whole.n_blocks), sizes, groups=groups)
     if whole.n_block_items <= sizing.HELD_ITEM_COUNTS:
         totals = _added_up(
             collect_arrow(blocks.select("items", "counts")) if rows["items"].null_count else rows
@@ -147,11 +150,15 @@ def finish_baskets(baskets: Baskets, n_blocks: int, finish: Finish) -> tuple[Bas
     rows = baskets.rows.select(WHOLE_COLUMNS)
     if finish.guests is None or n_blocks == 1:
         return collect_baskets(rows.map_counting(partial(_finish_each, finish), PACKED_SCHEMA))
-    n_tasks = math.ceil(baskets.n_purchases / sizing.BLOCK_PURCHASES)
-    pieces = rows.map(partial(_cut_by_customer, finish, n_tasks), ADDRESSED_SCHEMA).select(
-        [*WHOLE_COLUMNS, "task"]
-    )
-    return collect_baskets(pieces.placed("task", n_tasks).map_counting(_join_pieces, PACKED_SCHEMA))
+    n_parts = math.ceil(baskets.n_purchases / sizing.BLOCK_PURCHASES)
+    pieces = rows.map(partial(_cut_by_customer, finish, n_parts), ADDRESSED_SCHEMA)
+    placed = pieces.select([*WHOLE_COLUMNS, "task"]).placed("task", n_parts)
+    return collect_baskets(_in_long_tasks(placed, n_parts).map_counting(_join_pieces, PACKED_SCHEMA))
+
+
+def _in_long_tasks(rows: Rows, n_blocks: int) -> Rows:
+    """Spark keeps a Python task's buffers for two seconds after it ends, so short tasks fill the heap."""
+    return rows.in_at_most(rows.count_tasks(n_blocks / _BLOCKS_PER_TASK, n_useful=max(n_blocks, 1)))
 
 
 def _finish_each(finish: Finish, batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
@@ -174,8 +181,10 @@ def _task_of_baskets(block: Block, n_tasks: int) -> NDArray[np.int64]:
 
 
 def _join_pieces(batches: Batches, tallies: Tallies) -> Iterator[pa.RecordBatch]:
-    if pieces := list(blocks_in(batches)):
-        yield _numbered(joined(pieces), tallies)
+    """A block for each `task`. Its pieces were one partition, so they arrive together."""
+    rows = (batch.slice(row, 1) for batch in batches for row in range(len(batch)))
+    for _, pieces in groupby(rows, lambda row: row["task"][0].as_py()):
+        yield _numbered(joined(list(blocks_in(pieces))), tallies)
 
 
 def _numbered(block: Block, tallies: Tallies) -> pa.RecordBatch:
