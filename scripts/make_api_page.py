@@ -2,8 +2,8 @@
 
 import inspect
 import re
-import textwrap
 from functools import cache
+from inspect import Parameter
 from pathlib import Path
 
 import click
@@ -15,18 +15,25 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/api.md"
 _INTRODUCTION = """# API reference
 
 Every public name of `rulesift`. [The Python API](python.md) says what the functions have in common.
-A keyword is the [option](options.md) of that name, and `**reading` takes those of `inspect`.
+`**options` are those of [the command](options.md) of that name, and `**reading` those of `inspect`.
 `scripts/make_api_page.py` writes this page from the docstrings.
 """
 _ARGUMENT = re.compile(r"^    (\*{0,2}\w+): (.*(?:\n        .*)*)", re.MULTILINE)
 
 
 def call(name: str) -> str:
-    """Without the types, which an editor shows."""
+    """Without the types, which an editor shows, and without a command's options."""
     signature = inspect.signature(getattr(rulesift, name))
     parameters = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    bare = signature.replace(parameters=parameters, return_annotation=signature.empty)
-    return textwrap.fill(f"rulesift.{name}{bare}", 100, subsequent_indent="    ")
+    if name.replace("_", "-") in cli.list_commands(click.Context(cli)):
+        parameters = [*filter(_is_no_option, parameters), Parameter("options", Parameter.VAR_KEYWORD)]
+    return f"rulesift.{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}"
+
+
+def _is_no_option(parameter: Parameter) -> bool:
+    if parameter.kind is Parameter.KEYWORD_ONLY:
+        return parameter.name not in _described_elsewhere()
+    return parameter.kind is not Parameter.VAR_KEYWORD
 
 
 @cache
@@ -42,7 +49,7 @@ def entry(name: str) -> str:
     description, _, arguments = (inspect.getdoc(public) or "").partition("\n\nArgs:\n")
     parts = [f"## {name}", description]
     if not inspect.isclass(public):
-        parts.insert(1, f"```text\n{call(name)}\n```")
+        parts.insert(1, f"`{call(name)}`")
     own = [pair for pair in _ARGUMENT.findall(arguments) if pair[0] not in _described_elsewhere()]
     if own:
         parts.append("\n".join(f"- `{key}`: {' '.join(meaning.split())}" for key, meaning in own))

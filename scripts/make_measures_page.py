@@ -7,14 +7,15 @@ from rulesift.measures.definition import Measure
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/measures.md"
 _FIRST_TABLE = "## The 40"
-_HEADINGS = ("Name", "Meaning", "Formula", "Range", "Infinite or null", "Source", "Other names")
+_HEADINGS = ("Names", "Meaning", "Formula", "Range", "Source")
 
 
 def row(measure: Measure) -> list[str]:
     name = f"`{measure.name}`" + " †" * measure.recalled
     meaning = " ".join(measure.description.split()) + " Lower is better." * measure.lower_is_better
-    aliases = ", ".join(f"`{alias}`" for alias in measure.aliases)
-    return [name, meaning, measure.formula, measure.bounds, measure.undefined, measure.source, aliases]
+    names = ", ".join([name, *(f"`{alias}`" for alias in measure.aliases)])
+    bounds = "; ".join(filter(None, [measure.bounds, measure.undefined]))
+    return [names, meaning, measure.formula, bounds, measure.source]
 
 
 def table(measures: list[Measure]) -> str:
