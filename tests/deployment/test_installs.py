@@ -1,9 +1,10 @@
-"""rulesift installed outside the clone, with its declared dependencies alone. Too slow for each commit."""
+"""rulesift installed outside the clone, with its declared dependencies alone."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+from rulesift import __version__
 from twins.same_results import assert_same_results
 
 ROOT = Path(__file__).parents[2]
@@ -13,7 +14,8 @@ def test_the_wheel_and_a_git_url_each_give_a_working_command(environment, log_op
     subprocess.run([ROOT / "scripts/bundle", "--code-only", tmp_path], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     pip, rulesift = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/rulesift"
-    for name, source in {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}.items():
+    wheel = tmp_path / f"rulesift-{__version__}-py3-none-any.whl"
+    for name, source in {"wheel": wheel, "git": f"git+{ROOT.as_uri()}"}.items():
         subprocess.run([pip, "install", "--quiet", "--no-compile", source], check=True)
         subprocess.run(
             [rulesift, "run", *log_options, "--out", name], cwd=tmp_path, env=environment, check=True
