@@ -45,6 +45,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all", action="store_true", help="also the slow tests, the browser, stores and clusters"
     )
+    parser.addoption("--firefox", action="store_true", help="open the reports in Firefox, not in Chromium")
 
 
 def pytest_collection_modifyitems(config, items):

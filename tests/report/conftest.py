@@ -14,14 +14,24 @@ _OFFLINE = [
 
 
 @pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
+def browser(pytestconfig):
+    name = "firefox-esr" if pytestconfig.option.firefox else "chromium"
+    path = shutil.which(name)
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {name} on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        if pytestconfig.option.firefox:
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+
+
+@pytest.fixture
+def chromium_only(pytestconfig):
+    if pytestconfig.option.firefox:
+        pytest.skip("Playwright sees no downloads in Debian's Firefox, and cannot emulate its media")
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def test_the_chart_and_the_network_zoom(open_page, full_page):
     assert page.locator(".network").bounding_box()["width"] == pytest.approx(1.5 * before, rel=0.01)
 
 
-def test_the_keyboard_reaches_the_search_at_once_and_the_page_follows_dark_mode(open_page, full_page):
+def test_the_keyboard_reaches_the_search_at_once(open_page, full_page):
     page = open_page(full_page)
     for keys in (["Tab", "Enter"], ["/"]):
         for key in keys:
@@ -166,6 +166,11 @@ def test_the_keyboard_reaches_the_search_at_once_and_the_page_follows_dark_mode(
             "document.activeElement.matches('#products input') && !document.activeElement.value"
         )
         page.evaluate("document.activeElement.blur()")
+
+
+@pytest.mark.usefixtures("chromium_only")
+def test_the_page_follows_dark_mode(open_page, full_page):
+    page = open_page(full_page)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 27)"
 
