@@ -21,6 +21,7 @@ def test_meaningless_codes_are_left_out():
     assert not fit_bins(*patients(0), TrainSettings(preset="paper")).left_out
 
 
+@pytest.mark.slow
 def test_codes_with_a_planted_effect_are_found():
     model = trained(*patients(0, n_rows=12_000, n_planted=10))
     named = {

@@ -97,6 +97,7 @@ def test_unlabelled_rows_are_counted_and_a_tiny_class_is_named(frame, caplog):
     assert "no label: 7" in caplog.text and "'lost'" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_large_table_gets_the_same_folds_and_is_resampled_inside_them(frame, monkeypatch):
     in_memory = rulesift.cross_validate(frame, "state", folds=2, oversample="ros").collect()
     monkeypatch.setattr(sizing, "ONE_PROCESS_CELLS", 500)

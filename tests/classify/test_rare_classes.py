@@ -146,6 +146,8 @@ def test_the_threshold_moves_until_that_share_of_the_majority_are_false_alarms()
         ((0.5, 0.7, 0.701), "--class-weight balanced"),
         ((0.8, 0.7, 0.801), "as they are"),
         ((0.5, 0.6, 0.8), "--oversample ros --percent 200"),
+        ((0.0, 0.0, 0.0), "Nothing can be advised"),
+        ((0.0, 0.0, 0.021), "a class is never found. For rulesift train, that is --oversample ros"),
     ],
 )
 def test_a_sampler_is_advised_only_where_it_is_clearly_better(g_means, advised):

@@ -47,6 +47,7 @@ def test_a_category_is_matched_by_its_path(spark):
     assert rulesift.compare(by_name, new).item_changes.count() == 0
 
 
+@pytest.mark.slow
 def test_products_are_not_compared_with_categories(spark):
     by_product = rulesift.mine(grocery(25), **LINES, category="type")
     by_type = rulesift.mine(grocery(25).drop(columns="code").rename(columns={"type": "code"}), **LINES)

@@ -33,6 +33,7 @@ def counts_or_failure(find):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS)
 def test_a_table_that_is_written_to_before_the_result_is_saved(spark, table, tmp_path, edit):
     mined = rulesift.mine(f"table:{table}", **MINING)
@@ -63,6 +64,7 @@ def test_a_file_that_is_edited_after_the_cache_was_released(spark, tmp_path):
     assert counts_or_failure(mined.rules.count) is None
 
 
+@pytest.mark.slow
 def test_the_drop_in_and_the_samplers(spark, table):
     baskets = spark.sql(f"select collect_set(item) as items from {table} group by id")
     model = FPGrowth(minSupport=0.1).fit(baskets)

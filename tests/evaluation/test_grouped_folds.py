@@ -46,6 +46,7 @@ def test_equal_rows_stay_in_one_fold(spark):
     assert "equal rows stay" in metrics["grouping"]
 
 
+@pytest.mark.slow
 def test_a_group_stays_in_one_fold_in_one_process_and_over_spark(spark, monkeypatch):
     rows, options = visits().assign(noise=np.arange(1200) * 0.37 % 1), {"folds": 2, "ignore": "patient"}
     assert rulesift.cross_validate(rows, "state", **options).metrics["accuracy"] > 0.8

@@ -29,6 +29,7 @@ def test_columns_of_codes_are_named_in_one_message(spark, tmp_path):
         rulesift.train(tmp_path / "a.csv", "again")
 
 
+@pytest.mark.slow
 def test_a_sampler_neither_measures_nor_invents_ids(spark):
     chance = np.random.default_rng(0)
     rows = pd.DataFrame({"age": chance.uniform(20, 90, 400), "again": np.arange(400) < 60})

@@ -75,6 +75,7 @@ def test_recommendations_go_by_code(spark, new):
     assert by_frame.count() == 8
 
 
+@pytest.mark.slow
 def test_recommending_spells_items_as_mining_does(spark):
     numbers = spark.createDataFrame([([1.0, 2.0, 1e7],)] * 3, "items array<double>")
     new = spark.createDataFrame([(1, [2.0, 1e7])], "id int, items array<double>")

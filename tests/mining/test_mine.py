@@ -87,6 +87,7 @@ def test_one_partition_equals_brute_force(spark, options):
     assert_like_twin(spark, 1, 1, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -99,6 +100,7 @@ def test_many_partitions_and_groups_equal_brute_force(spark, many_shards, option
     assert_like_twin(spark, 2, 5, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shard_bytes", "options"),
     [

@@ -175,6 +175,7 @@ def test_copies_beyond_the_largest_weight_all_count():
     assert search([{0, 1}] * 70_000, 1) == [((0,), 70_000), ((0, 1), 70_000), ((1,), 70_000)]
 
 
+@pytest.mark.slow
 def test_ranks_beyond_sixteen_bits_survive():
     assert search([{5, 70_000}] * 2, 2) == [((5,), 2), ((5, 70_000), 2), ((70_000,), 2)]
 

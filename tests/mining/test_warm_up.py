@@ -1,8 +1,11 @@
+import pytest
+
 from rulesift.commands.first_run import compile_kernels
 from rulesift.engine.compiled import awaits_compilation
 from rulesift.mining import search_kernels, shard_kernels
 
 
+@pytest.mark.slow
 def test_the_warm_up_leaves_the_miner_in_the_cache_with_one_signature_each():
     compile_kernels()
     assert len(shard_kernels.cut_prefixes.signatures) == 1

@@ -1,6 +1,7 @@
 """A category is its path."""
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import rulesift
@@ -41,6 +42,7 @@ def test_a_name_under_several_parents_is_several_categories(mined):
     assert not mined.record["warnings"]
 
 
+@pytest.mark.slow
 def test_an_option_takes_a_path_or_every_category_of_a_name(spark):
     for typed, members in {
         "premium": ["bits", "cone", "pesto", "rasher"],
@@ -49,6 +51,11 @@ def test_an_option_takes_a_path_or_every_category_of_a_name(spark):
         found = rulesift.mine(LINES, **OPTIONS, min_count=1, antecedent=typed, measures="lift")
         assert found.summary.antecedents == members
         found.release()
+
+
+def test_a_type_is_shown_under_its_parent_and_not_its_department(mined):
+    shown = mined.baskets.categories.parents(pa.array(["egg", "cone", "rasher"])).to_pylist()
+    assert shown == ["EGGS > LARGE", "ICE CREAM > PREMIUM", "MEAT > BACON > PREMIUM"]
 
 
 def test_related_asks_which_one_is_meant(mined):

@@ -28,6 +28,7 @@ def elsewhere(set_conf):
     set_conf({"spark.sql.session.timeZone": "America/Los_Angeles"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "UTC", "-03:30", None])
 def test_a_frame_and_its_csv_agree(read, elsewhere, tmp_path, zone):
     frame = in_zone(zone)
@@ -37,6 +38,7 @@ def test_a_frame_and_its_csv_agree(read, elsewhere, tmp_path, zone):
         assert read(source, **LINES, where="date >= '2024-03-01' and date < '2024-03-02'")[0] == [["a"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["us", "ns"])
 def test_parquet_is_read_in_the_zone_that_it_states(read, elsewhere, either_reader, tmp_path, unit):
     in_zone("Asia/Tokyo", unit).to_parquet(tmp_path / "log.parquet")
@@ -56,6 +58,7 @@ def test_each_file_has_its_own_zone(read, elsewhere, either_reader, tmp_path):
     assert_in_march(read, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zone", ["GMT+8", "PST", "Asia/Kolkata"])
 def test_an_instant_with_no_zone_is_read_in_the_sessions(
     spark, read, set_conf, either_reader, tmp_path, zone

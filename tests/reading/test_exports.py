@@ -154,6 +154,7 @@ MISLEADING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", MISLEADING)
 def test_a_misleading_column_changes_nothing(books, change):
     assert books(MISLEADING[change]) == expected(ORDERS) and expected(ORDERS)[2] == MONEY

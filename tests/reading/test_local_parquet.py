@@ -70,6 +70,7 @@ def test_a_frame_that_is_more_than_a_choice_of_stored_rows_is_left_to_spark(spar
     whole.unpersist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "condition", ["day = 2", "n % 7 < 3", "n > 140 and day = 1", "n < 66", "array_contains(items, 'jam')"]
 )

@@ -102,6 +102,7 @@ def exports(draw):
     return lines.sample(frac=1, random_state=0) if draw(st.booleans()) else lines, meanings, true
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(exports())
 def test_the_columns_that_are_chosen_are_the_true_ones(export):
@@ -122,6 +123,7 @@ def test_the_columns_that_are_chosen_are_the_true_ones(export):
         assert found.get("quantity", "quantity") == "quantity"
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(export=exports())
 def test_the_books_are_right_or_the_choice_is_named(spark, tmp_path_factory, export):

@@ -188,6 +188,7 @@ def what_is_read(source):
     return baskets, record["period"], record["counts"]["customers"], round(money, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_writers_file_gives_the_same_log(spark, set_conf, either_reader, tmp_path, monkeypatch, writer):
     if spark.version < "4" and either_reader == "by Spark" and writer.startswith(("DuckDB", "pandas, v2")):

@@ -30,6 +30,7 @@ def mined(spark, tmp_path_factory):
     return folder / "mined"
 
 
+@pytest.mark.slow
 def test_new_baskets_are_read_like_the_mined_ones_served_and_evaluated(rulesift_cli, mined, tmp_path):
     new, out = write_log(tmp_path / "new.csv", NEW), tmp_path / "out"
     options = ("--top", 2, "--measure", "confidence", "--fill", "--evaluate", "--out", out)

@@ -36,6 +36,7 @@ def bought_before(mined, history, **options):
 FAVOURITES = [(5000 + at, item) for at, item in enumerate(ITEMS)]
 
 
+@pytest.mark.slow
 def test_cancelled_orders_are_no_history(mined):
     history = pd.concat([PAID, CANCELLED])
     assert bought_before(mined, history, where="status = 'paid'") == FAVOURITES

@@ -16,6 +16,7 @@ LINES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_count", [1, 9])
 def test_both_writers_give_the_same_tables(spark, tmp_path, monkeypatch, min_count):
     mined = rulesift.mine(

@@ -29,6 +29,7 @@ CHANGES = {
 STRUCK = 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["SIGKILL", "SIGTERM", "full disk"])
 @pytest.mark.parametrize("way", ["swap", "copy"])
 def test_a_whole_result_opens_after_a_fault_at_any_point_and_the_next_run_succeeds(tmp_path, way, fault):

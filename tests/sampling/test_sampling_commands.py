@@ -48,6 +48,7 @@ def mixed():
     )
 
 
+@pytest.mark.slow
 def test_compare_samplers_gives_one_result_from_a_file_and_from_reordered_rows(
     rulesift_cli, spark, mixed, tmp_path
 ):

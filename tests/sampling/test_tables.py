@@ -99,6 +99,7 @@ def test_only_smote_changes_values_and_never_a_category(rows, outcome):
     assert n_moved > 0.8 * len(pairs) if settings.sampler.interpolates else n_moved == 0
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_whatever_the_partitioning(frame, outcome):
     settings, _, result = outcome
     shuffled = frame.repartition(3).sortWithinPartitions(F.rand(1))
@@ -168,6 +169,7 @@ def test_a_table_that_cannot_be_resampled_says_why(spark, n_rows, columns, optio
         rulesift.oversample(spark.range(0, n_rows, 1, 1).selectExpr(*columns), "c", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_a_table_and_arrays_get_the_same_rows(spark, method):
     points = np.random.default_rng(3).normal(size=(90, 2)).tolist()

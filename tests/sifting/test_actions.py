@@ -83,6 +83,7 @@ def test_trends_equal_the_slow_twin(shop):
     assert list(rows.adjusted_lift) == pytest.approx(list(months.hit.sum() / months.chance.sum()))
 
 
+@pytest.mark.slow
 def test_the_lists_do_not_depend_on_the_partitioning(shop, tiny_sizes):
     lines, _, whole = shop
     found = rulesift.run(lines.sample(frac=1, random_state=0), min_count=15, max_length=2, **LINES)
@@ -143,6 +144,7 @@ def test_one_unusual_store_does_not_make_the_others_differ(spark):
     )
 
 
+@pytest.mark.slow
 def test_a_tie_is_news_once_and_the_folder_may_be_replaced(rulesift_cli, shop, tmp_path):
     lines, patterns, _ = shop
     gone = patterns[3]

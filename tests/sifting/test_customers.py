@@ -45,6 +45,7 @@ def test_sound_rules_equal_the_slow_twin(planted):
     assert_equal_to_the_twin(lines, found)
 
 
+@pytest.mark.slow
 def test_so_they_do_with_every_size_tiny_and_the_lines_in_another_order(planted, tiny_sizes):
     lines, _, whole = planted
     found = rulesift.run(lines.sample(frac=1, random_state=0), max_consequent=2, min_count=15, **LINES)
@@ -74,6 +75,7 @@ def assert_equal_to_the_twin(lines, found):
         assert rule.p_value == pytest.approx(twin.p_value(log, rule.antecedent, rule.consequent), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_result_stored_in_many_blocks_is_sifted_alike(planted, monkeypatch, tmp_path):
     lines, _, found = planted
     monkeypatch.setattr(sizing, "ONE_TASK_LINES", 0)
@@ -92,6 +94,7 @@ def test_an_item_with_too_many_baskets_for_one_task_gives_the_same_evidence(plan
     pd.testing.assert_frame_equal(table_of(rulesift.sift(found)), table_of(found.sifted), rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_long_baskets_give_their_planted_pairs_by_default(spark):
     chance = np.random.default_rng(0)
     held = chance.random((2000, 400)) < 0.3
@@ -108,6 +111,7 @@ def test_long_baskets_give_their_planted_pairs_by_default(spark):
     found.release()
 
 
+@pytest.mark.slow
 def test_a_wide_table_gives_its_planted_rule_by_default(spark):
     chance = np.random.default_rng(0)
     table = pd.DataFrame(chance.choice(["a", "b"], (1000, 120), p=[0.7, 0.3])).add_prefix("c")

@@ -46,6 +46,7 @@ def test_a_group_equals_a_run_with_where(chain, store):
     alone.release()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -99,6 +100,12 @@ def test_only_the_planted_pair_differs_and_the_tiny_store_is_named(chain):
     assert set(rows["direction"][rows["store"] != "0"]) <= {"weaker"}
     assert found.sifted.groups.too_small == ["9"]
     assert "Too small to tell" in found.report()
+
+
+def test_the_page_counts_the_groups_that_have_no_list(chain):
+    lines, found = chain
+    n_groups, n_listed = lines["store"].nunique(), found.sifted.shortlist.to_pandas()["store"].nunique()
+    assert f"{n_groups - n_listed} of the {n_groups} groups have no list" in found.report()
 
 
 def test_a_differences_figures_equal_the_slow_twin(chain):
@@ -179,6 +186,7 @@ def test_limits_name_the_group_or_the_option(chain, monkeypatch):
         rulesift.mine(chain[0], by="store", **LINES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["@store", "=store"])
 def test_a_column_whose_name_a_spreadsheet_would_run_opens_again(spark, tmp_path, name):
     lines = pd.DataFrame(

@@ -155,6 +155,19 @@ def test_a_rule_of_categories_has_the_rules_of_its_items_beneath_it(shop):
     assert "The products beneath it" in found.report()
 
 
+def test_the_pairs_beneath_a_rule_are_the_commonest_in_the_baskets(shop):
+    lines, products, _, found = shop
+    bought = lines[["order", "item"]].drop_duplicates().merge(products)
+    shortlist = found.sifted.levels["aisle"].shortlist
+    picks = [pick for pick in shortlist.picks if len(items_of(pick)) == 2]
+    assert picks
+    for pick in picks:
+        one, other = (bought[bought["aisle"] == aisle] for aisle in items_of(pick))
+        counts = one.merge(other, on="order").value_counts(["item_x", "item_y"])
+        beneath = rules_in(shortlist.listed("beneath", pick.rule.rule_id))
+        assert [rule.n_both for rule in beneath] == counts[counts > 1].head(10).tolist()
+
+
 @pytest.mark.slow
 def test_levels_are_whole_results_that_are_opened_sifted_and_replaced(shop, rulesift_cli, tmp_path):
     found = shop[3]
@@ -206,6 +219,7 @@ def test_a_reopened_result_equals_the_fresh_one_and_gives_its_report(shop, tmp_p
     assert opened.levels["kind"].report() == found.levels["kind"].report()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"max_consequent": 2}, {"itemsets": "closed"}])
 def test_antecedent_keeps_the_rules_that_hold_it_on_the_left(shop, more):
     lines, _, patterns, _ = shop

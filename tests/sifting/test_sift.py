@@ -105,6 +105,7 @@ def test_the_shortlist_is_a_dataframe_too(sifted, spark):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("portable_bytes", [0, sizing.HELD_LOG_BYTES])
 def test_small_batches_and_a_log_too_large_to_travel_change_no_pick(
     mined, sifted, monkeypatch, portable_bytes

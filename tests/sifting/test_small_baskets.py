@@ -54,6 +54,7 @@ def test_its_figures_equal_the_slow_twin(cafe):
         assert rule.added_value == pytest.approx(beyond_chance[own["item"].isin(rule.consequent)].sum())
 
 
+@pytest.mark.slow
 def test_so_they_do_on_any_partitioning(cafe, tiny_sizes):
     lines, _, _, whole = cafe
     found = rulesift.run(lines.sample(frac=1, random_state=0), **LINES)
