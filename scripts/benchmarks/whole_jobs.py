@@ -90,9 +90,9 @@ def chain_on_store(work: Path, store: str) -> None:
     """Under scripts/test-bed, whose servers share the cores."""
     log, uri = chain_log(work, 10**6)[0], f"{store.rstrip('/')}/chain"
     copy = f'{_STOCK_SESSION}rows.repartition("day").write.parquet(sys.argv[2], "overwrite", "day")'
-    _timed([sys.executable, "-c", copy, str(log), uri])
+    _timed([sys.executable, "-c", copy, log.as_uri(), uri])
     with tempfile.TemporaryDirectory() as folder:
-        peer, _ = _timed([sys.executable, "-c", _SPARK_PAIRS, uri, f"{folder}/pairs"])
+        peer, _ = _timed([sys.executable, "-c", _SPARK_PAIRS, uri, f"file://{folder}/pairs"])
     print(f"  Spark SQL: {peer:.1f} s, over ours {peer / _large_job(uri, 'run', uri, *_CHAIN):.2f}")
 
 

@@ -1,4 +1,4 @@
-"""The real command, killed as it overwrites. Too slow for each commit."""
+"""The real command, killed as it overwrites."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Every launcher on a standalone cluster. Too slow for each commit."""
+"""Every launcher on a standalone cluster."""
 
 import subprocess
 import sys

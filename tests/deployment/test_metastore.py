@@ -1,4 +1,4 @@
-"""Catalog tables in a Hive metastore, from one job to the next. Too slow for each commit."""
+"""Catalog tables in a Hive metastore, from one job to the next."""
 
 import subprocess
 import sys

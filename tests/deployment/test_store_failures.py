@@ -1,4 +1,4 @@
-"""Every point of publishing on the real stores, and S3 over Spark Connect. Too slow for each commit."""
+"""Every point of publishing on the real stores, and S3 over Spark Connect."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""The manual's YARN line on Hadoop's mini cluster. Too slow for each commit."""
+"""The manual's YARN line on Hadoop's mini cluster."""
 
 import re
 import shlex
