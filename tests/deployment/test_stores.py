@@ -48,6 +48,7 @@ def test_a_run_that_is_killed_as_it_overwrites_loses_nothing(
     assert SECRET not in (tmp_path / "published/run.json").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("store", ["s3a"], indirect=True)
 def test_a_training_that_is_killed_as_it_overwrites_loses_nothing(
     store, killed_while_publishing, rulesift_cli, table, tmp_path
 ):

@@ -34,6 +34,10 @@ def submit(hdfs, bundle, environment, tmp_path):
         (tmp_path / name).symlink_to(folder)
     # The nodes of a real cluster have Spark's jars.
     settings = ON_LOOPBACK | {"spark.yarn.jars": f"local:{SPARK_HOME}/jars/*"}
+    # A job that is meant to fail need not be tried again, and short jobs never repay the optimising compiler.
+    settings["spark.yarn.maxAppAttempts"] = "1"
+    for role in ("driver", "executor"):
+        settings[f"spark.{role}.extraJavaOptions"] = "-XX:TieredStopAtLevel=1"
     variables = environment | write_spark_defaults(hdfs.conf, settings)
     variables |= {"HADOOP_CONF_DIR": str(hdfs.conf), "SPARK_HOME": str(SPARK_HOME), "PYTHONPATH": ""}
 
